@@ -1,0 +1,205 @@
+//! Everything that can go wrong, in words for the person or agent who asked.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::provider::RemoteError;
+use crate::{FilePath, Key, StashName};
+
+/// The result of an engine operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed operation. Its message names the cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Some input does not have the form it must.
+    #[error("Invalid {what} {value:?}: {reason}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The kind of input, such as `path` or `pattern`.
+        what: &'static str,
+        /// The start of the input.
+        value: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// The home has no stash of this name.
+    #[error("Stash not found: {0}")]
+    StashNotFound(StashName),
+
+    /// The name is taken, by a stash or by something else in the home.
+    #[error("The name {0} is already in use")]
+    NameTaken(StashName),
+
+    /// The stash has no file at this path.
+    #[error("File not found: {0}")]
+    FileNotFound(FilePath),
+
+    /// A move would replace this file.
+    #[error("File already exists: {0}")]
+    FileExists(FilePath),
+
+    /// A file is wanted where there is a directory.
+    #[error("{0} is a directory")]
+    IsDirectory(FilePath),
+
+    /// A directory is wanted where there is a file.
+    #[error("{0} is a file, not a directory")]
+    IsFile(FilePath),
+
+    /// A move names two stashes.
+    #[error("Cross-stash moves not supported")]
+    CrossStashMove,
+
+    /// The file is over the size limit.
+    #[error("{path} is too large: {size} bytes, and the limit is 25 MiB")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The file.
+        path: FilePath,
+        /// Its size in bytes.
+        size: u64,
+    },
+
+    /// A text operation was asked of a binary file.
+    #[error("{0} is not UTF-8 text; it can only be replaced whole")]
+    NotText(FilePath),
+
+    /// An edit does not fit the text. The message says why and what would.
+    #[error("{0}")]
+    Edit(String),
+
+    /// A write cannot be placed, because the file is not what the writer last saw.
+    #[error("{path} {reason}; read it again before writing")]
+    #[non_exhaustive]
+    Outdated {
+        /// The file.
+        path: FilePath,
+        /// What happened to it.
+        reason: String,
+    },
+
+    /// The version is well formed, but not one this replica has for the file.
+    #[error("Unknown version {0}: it is not in the history of this file")]
+    UnknownVersion(String),
+
+    /// The file is listed, but its document is on no disk that this replica has synced with.
+    #[error("The content of {0} has not arrived yet; sync the replica that wrote it")]
+    NotArrived(FilePath),
+
+    /// The file's document could not be loaded and was set aside.
+    #[error("{0} is damaged and was set aside; a sync restores it if the remote has it whole")]
+    Damaged(FilePath),
+
+    /// A stash or a remote was written by a later version.
+    #[error("{place} has format {found}, which is newer than this version of Stash; upgrade it")]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The stash or the remote.
+        place: String,
+        /// Its format number.
+        found: u64,
+    },
+
+    /// A settings file or variable cannot be used.
+    #[error("Bad setting in {place}: {reason}")]
+    #[non_exhaustive]
+    Settings {
+        /// The file or variable.
+        place: String,
+        /// What is wrong.
+        reason: String,
+    },
+
+    /// No provider has this prefix.
+    #[error("Unknown provider {prefix:?}; keys look like {}", known.join(", "))]
+    #[non_exhaustive]
+    UnknownProvider {
+        /// The prefix that was given.
+        prefix: String,
+        /// An example key of each provider.
+        known: Vec<&'static str>,
+    },
+
+    /// Two providers claim this prefix.
+    #[error("Two providers claim the prefix {0:?}")]
+    DuplicateProvider(&'static str),
+
+    /// A new stash was to be created on a remote that has one.
+    #[error("{0} already holds a stash")]
+    RemoteInUse(Key),
+
+    /// There is nothing to join at the remote.
+    #[error("{0} holds no stash yet")]
+    RemoteEmpty(Key),
+
+    /// The remote has plain files that were never part of a stash.
+    #[error("{0} holds files but no stash; `stash join {0} --adopt` makes them one")]
+    RemoteForeign(Key),
+
+    /// So many files were deleted outside Stash that it may have been an accident.
+    #[error(
+        "Paused: {count} of {total} files were deleted in {place}. Run `stash sync {stash} \
+         --accept-deletes` to delete them, or `stash sync {stash} --restore-deletes` to put them back"
+    )]
+    #[non_exhaustive]
+    MassDeletion {
+        /// The stash.
+        stash: StashName,
+        /// Where they were deleted.
+        place: String,
+        /// How many were.
+        count: usize,
+        /// How many there were before.
+        total: usize,
+    },
+
+    /// A call to the remote failed.
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+
+    /// A file or folder could not be read or written.
+    #[error("Cannot use {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+
+    /// The derived index failed, even after a fresh start.
+    #[error("The index failed: {0}")]
+    Index(String),
+
+    /// Something that should be impossible happened.
+    #[error("Internal error: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub(crate) fn invalid(what: &'static str, value: &str, reason: impl Into<String>) -> Self {
+        Self::Invalid { what, value: excerpt(value, 120), reason: reason.into() }
+    }
+}
+
+/// The first `limit` characters of `text`, with an ellipsis if there are more.
+pub(crate) fn excerpt(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text.to_owned(),
+    }
+}
+
+/// Attaches the path to an I/O failure.
+pub(crate) trait At<T> {
+    fn at(self, path: impl Into<PathBuf>) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: impl Into<PathBuf>) -> Result<T> {
+        self.map_err(|cause| Error::Io { path: path.into(), cause })
+    }
+}

@@ -1,0 +1,48 @@
+//! The address of a remote.
+
+use std::str::FromStr;
+
+use super::string_type;
+use crate::Error;
+
+/// Names a remote as `PREFIX:LOCATION`, such as `github:owner/repo`.
+///
+/// Parsing checks only the form. [`Home::locate`](crate::Home::locate) turns what a person typed
+/// into the key to store.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key(String);
+
+string_type!(Key);
+
+impl Key {
+    /// The provider's prefix.
+    pub fn prefix(&self) -> &str {
+        self.parts().0
+    }
+
+    /// What follows the prefix and its colon.
+    pub fn location(&self) -> &str {
+        self.parts().1
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.0.split_once(':').unwrap_or_default()
+    }
+}
+
+impl FromStr for Key {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        // What follows the first colon may hold a password, so errors leave it out.
+        let (prefix, location) = text.trim().split_once(':').unwrap_or((text, ""));
+        let word = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        if prefix.is_empty() || !prefix.chars().all(word) || location.is_empty() {
+            return Err(Error::invalid("key", prefix, "a key has the form PROVIDER:LOCATION"));
+        }
+        if location.chars().any(char::is_control) {
+            return Err(Error::invalid("key", prefix, "its location has a control character"));
+        }
+        Ok(Self(format!("{}:{location}", prefix.to_ascii_lowercase())))
+    }
+}

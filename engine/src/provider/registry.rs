@@ -1,0 +1,235 @@
+//! How providers announce themselves, and how a key finds its provider.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+
+use super::{Remote, RemoteResult};
+use crate::{Clock, Error, Key, Result, SystemClock};
+
+/// A kind of remote, which owns the keys that start with its prefix.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// What listings and prompts say about this provider.
+    fn about(&self) -> About;
+
+    /// Opens the remote at `location`, the part of a key after the colon, without contacting it.
+    fn open(&self, location: &str, context: &Context) -> RemoteResult<Remote>;
+
+    /// Turns what a person typed, such as a bare repository name, into the location to store.
+    /// Its own result must come back unchanged.
+    async fn locate(&self, answer: &str, _context: &Context) -> RemoteResult<String> {
+        Ok(answer.to_owned())
+    }
+
+    /// The location meant by text that lacks this provider's prefix, such as a web address.
+    fn recognise(&self, _text: &str, _context: &Context) -> Option<String> {
+        None
+    }
+
+    /// Checks the credentials in `context`, and says whose they are if it can tell.
+    async fn identify(&self, _context: &Context) -> RemoteResult<Option<String>> {
+        Ok(None)
+    }
+}
+
+/// A provider's description of itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct About {
+    /// What its keys start with, and the name of its section in the settings.
+    pub prefix: &'static str,
+    /// One line on where it keeps a stash.
+    pub description: &'static str,
+    /// A key of its form.
+    pub example: &'static str,
+    /// The question whose answer goes to [`Provider::locate`].
+    pub question: &'static str,
+    /// The settings it reads.
+    pub settings: Vec<Setting>,
+}
+
+impl About {
+    /// Describes a provider that has no settings.
+    pub fn new(prefix: &'static str, description: &'static str, example: &'static str) -> Self {
+        Self { prefix, description, example, question: "Location", settings: Vec::new() }
+    }
+
+    /// Sets the question that asks for a location.
+    #[must_use]
+    pub fn question(self, question: &'static str) -> Self {
+        Self { question, ..self }
+    }
+
+    /// Adds a setting.
+    #[must_use]
+    pub fn setting(mut self, setting: Setting) -> Self {
+        self.settings.push(setting);
+        self
+    }
+}
+
+/// One setting of a provider, known to users as `PREFIX.NAME`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Setting {
+    /// Its name within the provider's section, in lower case.
+    pub name: &'static str,
+    /// One line that tells a person what to enter.
+    pub help: &'static str,
+    /// Whether it must be masked and never shown.
+    pub secret: bool,
+    /// Whether `stash auth` asks for it.
+    pub asked: bool,
+    /// Environment variables to try, in order, when it is not set.
+    pub fallbacks: &'static [&'static str],
+}
+
+impl Setting {
+    /// A setting that `stash auth` does not ask for.
+    pub fn new(name: &'static str, help: &'static str) -> Self {
+        Self { name, help, secret: false, asked: false, fallbacks: &[] }
+    }
+
+    /// Has `stash auth` ask for it.
+    #[must_use]
+    pub fn asked(self) -> Self {
+        Self { asked: true, ..self }
+    }
+
+    /// Keeps it from being shown.
+    #[must_use]
+    pub fn secret(self) -> Self {
+        Self { secret: true, ..self }
+    }
+
+    /// Falls back on these environment variables.
+    #[must_use]
+    pub fn fallbacks(self, fallbacks: &'static [&'static str]) -> Self {
+        Self { fallbacks, ..self }
+    }
+}
+
+/// What the engine gives a provider to work with.
+#[derive(Clone)]
+pub struct Context {
+    settings: BTreeMap<String, String>,
+    cache: PathBuf,
+    clock: Arc<dyn Clock>,
+}
+
+impl Context {
+    /// A context with no settings, on the system's clock.
+    pub fn new(cache: impl Into<PathBuf>) -> Self {
+        Self { settings: BTreeMap::new(), cache: cache.into(), clock: Arc::new(SystemClock) }
+    }
+
+    /// Sets a setting.
+    #[must_use]
+    pub fn with_setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.insert(name.into(), value.into());
+        self
+    }
+
+    /// Replaces the clock.
+    #[must_use]
+    pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// The value of one of the provider's own settings, trimmed and never empty.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).map(String::as_str)
+    }
+
+    /// A folder for whatever saves requests, private to one replica and one key.
+    ///
+    /// It may not exist yet and may be deleted at any time. Only one process at a time syncs
+    /// through it, but that process can be killed.
+    pub fn cache(&self) -> &Path {
+        &self.cache
+    }
+
+    /// The time, which tests may simulate.
+    pub fn now(&self) -> SystemTime {
+        self.clock.now()
+    }
+
+    pub(crate) fn same_as(&self, other: &Self) -> bool {
+        self.settings == other.settings && self.cache == other.cache
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Values stay out, since some are secrets.
+        f.debug_struct("Context").field("settings", &self.settings.keys()).finish_non_exhaustive()
+    }
+}
+
+/// A provider linked into the program. Made by [`register!`](crate::register).
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Registration(pub fn() -> Arc<dyn Provider>);
+
+inventory::collect!(Registration);
+
+/// Makes a [`Provider`] known to [`Registry::linked`] in every program that links its crate.
+#[macro_export]
+macro_rules! register {
+    ($provider:expr) => {
+        $crate::provider::inventory::submit! {
+            $crate::provider::Registration(|| ::std::sync::Arc::new($provider))
+        }
+    };
+}
+
+/// The providers that a home can use, by prefix.
+#[derive(Clone, Default)]
+pub struct Registry {
+    providers: BTreeMap<&'static str, Arc<dyn Provider>>,
+}
+
+impl Registry {
+    /// Every provider that a linked crate has registered. Fails if two share a prefix.
+    pub fn linked() -> Result<Self> {
+        let mut linked = inventory::iter::<Registration>.into_iter();
+        linked.try_fold(Self::default(), |registry, make| registry.with(make.0()))
+    }
+
+    /// Adds a provider. Fails if its prefix is taken.
+    pub fn with(mut self, provider: Arc<dyn Provider>) -> Result<Self> {
+        let prefix = provider.about().prefix;
+        match self.providers.insert(prefix, provider) {
+            Some(_) => Err(Error::DuplicateProvider(prefix)),
+            None => Ok(self),
+        }
+    }
+
+    /// The providers, in the order of their prefixes.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Provider>> {
+        self.providers.values()
+    }
+
+    /// The provider with this prefix. The error lists the ones there are.
+    pub fn get(&self, prefix: &str) -> Result<&Arc<dyn Provider>> {
+        self.providers.get(prefix).ok_or_else(|| Error::UnknownProvider {
+            prefix: prefix.to_owned(),
+            known: self.iter().map(|provider| provider.about().example).collect(),
+        })
+    }
+
+    pub(crate) fn open(&self, key: &Key, context: &Context) -> Result<Remote> {
+        Ok(self.get(key.prefix())?.open(key.location(), context)?)
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.providers.keys()).finish()
+    }
+}

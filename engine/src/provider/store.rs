@@ -1,0 +1,114 @@
+//! The contract of dumb storage: named objects, replaced atomically and conditionally.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use sha2::{Digest, Sha256};
+
+use super::{Budget, RemoteResult, Rendering};
+use crate::FilePath;
+
+/// Names one state of a remote. Its form is the store's own; the engine only saves and compares it.
+pub type Revision = String;
+
+/// Identifies an object's bytes, as computed by [`Store::fingerprint`].
+pub type Fingerprint = String;
+
+/// Object names, each with the fingerprint of its bytes.
+pub type Listing = BTreeMap<String, Fingerprint>;
+
+/// Object names, each with its bytes.
+pub type Objects = BTreeMap<String, Vec<u8>>;
+
+/// Storage for one stash: a map from names to bytes that changes a whole [`Batch`] at a time.
+///
+/// Names are `format`, `structure.automerge` and `docs/ID.automerge`. A store attaches no meaning
+/// to them or to the bytes. Any call may be dropped at an await, and the next one may come from
+/// another process.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Whether the remote has been created. An empty remote exists.
+    async fn exists(&self) -> RemoteResult<bool>;
+
+    /// Creates the remote, empty and private. The engine calls it only when it does not exist.
+    async fn create(&self) -> RemoteResult<()>;
+
+    /// Deletes the remote and all it holds.
+    async fn delete(&self) -> RemoteResult<()>;
+
+    /// The current revision, or `None` if nothing was ever published.
+    ///
+    /// `last` is the revision this replica saw last. An idle sync is this call alone, so it should
+    /// cost one request when nothing has changed. A remote that does not exist is a `NotFound`
+    /// error and never `None`.
+    async fn head(&self, last: Option<&Revision>) -> RemoteResult<Option<Revision>>;
+
+    /// Every object at a revision. Fails with `LostRace` if that revision can no longer be read.
+    async fn list(&self, at: &Revision) -> RemoteResult<Listing>;
+
+    /// The bytes of objects that [`list`](Self::list) gave for the same revision.
+    ///
+    /// A store may return only some of them, to bound its memory or because a later request
+    /// failed; the engine asks again for the rest. An answer with none of them means that they are
+    /// all lost. Fails with `LostRace` if the revision can no longer be read.
+    async fn read(&self, at: &Revision, wanted: &Listing) -> RemoteResult<Objects>;
+
+    /// Applies the whole batch if the remote is still at `base`, and returns the new revision.
+    ///
+    /// Otherwise it changes nothing that readers see and fails with `LostRace`. An object that is
+    /// put again with the fingerprint it already has must be written again, since that is how
+    /// damage is mended.
+    async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision>;
+
+    /// The fingerprint that [`list`](Self::list) gives for these bytes: by default their SHA-256,
+    /// in hexadecimal.
+    fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {
+        hex::encode(Sha256::digest(bytes))
+    }
+
+    /// How often the remote may be written to, if that is limited.
+    fn budget(&self) -> Option<Budget> {
+        None
+    }
+
+    /// Present if the store also shows the files in plain form, where people may edit them.
+    fn rendering(&self) -> Option<&dyn Rendering> {
+        None
+    }
+}
+
+/// Changes to a remote that take effect together or not at all.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Batch {
+    /// Objects to add or replace.
+    pub put: Vec<Object>,
+    /// Names of objects to remove. Each is in the base revision and not in `put`.
+    pub remove: Vec<String>,
+    /// Plain files to add or replace. Filled only for a store with a [`Rendering`].
+    pub render: BTreeMap<FilePath, Vec<u8>>,
+    /// Plain files to remove, spelled as at the remote. Some may be absent already; none is in
+    /// `render`, but one may stand where `render` needs a directory, and the reverse.
+    pub unrender: Vec<String>,
+    /// One line for people that says who changed what.
+    pub summary: String,
+}
+
+/// A named run of bytes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Object {
+    /// Its name in the store.
+    pub name: String,
+    /// The store's fingerprint of `bytes`.
+    pub fingerprint: Fingerprint,
+    /// Its content.
+    pub bytes: Vec<u8>,
+}
+
+impl Object {
+    /// An object bound for `store`.
+    pub fn new(store: &dyn Store, name: impl Into<String>, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), fingerprint: store.fingerprint(&bytes), bytes }
+    }
+}
