@@ -1,0 +1,3 @@
+//! Tools for testing Stash and its providers.
+
+pub mod conformance;
