@@ -1,3 +1,4 @@
 //! Tools for testing Stash and its providers.
 
 pub mod conformance;
+pub mod github;

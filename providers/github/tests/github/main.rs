@@ -1,0 +1,3 @@
+//! Tests of the `github:` provider against the fake GitHub.
+
+mod conformance;

@@ -1,0 +1,16 @@
+//! How a stash is kept in a git repository, whichever way a provider reaches it.
+//!
+//! The documents live under `.stash/`, and each file is also rendered at its own path for people
+//! to read and edit. Everything here is a pure function of trees and commits: [`plan`] turns a
+//! batch into changes to a [`Tree`], and [`last_published`] and [`outside`] find what people did.
+
+mod history;
+mod id;
+pub mod layout;
+mod plan;
+mod tree;
+
+pub use crate::history::{Commit, edited_files, last_published, message, outside};
+pub use crate::id::{InvalidId, ObjectId};
+pub use crate::plan::{Plan, plan};
+pub use crate::tree::{Changes, Entry, Mode, Tree};

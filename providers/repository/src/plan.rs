@@ -1,0 +1,78 @@
+//! Turns a batch into changes that leave a valid tree and touch only what Stash manages.
+
+use std::collections::HashMap;
+
+use stash_engine::provider::{Batch, RemoteError, RemoteResult};
+
+use crate::{Changes, Entry, Mode, ObjectId, Tree, layout};
+
+/// What one commit does to its parent's tree.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Plan<'a> {
+    /// The changes. Every path that they remove is in the parent.
+    pub changes: Changes,
+    /// The content of every blob that the changes put.
+    pub blobs: HashMap<ObjectId, &'a [u8]>,
+}
+
+/// The commit that publishes `batch` on top of `base`.
+///
+/// A file is not rendered where it would displace something that stays, such as a symlink or a
+/// submodule. Its document is published all the same. An executable file stays so when it is
+/// edited or moved.
+pub fn plan<'a>(base: &Tree, batch: &'a Batch) -> RemoteResult<Plan<'a>> {
+    let mut plan = Plan::default();
+    let mut executables = Vec::new();
+
+    let objects = batch.remove.iter().map(|name| layout::object_path(name));
+    let files = batch.unrender.iter().filter(|path| layout::is_rendered(path)).cloned();
+    for path in objects.chain(files).chain([layout::PLACEHOLDER.to_owned()]) {
+        if let Some(entry) = base.get(&path).filter(|entry| entry.mode.is_file()) {
+            executables.extend((entry.mode == Mode::Executable).then_some(entry.id));
+            plan.changes.insert(path, None);
+        }
+    }
+
+    for object in &batch.put {
+        let path = layout::object_path(&object.name);
+        if let Some(obstacle) = plan.obstacle(base, &path) {
+            return Err(RemoteError::rejected(format!(
+                "Stash cannot write {path}, because the repository has {obstacle:?} in the way. \
+                 Remove that from the repository"
+            )));
+        }
+        plan.put(path, Mode::File, ObjectId::of_blob(&object.bytes), &object.bytes);
+    }
+
+    for (path, bytes) in &batch.render {
+        let path = path.as_str();
+        if !layout::is_rendered(path) || plan.obstacle(base, path).is_some() {
+            continue;
+        }
+        let id = ObjectId::of_blob(bytes);
+        let mode = match base.get(path) {
+            Some(entry) if entry.id == id || !entry.mode.is_file() => continue,
+            Some(entry) => entry.mode,
+            None if executables.contains(&id) => Mode::Executable,
+            None => Mode::File,
+        };
+        plan.put(path.to_owned(), mode, id, bytes);
+    }
+    Ok(plan)
+}
+
+impl<'a> Plan<'a> {
+    fn put(&mut self, path: String, mode: Mode, id: ObjectId, bytes: &'a [u8]) {
+        self.changes.insert(path, Some(Entry::new(mode, id, Some(bytes.len() as u64))));
+        self.blobs.insert(id, bytes);
+    }
+
+    /// Something in the way of `path` once the changes so far are made. Paths are put in order,
+    /// so among those only an ancestor can be.
+    fn obstacle<'t>(&self, base: &'t Tree, path: &'t str) -> Option<&'t str> {
+        let mut ancestors = path.match_indices('/').map(|(at, _)| &path[..at]);
+        let put = ancestors.find(|ancestor| matches!(self.changes.get(*ancestor), Some(Some(_))));
+        put.or_else(|| base.obstacles(path).find(|other| self.changes.get(*other) != Some(&None)))
+    }
+}
