@@ -1,0 +1,92 @@
+//! A plan leaves a valid tree and touches only what Stash manages.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use stash_engine::provider::Batch;
+use stash_repository::Mode::{Executable, File, Submodule, Symlink};
+use stash_repository::{Tree, layout, plan};
+
+use crate::{entry, tree_of};
+
+fn batch(render: &[(&str, &str)], unrender: &[&str]) -> Batch {
+    let mut batch = Batch::default();
+    batch.render =
+        render.iter().map(|&(path, text)| (path.parse().unwrap(), text.into())).collect();
+    batch.unrender = unrender.iter().map(|&path| path.to_owned()).collect();
+    batch
+}
+
+fn after(base: &Tree, batch: &Batch) -> Tree {
+    let mut tree = base.clone();
+    tree.apply(&plan(base, batch).unwrap().changes);
+    tree
+}
+
+#[test]
+fn workflows_and_gitmodules_are_neither_written_nor_removed() {
+    let base = tree_of(&[(".github/workflows/ci.yml", File), (".gitmodules", File)]);
+    let render = [(".GitHub/Workflows/x.yml", "x"), (".gitmodules", "x"), (".github", "x")];
+    assert_eq!(after(&base, &batch(&render, &[".github/workflows/ci.yml"])), base);
+
+    let tree = after(&base, &batch(&[(".github/workflows.md", "x")], &[]));
+    assert_eq!(tree.get(".github/workflows.md"), Some(&entry(File, "x")));
+}
+
+#[test]
+fn an_executable_stays_so_when_edited_or_moved() {
+    let base = tree_of(&[("edited", Executable), ("old", Executable)]);
+    let tree = after(&base, &batch(&[("edited", "x"), ("new", "old")], &["old"]));
+    let expected = [("edited", &entry(Executable, "x")), ("new", &entry(Executable, "old"))];
+    assert_eq!(Vec::from_iter(tree.iter()), expected);
+}
+
+#[test]
+fn a_file_and_a_directory_can_swap_places() {
+    let base = tree_of(&[("a", File), ("b/c", File)]);
+    let tree = after(&base, &batch(&[("a/c", "a/c"), ("b", "b")], &["a", "b/c"]));
+    assert_eq!(tree, tree_of(&[("a/c", File), ("b", File)]));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_batch_leaves_a_valid_tree_with_its_links_intact(
+        entries in prop::collection::vec(
+            ("[ab](/[ab]){0,2}", prop::sample::select(&[File, Executable, Symlink, Submodule][..])),
+            0..6,
+        ),
+        render in prop::collection::btree_set("[ab](/[ab]){0,2}", 0..5),
+        unrender in prop::collection::btree_set("[ab](/[ab]){0,2}", 0..5),
+    ) {
+        let mut base = tree_of(&[(layout::PLACEHOLDER, File)]);
+        for (path, mode) in entries {
+            if base.obstacles(&path).next().is_none() {
+                base.extend([(path, entry(mode, "old"))]);
+            }
+        }
+        let unrender: Vec<_> = unrender.difference(&render).map(String::as_str).collect();
+        let render: Vec<_> = render.iter().map(|path| (path.as_str(), "new")).collect();
+        let batch = batch(&render, &unrender);
+        let tree = after(&base, &batch);
+
+        prop_assert!(tree.get(layout::PLACEHOLDER).is_none());
+        for (path, change) in plan(&base, &batch).unwrap().changes {
+            prop_assert!(change.is_some() || base.get(&path).is_some());
+            prop_assert!(base.get(&path).is_none_or(|entry| entry.mode.is_file()));
+        }
+        for (path, _) in tree.iter() {
+            prop_assert_eq!(tree.obstacles(path).next(), None);
+        }
+        for (path, _) in render {
+            let settled = |found: &_| *found == entry(File, "new") || *found == entry(Executable, "new");
+            let blocked = tree.obstacles(path).next().is_some()
+                || tree.get(path).is_some_and(|entry| !entry.mode.is_file());
+            prop_assert!(tree.get(path).is_some_and(settled) || blocked);
+        }
+    }
+}
