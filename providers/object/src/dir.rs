@@ -1,0 +1,128 @@
+//! The `dir:PATH` provider: a remote in a folder, on a local disk or a network share.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs, io};
+
+use object_store::local::LocalFileSystem;
+use stash_engine::provider::{
+    About, Context, Provider, Remote, RemoteError, RemoteResult, async_trait,
+};
+
+use crate::bucket::{Bucket, classify};
+use crate::catalog::{MANIFESTS, is_marker, parse_manifest};
+use crate::pointer::{OBJECTS, parse_object};
+use crate::store::{ManifestStore, Site};
+
+/// The provider of `dir:PATH`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DirProvider;
+
+#[async_trait]
+impl Provider for DirProvider {
+    fn about(&self) -> About {
+        About::new("dir", "A folder on this machine or on a network share", "dir:PATH")
+            .question("Folder")
+    }
+
+    fn open(&self, location: &str, context: &Context) -> RemoteResult<Remote> {
+        // Each process has its own working directory, so a relative key would name many folders.
+        if !Path::new(location).is_absolute() {
+            return Err(unusable(location, "the path is not absolute"));
+        }
+        let root = object_store::path::Path::from_absolute_path(location)
+            .map_err(|error| unusable(location, error))?;
+        let storage = Arc::new(LocalFileSystem::new().with_fsync(true));
+        let bucket = Bucket::new(storage, root, format!("dir:{location}"));
+        Ok(Remote::store(ManifestStore::new(bucket, Folder(location.into()), context)))
+    }
+
+    async fn locate(&self, answer: &str, _context: &Context) -> RemoteResult<String> {
+        let path = resolve(answer, env::home_dir()).map_err(|error| unusable(answer, error))?;
+        path.into_os_string().into_string().map_err(|_| unusable(answer, "the path is not UTF-8"))
+    }
+}
+
+fn unusable(location: &str, reason: impl std::fmt::Display) -> RemoteError {
+    RemoteError::rejected(format!("Cannot use {location:?} as a folder: {reason}"))
+}
+
+/// The absolute path that a person means. No shell expands the `~` in `dir:~/notes`.
+fn resolve(answer: &str, home: Option<PathBuf>) -> io::Result<PathBuf> {
+    let typed = match Path::new(answer).strip_prefix("~") {
+        Ok(rest) => home.ok_or_else(|| io::Error::other("the home folder is unknown"))?.join(rest),
+        Err(_) if answer.starts_with('~') => {
+            return Err(io::Error::other("only your own home can be written with ~"));
+        }
+        Err(_) => answer.into(),
+    };
+    let mut path = PathBuf::new();
+    for component in std::path::absolute(typed)?.components() {
+        if component == Component::ParentDir {
+            // The parent of a link is its target's. Other links stay, as mounts move behind them.
+            path = path.canonicalize().unwrap_or(path);
+            path.pop();
+        } else {
+            path.push(component);
+        }
+    }
+    Ok(path)
+}
+
+struct Folder(PathBuf);
+
+impl Folder {
+    async fn run(&self, work: fn(&Path) -> io::Result<()>) -> RemoteResult<()> {
+        let path = self.0.clone();
+        let done = tokio::task::spawn_blocking(move || work(&path)).await;
+        let done = done.unwrap_or_else(|error| Err(error.into()));
+        done.map_err(|error| classify(&format!("dir:{}", self.0.display()), &error))
+    }
+}
+
+#[async_trait]
+impl Site for Folder {
+    fn hint(&self) -> &'static str {
+        "check the path, and that its drive is mounted"
+    }
+
+    async fn prepare(&self) -> RemoteResult<()> {
+        self.run(make_private).await
+    }
+
+    async fn vacate(&self) -> RemoteResult<()> {
+        self.run(remove_remains).await
+    }
+}
+
+/// Makes the folder, for its owner alone. One that exists keeps its permissions.
+fn make_private(folder: &Path) -> io::Result<()> {
+    let missing = folder.ancestors().take_while(|path| !path.exists()).count();
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    // A new folder survives a crash only once its parent is flushed, which Windows cannot do.
+    let mut parents = folder.ancestors().skip(1).take(if cfg!(unix) { missing } else { 0 });
+    parents.try_for_each(|parent| fs::File::open(parent)?.sync_all())
+}
+
+/// Removes the half-written `NAME#N` files of killed processes, which listings hide, and then
+/// whichever folders are empty.
+fn remove_remains(folder: &Path) -> io::Result<()> {
+    let ours = |name: &str| {
+        is_marker(name) || parse_manifest(name).is_some() || parse_object(name).is_some()
+    };
+    for inner in [MANIFESTS, OBJECTS].map(|name| folder.join(name)) {
+        for entry in fs::read_dir(&inner).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let staged = name.to_str().and_then(|name| name.split_once('#'));
+            if staged.is_some_and(|(name, n)| ours(name) && n.parse::<u64>().is_ok()) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        fs::remove_dir(inner).ok();
+    }
+    fs::remove_dir(folder).ok();
+    Ok(())
+}

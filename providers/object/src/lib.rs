@@ -1,0 +1,27 @@
+//! The `dir:PATH` and `s3:BUCKET/PREFIX` providers: a remote in a folder or in a bucket.
+//!
+//! Neither can change two keys at once, and the only condition that both can put on a write is
+//! that the key is absent. So documents are stored under their hashes, a tree of such objects maps
+//! names to them, and a publish takes effect by creating the next numbered manifest, which points
+//! at the tree's root. `docs/object-stores.md` describes the layout and why collection is safe.
+
+mod bucket;
+mod catalog;
+mod collect;
+mod dir;
+mod manifest;
+mod nodes;
+mod plan;
+mod pointer;
+mod s3;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod uploads;
+
+pub use crate::dir::DirProvider;
+pub use crate::s3::S3Provider;
+
+stash_engine::register!(DirProvider);
+stash_engine::register!(S3Provider);
