@@ -67,7 +67,9 @@ async fn a_publish_that_peers_build_on_at_once_is_still_confirmed() {
 #[tokio::test]
 async fn uploads_from_a_lost_race_are_never_published_after_they_were_collected() {
     for epochs in 0..5 {
-        let (world, writer, base) = World::holding(&files(0)).await;
+        let (world, writer, _) = World::holding(&files(0)).await;
+        world.churn(2, WEEK).await;
+        let base = writer.head().await;
         let rival = world.clone();
         writer.spy.before_put("objects", async move { rival.churn(1, 0).await });
         assert_eq!(kind(writer.put(Some(&base), &files(3)).await), LostRace);
