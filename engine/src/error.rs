@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::provider::RemoteError;
+use crate::provider::{RemoteError, RemoteErrorKind};
 use crate::{FilePath, Key, StashName};
 
 /// The result of an engine operation.
@@ -30,7 +30,7 @@ pub enum Error {
     StashNotFound(StashName),
 
     /// The name is taken, by a stash or by something else in the home.
-    #[error("The name {0} is already in use")]
+    #[error("The name {0} is already in use in this home")]
     NameTaken(StashName),
 
     /// The stash has no file at this path.
@@ -128,11 +128,11 @@ pub enum Error {
     DuplicateProvider(&'static str),
 
     /// A new stash was to be created on a remote that has one.
-    #[error("{0} already holds a stash")]
+    #[error("{0} already holds another stash; `stash join {0}` makes a copy of it here")]
     RemoteInUse(Key),
 
     /// There is nothing to join at the remote.
-    #[error("{0} holds no stash yet")]
+    #[error("{0} holds no stash; `stash create NAME --remote {0}` starts one there")]
     RemoteEmpty(Key),
 
     /// The remote has plain files that were never part of a stash.
@@ -170,9 +170,17 @@ pub enum Error {
         cause: io::Error,
     },
 
-    /// The derived index failed, even after a fresh start.
-    #[error("The index failed: {0}")]
+    /// The index could not be read or written.
+    #[error("Cannot use the stash's index: {0}")]
     Index(String),
+
+    /// The index was damaged. It has been discarded, and the next operation rebuilds it.
+    #[error("The stash's index was damaged and will be rebuilt; try again")]
+    IndexDamaged,
+
+    /// A session that may only read was asked to write.
+    #[error("This session is read-only")]
+    ReadOnly,
 
     /// Something that should be impossible happened.
     #[error("Internal error: {0}")]
@@ -182,6 +190,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(what: &'static str, value: &str, reason: impl Into<String>) -> Self {
         Self::Invalid { what, value: excerpt(value, 120), reason: reason.into() }
+    }
+
+    /// The class of the failure, if it was the remote's.
+    pub fn remote_kind(&self) -> Option<RemoteErrorKind> {
+        match self {
+            Self::Remote(error) => Some(error.kind()),
+            _ => None,
+        }
     }
 }
 

@@ -33,6 +33,11 @@ impl DocId {
         ((16..=32).contains(&text.len()) && text.bytes().all(safe)).then(|| Self(text.to_owned()))
     }
 
+    /// When the id was made, in milliseconds since the Unix epoch, or zero if it does not say.
+    pub(crate) fn created(&self) -> i64 {
+        ulid::Ulid::from_string(&self.0).map_or(0, |ulid| ulid.timestamp_ms().cast_signed())
+    }
+
     /// The last eight characters, which mark a conflict copy.
     pub(crate) fn suffix(&self) -> &str {
         &self.0[self.0.len() - 8..]

@@ -38,10 +38,10 @@ impl FilePath {
 
     /// Where a document goes when another keeps this path: `NAME.conflict-SUFFIX.EXT`.
     ///
-    /// The name is shortened if the result would pass a limit, and a file whose directory leaves
-    /// no room at all goes to the root.
-    pub(crate) fn conflict_copy(&self, doc: &DocId) -> Self {
-        let marker = marker(doc);
+    /// Each `attempt` after the first adds its number. The name is shortened if the result would pass
+    /// a limit, and a file whose directory leaves no room at all goes to the root.
+    pub(crate) fn conflict_copy(&self, doc: &DocId, attempt: usize) -> Self {
+        let marker = if attempt > 1 { format!("{}-{attempt}", marker(doc)) } else { marker(doc) };
         let name = self.name();
         let mut directory = &self.0[..self.0.len() - name.len()];
         let (stem, extension) = match name.rfind('.') {

@@ -62,6 +62,23 @@ impl Address {
             None => Err(Error::invalid("path", &self.to_string(), "it is empty after the colon")),
         }
     }
+
+    /// The two paths of a move from here to `target`. As with `mv`, a target that is written as a
+    /// directory takes the source in under its own name, unless the source is written so too.
+    pub fn move_to(&self, target: &Self) -> Result<(FilePath, FilePath), Error> {
+        if self.stash != target.stash {
+            return Err(Error::CrossStashMove);
+        }
+        let from = self.path.as_ref().map_or_else(|| self.file(), Ok)?;
+        let to = match &target.path {
+            Some(to) if target.is_directory && !self.is_directory => {
+                format!("{to}/{}", from.name()).parse()?
+            }
+            Some(to) => to.clone(),
+            None => from.name().parse()?,
+        };
+        Ok((from.clone(), to))
+    }
 }
 
 impl FromStr for Address {

@@ -23,7 +23,7 @@ pub use self::error::{RemoteError, RemoteErrorKind, RemoteResult};
 pub use self::registry::{About, Context, Provider, Registration, Registry, Setting};
 pub use self::rendering::{Outside, OutsideChange, Rendering};
 pub use self::store::{Batch, Fingerprint, Listing, Object, Objects, Revision, Store};
-pub use crate::sync::Replica;
+pub use crate::sync::{Outgoing, Replica};
 
 /// An opened remote, at one of the two levels.
 #[derive(Clone)]
@@ -44,6 +44,27 @@ impl Remote {
     /// Wraps a [`SyncProvider`].
     pub fn custom(provider: impl SyncProvider + 'static) -> Self {
         Self::Custom(Arc::new(provider))
+    }
+
+    pub(crate) async fn exists(&self) -> RemoteResult<bool> {
+        match self {
+            Self::Store(store) => store.exists().await,
+            Self::Custom(provider) => provider.exists().await,
+        }
+    }
+
+    pub(crate) async fn create(&self) -> RemoteResult<()> {
+        match self {
+            Self::Store(store) => store.create().await,
+            Self::Custom(provider) => provider.create().await,
+        }
+    }
+
+    pub(crate) async fn delete(&self) -> RemoteResult<()> {
+        match self {
+            Self::Store(store) => store.delete().await,
+            Self::Custom(provider) => provider.delete().await,
+        }
     }
 }
 

@@ -159,6 +159,12 @@ impl Context {
         self.clock.now()
     }
 
+    pub(crate) fn with_optional_setting(mut self, name: &str, value: Option<String>) -> Self {
+        self.settings.remove(name);
+        self.settings.extend(value.map(|value| (name.to_owned(), value)));
+        self
+    }
+
     pub(crate) fn same_as(&self, other: &Self) -> bool {
         self.settings == other.settings && self.cache == other.cache
     }

@@ -1,0 +1,202 @@
+//! What all documents share: loading, saving, heads and history.
+
+use std::panic::catch_unwind;
+
+use automerge::transaction::{CommitOptions, Transaction};
+use automerge::{ActorId, Author, Automerge, AutomergeError, Change, ChangeHash, ReadDoc};
+
+use super::chunk::chunks;
+use super::{Note, Signer, bug, whole_prefix};
+use crate::Result;
+use crate::tombstone::Seen;
+use crate::version::HEAD_DIGITS;
+
+/// The latest changes of a document, which name its state. Saved bytes do not: they differ between
+/// replicas that are equal.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Heads(pub(super) Vec<ChangeHash>);
+
+impl Heads {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        self.0.iter().flat_map(|hash| hash.0).collect()
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        Self(bytes.as_chunks().0.iter().copied().map(ChangeHash).collect())
+    }
+
+    /// The form that a version holds.
+    pub(crate) fn short(&self) -> String {
+        self.0.iter().map(short).collect::<Vec<_>>().join(".")
+    }
+}
+
+fn short(hash: &ChangeHash) -> String {
+    hex::encode(&hash.0[..HEAD_DIGITS / 2])
+}
+
+/// One change, as history sees it.
+#[derive(Debug)]
+pub(crate) struct Record {
+    /// The heads of the document as its writer saw it afterwards, in short form.
+    pub(crate) heads: String,
+    actor: String,
+    seq: u64,
+    pub(crate) is_first: bool,
+    /// Seconds since the Unix epoch.
+    pub(crate) time: i64,
+    pub(crate) note: Note,
+}
+
+impl Record {
+    /// Counts this change in `seen`, if it is somebody's edit.
+    pub(crate) fn count_in(&self, seen: &mut Seen) {
+        if self.note.intent != Some(super::Intent::Repair) {
+            seen.include(&self.actor, self.seq);
+        }
+    }
+}
+
+/// A document in memory.
+///
+/// Each one writes as a new random actor. Two writers that shared an actor, as two processes or a
+/// restored backup would, could never be merged again.
+#[derive(Debug)]
+pub(crate) struct Doc {
+    pub(super) inner: Automerge,
+    has_actor: bool,
+}
+
+impl Doc {
+    pub(super) fn wrap(inner: Automerge) -> Self {
+        Self { inner, has_actor: false }
+    }
+
+    /// Loads a whole document, or says why the bytes are not one. Automerge alone would accept
+    /// an empty file, and one that lacks a change in the middle.
+    pub(crate) fn load(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.is_empty() {
+            return Err("it is empty".to_owned());
+        }
+        if whole_prefix(bytes) < bytes.len() {
+            return Err("it is cut short or fails its checksum".to_owned());
+        }
+        let loaded = catch_unwind(|| Automerge::load(bytes)).map_err(|_| "it is malformed")?;
+        let inner = loaded.map_err(|error| error.to_string())?;
+        if !inner.get_missing_deps(&[]).is_empty() {
+            return Err("part of its history is missing".to_owned());
+        }
+        Ok(Self::wrap(inner))
+    }
+
+    /// Applies changes that were appended to the file it was loaded from. `None` if anything is
+    /// amiss with them.
+    pub(crate) fn extended(mut self, tail: &[u8]) -> Option<Self> {
+        let changes: Vec<&[u8]> = chunks(tail).collect();
+        if changes.iter().map(|chunk| chunk.len()).sum::<usize>() < tail.len() {
+            return None;
+        }
+        let changes: Result<Vec<_>, _> = changes.into_iter().map(Change::try_from).collect();
+        self.inner.apply_changes(changes.ok()?).ok()?;
+        self.inner.get_missing_deps(&[]).is_empty().then_some(self)
+    }
+
+    pub(crate) fn save(&self) -> Vec<u8> {
+        self.inner.save()
+    }
+
+    /// The bytes to append to a file that is at `saved`, if just one change has been made since.
+    pub(crate) fn single_change_since(&self, saved: &Heads) -> Option<Vec<u8>> {
+        if !self.contains(saved) || self.inner.get_changes_meta(&saved.0).len() != 1 {
+            return None;
+        }
+        Some(self.inner.save_after(&saved.0))
+    }
+
+    pub(crate) fn heads(&self) -> Heads {
+        Heads(self.inner.get_heads())
+    }
+
+    pub(crate) fn contains(&self, heads: &Heads) -> bool {
+        heads.0.iter().all(|hash| self.inner.get_change_meta_by_hash(hash).is_some())
+    }
+
+    /// The heads that a version abbreviates, if the document has them all.
+    pub(crate) fn resolve(&self, abbreviated: &str) -> Option<Heads> {
+        let current = self.heads();
+        if current.short() == abbreviated {
+            return Some(current);
+        }
+        let changes = self.inner.get_changes_meta(&[]);
+        let find = |head: &str| {
+            let start = hex::decode(head).ok()?;
+            changes.iter().rev().map(|change| change.hash).find(|hash| hash.0.starts_with(&start))
+        };
+        abbreviated.split('.').map(find).collect::<Option<_>>().map(Heads)
+    }
+
+    /// The changes after `since`, each after those it depends on.
+    pub(crate) fn records(&self, since: &Heads) -> Vec<Record> {
+        let changes = self.inner.get_changes_meta(&since.0).into_iter();
+        let records = changes.map(|change| Record {
+            heads: short(&change.hash),
+            actor: change.actor.to_hex_string(),
+            seq: change.seq,
+            is_first: change.deps.is_empty(),
+            time: change.timestamp,
+            note: Note::parse(change.message.as_deref()),
+        });
+        records.collect()
+    }
+
+    /// Every edit it holds.
+    pub(crate) fn seen(&self) -> Seen {
+        let mut seen = Seen::default();
+        self.records(&Heads::default()).iter().for_each(|record| record.count_in(&mut seen));
+        seen
+    }
+
+    /// A copy that writes as another actor.
+    pub(crate) fn fork(&self) -> Self {
+        Self::wrap(self.inner.fork())
+    }
+
+    /// The document as it was at `heads`.
+    pub(crate) fn rewound(self, heads: &Heads) -> Result<Self> {
+        if self.heads() == *heads {
+            return Ok(self);
+        }
+        self.inner.fork_at(&heads.0).map(Self::wrap).map_err(bug)
+    }
+
+    /// Becomes `successor`, which holds every change this one does.
+    pub(super) fn fast_forward(&mut self, mut successor: Self) {
+        if self.has_actor {
+            successor.inner.set_author(self.inner.get_author().cloned());
+            successor.inner.set_actor(self.inner.get_actor().clone());
+            successor.has_actor = true;
+        }
+        *self = successor;
+    }
+
+    /// Makes one change, or none if `edit` fails or does nothing.
+    pub(super) fn change(
+        &mut self,
+        signer: &Signer,
+        note: Note,
+        edit: impl FnOnce(&mut Transaction<'_>) -> Result<(), AutomergeError>,
+    ) -> Result<()> {
+        if !self.has_actor {
+            self.inner.set_author(Some(Author::from(signer.replica.clone().into_bytes())));
+            self.inner.set_actor(ActorId::from(signer.draw().to_be_bytes()));
+            self.has_actor = true;
+        }
+        let message = crate::json::encode(&Note { by: signer.author.clone(), ..note })?;
+        let options =
+            CommitOptions::default().with_message(message).with_time(signer.millis / 1000);
+        let mut transaction = self.inner.transaction();
+        edit(&mut transaction).map_err(bug)?;
+        transaction.commit_with(options);
+        Ok(())
+    }
+}

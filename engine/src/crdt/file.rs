@@ -1,0 +1,204 @@
+//! The document of one file: its `content`, as text that merges or as one whole value.
+
+use automerge::transaction::{Transactable, Transaction};
+use automerge::{Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value};
+
+use super::{Doc, Heads, Note, Signer, bug};
+use crate::text::{Splice, mergeable};
+use crate::{Error, Result};
+
+const CONTENT: &str = "content";
+
+/// The most characters inserted and deleted in one change. A change takes some hundred bytes for
+/// each while it is open, so a long write is made of several.
+const CHANGE_CHARS: usize = 16 * 1024;
+
+/// A file's content.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Body {
+    /// Text that takes splices.
+    Text(String),
+    /// A value that can only be replaced, with its document.
+    Whole(Vec<u8>),
+}
+
+impl Body {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Whole(bytes) => bytes,
+        }
+    }
+
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => text.into_bytes(),
+            Self::Whole(bytes) => bytes,
+        }
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_))
+    }
+}
+
+/// A bounded piece of a splice. Positions count code points.
+#[derive(Clone, Copy)]
+enum Piece<'a> {
+    Insert(usize, &'a str),
+    Delete(usize, usize),
+}
+
+impl Doc {
+    pub(crate) fn new_file(content: &[u8], signer: &Signer, note: Note) -> Result<Self> {
+        let mut doc = Self::wrap(Automerge::new());
+        match mergeable(content) {
+            Some(text) => doc.write(&insertion(0, text), Vec::new(), signer, note)?,
+            None => doc.change(signer, note, |tx| tx.put(ROOT, CONTENT, content.to_vec()))?,
+        }
+        Ok(doc)
+    }
+
+    /// The content now. `None` for the stub that some programs make for a missing document.
+    pub(crate) fn body(&self) -> Option<Body> {
+        self.read_body(self.inner.get(ROOT, CONTENT).ok()??, None)
+    }
+
+    pub(crate) fn body_at(&self, heads: &Heads) -> Option<Body> {
+        if *heads == self.heads() {
+            return self.body();
+        }
+        self.read_body(self.inner.get_at(ROOT, CONTENT, &heads.0).ok()??, Some(heads))
+    }
+
+    fn read_body(&self, (value, id): (Value<'_>, ObjId), at: Option<&Heads>) -> Option<Body> {
+        match (value, at) {
+            (Value::Object(ObjType::Text), None) => self.inner.text(id).ok().map(Body::Text),
+            (Value::Object(ObjType::Text), Some(at)) => {
+                self.inner.text_at(id, &at.0).ok().map(Body::Text)
+            }
+            (Value::Object(_), _) => None,
+            (Value::Scalar(scalar), _) => match scalar.into_owned() {
+                ScalarValue::Bytes(bytes) => Some(Body::Whole(bytes)),
+                ScalarValue::Str(text) => Some(Body::Whole(text.as_bytes().to_vec())),
+                _ => None,
+            },
+        }
+    }
+
+    pub(super) fn text_id(&self) -> Option<ObjId> {
+        text_id(&self.inner)
+    }
+
+    /// Applies splices to the text, which must be `old`, and closes the overlaps that they touch.
+    pub(crate) fn splice(
+        &mut self,
+        old: &[u8],
+        splices: &[Splice],
+        signer: &Signer,
+        note: Note,
+    ) -> Result<()> {
+        let old =
+            str::from_utf8(old).map_err(|_| Error::Internal("spliced a binary".to_owned()))?;
+        let (mut byte, mut at) = (0, 0);
+        let mut pieces = Vec::new();
+        for splice in splices {
+            at += old[byte..splice.range.start].chars().count();
+            byte = splice.range.end;
+            let removed = old[splice.range.clone()].chars().count();
+            // New text hangs on the first character that it replaces. Hung on the one before, it
+            // would compete for its place with whatever someone else inserts there.
+            let anchor = if splice.text.is_empty() { 0 } else { removed.min(1) };
+            let inserted = splice.text.chars().count();
+            pieces.extend(insertion(at + anchor, &splice.text));
+            pieces.extend(deletion(at, anchor));
+            pieces.extend(deletion(at + inserted, removed - anchor));
+            at += inserted;
+        }
+        self.write(&pieces, self.overlaps_touched(old, splices), signer, note)
+    }
+
+    /// Commits the pieces as changes of bounded size, creating the text if there is none.
+    fn write(
+        &mut self,
+        pieces: &[Piece<'_>],
+        closed: Vec<String>,
+        signer: &Signer,
+        note: Note,
+    ) -> Result<()> {
+        let mut rest = pieces;
+        loop {
+            let mut size = 0;
+            let fits = |piece: &&Piece<'_>| {
+                let room = size < CHANGE_CHARS;
+                size += match piece {
+                    Piece::Insert(_, text) => text.len(),
+                    Piece::Delete(_, count) => *count,
+                };
+                room
+            };
+            let now;
+            (now, rest) = rest.split_at(rest.iter().take_while(fits).count());
+            self.change(signer, Note { more: !rest.is_empty(), ..note.clone() }, |tx| {
+                apply(tx, now)?;
+                let closed = if rest.is_empty() { closed.as_slice() } else { &[] };
+                closed.iter().try_for_each(|key| tx.put(ROOT, key, ScalarValue::Null))
+            })?;
+            if rest.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Deletes characters by position, as part of a repair.
+    pub(super) fn erase(
+        &mut self,
+        mut positions: Vec<usize>,
+        signer: &Signer,
+        note: Note,
+    ) -> Result<()> {
+        positions.sort_unstable();
+        positions.dedup();
+        let runs = positions.chunk_by(|a, b| a + 1 == *b).rev();
+        let pieces: Vec<_> = runs.flat_map(|run| deletion(run[0], run.len())).collect();
+        self.write(&pieces, Vec::new(), signer, note)
+    }
+
+    pub(super) fn text(&self, id: &ObjId) -> Result<String> {
+        self.inner.text(id).map_err(bug)
+    }
+}
+
+fn text_id(doc: &impl ReadDoc) -> Option<ObjId> {
+    match doc.get(ROOT, CONTENT).ok()?? {
+        (Value::Object(ObjType::Text), id) => Some(id),
+        _ => None,
+    }
+}
+
+fn apply(tx: &mut Transaction<'_>, pieces: &[Piece<'_>]) -> Result<(), AutomergeError> {
+    let text = match text_id(tx) {
+        Some(id) => id,
+        None => tx.put_object(ROOT, CONTENT, ObjType::Text)?,
+    };
+    pieces.iter().try_for_each(|piece| match *piece {
+        Piece::Insert(at, inserted) => tx.splice_text(&text, at, 0, inserted),
+        Piece::Delete(at, count) => tx.splice_text(&text, at, count.cast_signed(), ""),
+    })
+}
+
+fn insertion(mut at: usize, mut text: &str) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(CHANGE_CHARS));
+        pieces.push(Piece::Insert(at, piece));
+        at += piece.chars().count();
+    }
+    pieces
+}
+
+fn deletion<'a>(at: usize, count: usize) -> impl Iterator<Item = Piece<'a>> {
+    let starts = (0..count).step_by(CHANGE_CHARS);
+    starts.map(move |done| Piece::Delete(at, CHANGE_CHARS.min(count - done)))
+}

@@ -1,0 +1,19 @@
+//! Automerge documents. No other module sees that library's types.
+
+mod chunk;
+mod doc;
+mod file;
+mod merge;
+mod note;
+mod structure;
+
+pub(crate) use self::chunk::{first_chunk_len, whole_prefix};
+pub(crate) use self::doc::{Doc, Heads, Record};
+pub(crate) use self::file::Body;
+pub(crate) use self::merge::Overlap;
+pub(crate) use self::note::{Intent, Note, Signer};
+
+/// For a failure of an operation whose input this module has already checked.
+fn bug(error: automerge::AutomergeError) -> crate::Error {
+    crate::Error::Internal(format!("Automerge refused an operation: {error}"))
+}

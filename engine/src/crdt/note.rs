@@ -1,0 +1,80 @@
+//! What Stash records on each change: who made it, when and why.
+
+use std::cell::Cell;
+
+use serde::{Deserialize, Serialize};
+
+use crate::FilePath;
+use crate::names::DocId;
+use crate::tree::FileEvent;
+
+/// The message of a change, stored as JSON. Changes made by other programs have none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Note {
+    /// The person or agent.
+    pub(crate) by: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) intent: Option<Intent>,
+    /// On the write that creates a document, the path it was created at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) path: Option<FilePath>,
+    /// On the write that creates a document, the one it takes over from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<DocId>,
+    /// The hash of the write and its explicit base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) request: Option<String>,
+    /// The write goes on in the next change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) more: bool,
+    /// On a change to the structure, what it did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) events: Vec<FileEvent>,
+}
+
+/// Why a change was made, where that affects merging or history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Intent {
+    /// It adds text, and an equal addition by someone else is another one.
+    Insert,
+    /// It brings back an earlier version.
+    Restore,
+    /// It tidies up after a merge. That is nobody's edit, so it revives no file.
+    Repair,
+}
+
+impl Note {
+    pub(crate) fn with_intent(intent: Intent) -> Self {
+        Self { intent: Some(intent), ..Self::default() }
+    }
+
+    pub(super) fn parse(message: Option<&str>) -> Self {
+        message.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+}
+
+/// The identity and the randomness for the changes of one operation.
+#[derive(Debug)]
+pub(crate) struct Signer {
+    pub(crate) author: String,
+    /// The replica's `actorId`.
+    pub(crate) replica: String,
+    /// Milliseconds since the Unix epoch.
+    pub(crate) millis: i64,
+    pub(crate) random: Cell<u128>,
+}
+
+impl Signer {
+    /// Bits that no other call here or elsewhere returns.
+    pub(super) fn draw(&self) -> u128 {
+        // An odd step visits every value once, and this one changes the high bits each time.
+        const STEP: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
+        self.random.replace(self.random.get().wrapping_add(STEP))
+    }
+
+    pub(crate) fn new_id(&self) -> DocId {
+        DocId::new(self.millis, self.draw())
+    }
+}

@@ -1,0 +1,139 @@
+//! The structure document: a `files` map from paths to documents, and a root key per tombstone.
+
+use std::sync::LazyLock;
+
+use automerge::transaction::{CommitOptions, Transactable, Transaction};
+use automerge::{
+    ActorId, Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value,
+};
+
+use super::{Doc, Note, Signer};
+use crate::Result;
+use crate::names::DocId;
+use crate::tombstone::Tombstone;
+use crate::tree::{Claim, Entry, Plan, Step, Tree};
+
+const FILES: &str = "files";
+const DELETED: &str = "deleted:";
+const REVIVED: &str = "revived";
+
+/// The first change of every structure, which makes `files`. Replicas that each made their own
+/// would hide one another's whole map. Its bytes are part of the format and must never change.
+static GENESIS: LazyLock<Automerge> = LazyLock::new(|| {
+    let mut doc = Automerge::new().with_actor(ActorId::from([0; 16]));
+    let mut transaction = doc.transaction();
+    // Putting a key in the root cannot fail, and a test pins the resulting hash.
+    let _ = transaction.put_object(ROOT, FILES, ObjType::Map);
+    transaction.commit_with(CommitOptions::default().with_time(0));
+    doc
+});
+
+impl Doc {
+    pub(crate) fn new_structure() -> Self {
+        Self::wrap(GENESIS.clone())
+    }
+
+    /// Whether it is a structure that nothing has happened to.
+    pub(crate) fn is_new_structure(&self) -> bool {
+        self.inner.get_heads() == GENESIS.get_heads()
+    }
+
+    pub(crate) fn is_structure(&self) -> bool {
+        !file_maps(&self.inner).is_empty()
+    }
+
+    /// Reads everything in the structure, conflicting values included.
+    pub(crate) fn tree(&self) -> Tree {
+        let mut tree = Tree::default();
+        for (rank, map) in file_maps(&self.inner).iter().enumerate() {
+            for item in self.inner.map_range(map, ..) {
+                let key = item.key.as_ref();
+                let values = match item.conflict {
+                    true => objects(&self.inner, map, key),
+                    false => vec![item.id()],
+                };
+                for value in values {
+                    match self.entry(&value) {
+                        Some(entry) => {
+                            tree.claims.push(Claim { key: key.to_owned(), entry, stray: rank > 0 })
+                        }
+                        None => tree.unreadable.push(key.to_owned()),
+                    }
+                }
+            }
+        }
+        tree.claims.sort_unstable();
+        for key in self.inner.keys(ROOT) {
+            let doc = key.strip_prefix(DELETED).and_then(DocId::of_file);
+            tree.tombstones.extend(doc.zip(tombstone(&self.inner, &key)));
+        }
+        tree
+    }
+
+    fn entry(&self, id: &ObjId) -> Option<Entry> {
+        let field = |name| self.inner.get(id, name).ok().flatten();
+        // Automerge 3 for JavaScript stores every string as Text.
+        let doc = match field("docId")? {
+            (Value::Object(ObjType::Text), text) => DocId::of_file(&self.inner.text(text).ok()?)?,
+            (value, _) => DocId::of_file(value.as_str()?)?,
+        };
+        let created = field("created").and_then(|(value, _)| value.as_i64()).unwrap_or_default();
+        Some(Entry { doc, created, revived: field(REVIVED).is_some() })
+    }
+
+    /// Makes the plan's steps as one change.
+    pub(crate) fn restructure(&mut self, plan: &Plan, signer: &Signer, note: Note) -> Result<()> {
+        self.change(signer, Note { events: plan.events.clone(), ..note }, |tx| {
+            let maps = file_maps(tx);
+            let (files, strays) = maps.split_first().ok_or(AutomergeError::NotAnObject)?;
+            plan.steps.iter().try_for_each(|step| take(tx, files, strays, step))
+        })
+    }
+}
+
+fn take(
+    tx: &mut Transaction<'_>,
+    files: &ObjId,
+    strays: &[ObjId],
+    step: &Step,
+) -> Result<(), AutomergeError> {
+    match step {
+        Step::Put(path, entry) => {
+            // Always a new map: a `docId` changed in place would vanish with a concurrent delete.
+            let map = tx.put_object(files, path.as_str(), ObjType::Map)?;
+            tx.put(&map, "docId", entry.doc.as_ref())?;
+            tx.put(&map, "created", ScalarValue::Int(entry.created))?;
+            if entry.revived { tx.put(&map, REVIVED, true) } else { Ok(()) }
+        }
+        Step::Remove(key) => tx.delete(files, key),
+        Step::RemoveStray(key) => strays.iter().try_for_each(|map| tx.delete(map, key)),
+        Step::Bury(doc, new) => {
+            let key = format!("{DELETED}{doc}");
+            let mut new = new.clone();
+            tombstone(tx, &key).inspect(|old| new.absorb(old));
+            tx.put(ROOT, key, serde_json::json!(new).to_string())
+        }
+        Step::Acknowledge(path) => {
+            objects(tx, files, path.as_str()).iter().try_for_each(|map| tx.delete(map, REVIVED))
+        }
+    }
+}
+
+/// Every `files` map, the winner first.
+fn file_maps(doc: &impl ReadDoc) -> Vec<ObjId> {
+    objects(doc, &ROOT, FILES)
+}
+
+/// The maps among the values of a key, the winner first.
+fn objects(doc: &impl ReadDoc, parent: &ObjId, key: &str) -> Vec<ObjId> {
+    let values = doc.get_all(parent, key).unwrap_or_default().into_iter().rev();
+    values.filter(|(value, _)| *value == Value::Object(ObjType::Map)).map(|(_, id)| id).collect()
+}
+
+fn tombstone(doc: &impl ReadDoc, key: &str) -> Option<Tombstone> {
+    let values = doc.get_all(ROOT, key).ok()?;
+    values
+        .iter()
+        .filter_map(|(value, _)| Tombstone::parse(value.as_str()?))
+        .reduce(Tombstone::combine)
+}

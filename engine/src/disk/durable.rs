@@ -1,0 +1,128 @@
+//! Writes that are on disk when they return, and a cheap way to tell that a file has changed.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use tempfile::TempPath;
+
+use crate::Result;
+use crate::error::At;
+
+/// A file's identity, length and time of change. While it is the same, so is the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) identity: u64,
+    pub(crate) len: u64,
+    /// Nanoseconds since the Unix epoch.
+    pub(crate) modified: u64,
+}
+
+impl Stamp {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        let nanos = |time: io::Result<std::time::SystemTime>| {
+            let elapsed = time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            elapsed.map_or(0, |elapsed| elapsed.as_nanos() as u64)
+        };
+        #[cfg(unix)]
+        let identity = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(not(unix))]
+        let identity = nanos(metadata.created());
+        Self { identity, len: metadata.len(), modified: nanos(metadata.modified()) }
+    }
+
+    /// `None` if there is no such file.
+    pub(crate) fn at(path: &Path) -> Result<Option<Self>> {
+        match fs::metadata(path) {
+            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Ok(None)
+            }
+            other => Ok(Some(Self::of(&other.at(path)?))),
+        }
+    }
+
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        [self.identity, self.len, self.modified].iter().flat_map(|n| n.to_le_bytes()).collect()
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let [identity, len, modified] =
+            <[[u8; 8]; 3]>::try_from(bytes.as_chunks().0).ok()?.map(u64::from_le_bytes);
+        Some(Self { identity, len, modified })
+    }
+}
+
+/// Bytes on disk under a temporary name, which is removed unless they are put in place.
+#[derive(Debug)]
+pub(crate) struct Staged {
+    path: TempPath,
+    stamp: Stamp,
+}
+
+impl Staged {
+    /// Writes to a new private file in `scratch`. A failure is reported against `target`.
+    pub(crate) fn write(target: &Path, bytes: &[u8], scratch: &Path) -> Result<Self> {
+        let mut file =
+            tempfile::Builder::new().prefix(".stash-tmp-").tempfile_in(scratch).at(target)?;
+        file.as_file_mut().write_all(bytes).at(target)?;
+        file.as_file().sync_all().at(target)?;
+        let stamp = Stamp::of(&file.as_file().metadata().at(target)?);
+        Ok(Self { path: file.into_temp_path(), stamp })
+    }
+
+    /// Renames it over `target`. That is durable once the directory has been synced.
+    pub(crate) fn place(self, target: &Path) -> Result<Stamp> {
+        self.path.persist(target).map_err(|failed| failed.error).at(target)?;
+        Ok(self.stamp)
+    }
+}
+
+/// Replaces a file's content, all or nothing.
+pub(crate) fn replace(path: &Path, bytes: &[u8], scratch: &Path) -> Result<Stamp> {
+    let stamp = Staged::write(path, bytes, scratch)?.place(path)?;
+    sync_directory(parent(path))?;
+    Ok(stamp)
+}
+
+/// Adds to a file that is `len` bytes long.
+pub(super) fn append(path: &Path, len: u64, bytes: &[u8]) -> Result<Stamp> {
+    let mut file = OpenOptions::new().append(true).open(path).at(path)?;
+    if let Err(cause) = file.write_all(bytes).and_then(|()| file.sync_data()) {
+        // If this fails too, the next load cuts the torn tail.
+        let _ = truncate(path, len);
+        return Err(cause).at(path);
+    }
+    Ok(Stamp::of(&file.metadata().at(path)?))
+}
+
+pub(super) fn truncate(path: &Path, len: u64) -> Result<Stamp> {
+    let file = OpenOptions::new().write(true).open(path).at(path)?;
+    file.set_len(len).and_then(|()| file.sync_all()).at(path)?;
+    Ok(Stamp::of(&file.metadata().at(path)?))
+}
+
+/// Makes the names in a directory durable. Windows has no such call, and journals renames itself.
+pub(crate) fn sync_directory(path: &Path) -> Result<()> {
+    if cfg!(unix) { File::open(path).and_then(|dir| dir.sync_all()).at(path) } else { Ok(()) }
+}
+
+/// Creates a directory if need be, and closes it to other users.
+pub(crate) fn private_directory(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).at(path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        const STICKY: u32 = 0o1000;
+        let mode = fs::metadata(path).at(path)?.permissions().mode();
+        // A directory that is shared on purpose, or is someone else's, is not ours to close.
+        if mode & 0o077 != 0 && mode & STICKY == 0 {
+            let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,154 @@
+//! Where things are in a stash's folder.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::replace;
+use crate::error::At;
+use crate::names::DocId;
+use crate::{Key, Result};
+
+/// The folder of one stash.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub(crate) root: PathBuf,
+}
+
+/// Why bytes were set aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Aside {
+    /// They followed a document's last whole change.
+    Cut,
+    /// They were a local document that could not be loaded.
+    Damaged,
+    /// They were the remote's copy, and could not be loaded or merged.
+    Remote,
+}
+
+impl Aside {
+    const EXTENSIONS: [(Self, &str); 3] =
+        [(Self::Cut, "cut"), (Self::Damaged, "damaged"), (Self::Remote, "remote")];
+}
+
+impl Layout {
+    pub(crate) fn meta(&self) -> PathBuf {
+        self.root.join("meta.json")
+    }
+
+    pub(crate) fn doc(&self, id: &DocId) -> PathBuf {
+        self.root.join(id.object_name())
+    }
+
+    pub(crate) fn docs(&self) -> PathBuf {
+        self.root.join("docs")
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.root.join("tmp")
+    }
+
+    pub(crate) fn index(&self) -> PathBuf {
+        self.root.join("index.sqlite")
+    }
+
+    pub(crate) fn dismissed(&self) -> PathBuf {
+        self.root.join("dismissed.json")
+    }
+
+    pub(crate) fn provider_cache(&self, key: &Key) -> PathBuf {
+        self.root.join("cache").join(hex::encode(&Sha256::digest(key.as_ref())[..8]))
+    }
+
+    /// Held for every look at the documents and the index.
+    pub(crate) fn lock(&self) -> PathBuf {
+        self.root.join("lock")
+    }
+
+    /// Held for one pass of a sync.
+    pub(crate) fn sync_lock(&self) -> PathBuf {
+        self.root.join("sync.lock")
+    }
+
+    pub(crate) fn open_lock(path: &Path) -> Result<File> {
+        OpenOptions::new().create(true).truncate(false).write(true).open(path).at(path)
+    }
+
+    /// Creates the subfolders, but never the root, which may have just been deleted on purpose.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        for folder in [self.docs(), self.scratch()] {
+            if create_directory(&folder)? {
+                super::sync_directory(&self.root)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The documents of files that are on disk, whether or not a path names them.
+    pub(crate) fn doc_ids(&self) -> Result<Vec<DocId>> {
+        let names = file_names(&self.docs())?;
+        let id = |name: &String| DocId::of_file(name.strip_suffix(".automerge")?);
+        Ok(names.iter().filter_map(id).collect())
+    }
+
+    /// Keeps bytes for a person to look at, under a name that the same bytes get again.
+    pub(crate) fn set_aside(&self, id: &DocId, why: Aside, bytes: &[u8]) -> Result<()> {
+        let folder = self.root.join("aside");
+        create_directory(&folder)?;
+        let extension = Aside::EXTENSIONS[why as usize].1;
+        let digest = hex::encode(&Sha256::digest(bytes)[..4]);
+        replace(&folder.join(format!("{id}.{digest}.{extension}")), bytes, &self.scratch())
+            .map(drop)
+    }
+
+    /// Everything that has been set aside.
+    pub(crate) fn aside(&self) -> Result<Vec<(DocId, Aside, PathBuf)>> {
+        let folder = self.root.join("aside");
+        let parse = |name: &String| {
+            let (id, _) = name.split_once('.')?;
+            let (why, _) =
+                Aside::EXTENSIONS.iter().find(|(_, extension)| name.ends_with(extension))?;
+            Some((id.parse().ok()?, *why, folder.join(name)))
+        };
+        Ok(file_names(&folder)?.iter().filter_map(parse).collect())
+    }
+}
+
+/// Whether it had to be created.
+fn create_directory(path: &Path) -> Result<bool> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        other => other.map(|()| true).at(path),
+    }
+}
+
+/// The names in a folder, in order. A missing folder has none.
+fn file_names(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other.at(folder)?,
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        names.extend(entry.at(folder)?.file_name().into_string());
+    }
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// Removes temporary files and folders that killed processes left. Only age tells them from ones
+/// in use, so it waits a day.
+pub(crate) fn remove_abandoned(folder: &Path) {
+    let names = file_names(folder).unwrap_or_default();
+    for path in names.iter().filter(|name| name.starts_with(".stash-tmp-")).map(|n| folder.join(n))
+    {
+        let age =
+            fs::metadata(&path).and_then(|m| m.modified()).ok().and_then(|t| t.elapsed().ok());
+        if age.is_some_and(|age| age > Duration::from_secs(24 * 60 * 60)) {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+    }
+}

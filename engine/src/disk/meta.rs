@@ -1,0 +1,65 @@
+//! `meta.json`, which marks a folder as a stash and says where its remote is.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Layout;
+use crate::{Error, Key, Result, StashName, json};
+
+/// The newest format, local and remote, that this version reads, and the one it writes.
+pub(crate) const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Meta {
+    local_name: String,
+    provider: Option<String>,
+    pub(crate) key: Option<Key>,
+    /// Names the replica on each change. It is not an Automerge actor.
+    pub(crate) actor_id: String,
+    /// Absent in a stash made by another implementation, whose layout format 1 extends.
+    #[serde(default)]
+    format: u64,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+impl Meta {
+    pub(crate) fn new(name: &StashName, actor_id: String) -> Self {
+        let local_name = name.to_string();
+        Self {
+            local_name,
+            provider: None,
+            key: None,
+            actor_id,
+            format: FORMAT,
+            unknown: Map::new(),
+        }
+    }
+
+    pub(crate) fn with_key(self, key: Option<Key>) -> Self {
+        let provider = key.as_ref().map(|key| key.prefix().to_owned());
+        Self { provider, key, format: FORMAT, ..self }
+    }
+
+    /// Fails with `StashNotFound` unless the folder is a stash.
+    pub(crate) fn read(layout: &Layout, name: &StashName) -> Result<Self> {
+        let not_found = || Error::StashNotFound(name.clone());
+        let fields: Map<String, Value> = json::read(&layout.meta())?.ok_or_else(not_found)?;
+        // A later format may have other fields, so its number is looked at before anything else.
+        match fields.get("format").and_then(Value::as_u64) {
+            Some(found) if found > FORMAT && fields.contains_key("localName") => {
+                Err(Error::NewerFormat { place: format!("The stash {name}"), found })
+            }
+            _ if !fields.contains_key("actorId") => Err(not_found()),
+            _ => serde_json::from_value(fields.into()).map_err(|error| Error::Settings {
+                place: layout.meta().display().to_string(),
+                reason: error.to_string(),
+            }),
+        }
+    }
+
+    pub(crate) fn write(&self, layout: &Layout) -> Result<()> {
+        json::write(&layout.meta(), self)
+    }
+}

@@ -1,0 +1,11 @@
+//! Files that survive a crash: how they are written, recognised and recovered.
+
+mod durable;
+mod journal;
+mod layout;
+mod meta;
+
+pub(crate) use self::durable::{Staged, Stamp, parent, private_directory, replace, sync_directory};
+pub(crate) use self::journal::{Journal, Opened};
+pub(crate) use self::layout::{Aside, Layout, remove_abandoned};
+pub(crate) use self::meta::{FORMAT, Meta};

@@ -1,0 +1,67 @@
+//! What all the stashes of a home share: settings, providers, time and randomness.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::settings::{Layers, Variables};
+use crate::disk::Stamp;
+use crate::provider::{Context, Registry};
+use crate::sync::Pacer;
+use crate::{Clock, Entropy, HomeOptions, Result, Settings};
+
+pub(crate) struct Environment {
+    pub(crate) registry: Registry,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) entropy: Arc<dyn Entropy>,
+    pub(crate) pacer: Pacer,
+    pub(super) config_file: PathBuf,
+    variables: Variables,
+    layers: Mutex<(Option<Stamp>, Arc<Layers>)>,
+}
+
+impl Environment {
+    pub(super) fn new(config_file: PathBuf, options: HomeOptions) -> Result<Self> {
+        let HomeOptions { registry, variables, clock, entropy } = options;
+        let layers = (Stamp::at(&config_file)?, Arc::new(Layers::load(&config_file, &variables)?));
+        Ok(Self {
+            registry,
+            clock,
+            entropy,
+            pacer: Pacer::default(),
+            config_file,
+            variables,
+            layers: Mutex::new(layers),
+        })
+    }
+
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.layers().settings.clone()
+    }
+
+    /// What the provider with this prefix is given to work with.
+    pub(crate) fn context(&self, prefix: &str, cache: PathBuf) -> Result<Context> {
+        let layers = self.layers();
+        let mut context = Context::new(cache).with_clock(self.clock.clone());
+        for setting in self.registry.get(prefix)?.about().settings {
+            if let Some(value) = layers.provider_setting(prefix, &setting, &self.variables)? {
+                context = context.with_setting(setting.name, value);
+            }
+        }
+        Ok(context)
+    }
+
+    /// Reads the file again if it has changed, so that a running daemon gets a new token. A file
+    /// that has become invalid leaves the last good settings in force.
+    fn layers(&self) -> Arc<Layers> {
+        let mut cached = self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        let stamp = Stamp::at(&self.config_file).unwrap_or(cached.0);
+        if stamp != cached.0 {
+            cached.0 = stamp;
+            match Layers::load(&self.config_file, &self.variables) {
+                Ok(layers) => cached.1 = Arc::new(layers),
+                Err(error) => tracing::warn!(%error, "keeping the earlier settings"),
+            }
+        }
+        cached.1.clone()
+    }
+}

@@ -1,0 +1,236 @@
+//! The folder that holds a person's stashes and settings.
+
+mod environment;
+mod remotes;
+mod settings;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempDir;
+
+pub(crate) use self::environment::Environment;
+pub use self::remotes::JoinOptions;
+pub use self::settings::{DaemonSettings, Settings, SyncSettings};
+use crate::ambient::{SystemEntropy, millis};
+use crate::disk::{Layout, Meta, Stamp, private_directory, remove_abandoned, sync_directory};
+use crate::error::At;
+use crate::names::DocId;
+use crate::provider::Registry;
+use crate::{Clock, Entropy, Error, Key, Result, Stash, StashName, SystemClock};
+
+/// A folder of stashes. Clones are cheap and share their open stashes.
+///
+/// Other programs may keep things in the same folder: only `config.json` and subfolders with a
+/// valid `meta.json` are touched. Methods that are not `async` block.
+#[derive(Clone)]
+pub struct Home(Arc<Inner>);
+
+struct Inner {
+    root: PathBuf,
+    environment: Arc<Environment>,
+    stashes: Mutex<HashMap<StashName, Stash>>,
+}
+
+/// What a [`Home`] is given, since the engine itself never looks at the process's environment.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct HomeOptions {
+    /// The providers. None by default; see [`Registry::linked`].
+    pub registry: Registry,
+    /// Environment variables, for `STASH_*` settings, the login name and providers' fallbacks.
+    pub variables: BTreeMap<String, String>,
+    /// The clock.
+    pub clock: Arc<dyn Clock>,
+    /// The source of randomness.
+    pub entropy: Arc<dyn Entropy>,
+}
+
+impl Default for HomeOptions {
+    fn default() -> Self {
+        Self {
+            registry: Registry::default(),
+            variables: BTreeMap::new(),
+            clock: Arc::new(SystemClock),
+            entropy: Arc::new(SystemEntropy),
+        }
+    }
+}
+
+/// A stash under construction, in a folder that is removed unless it is finished.
+struct Unfinished {
+    stash: Stash,
+    folder: TempDir,
+}
+
+impl Home {
+    /// Reads the settings in `root`. The folder itself is made when something is first stored.
+    pub fn open(root: impl AsRef<Path>, options: HomeOptions) -> Result<Self> {
+        let root = std::path::absolute(root.as_ref()).at(root.as_ref())?;
+        let environment = Arc::new(Environment::new(root.join("config.json"), options)?);
+        Ok(Self(Arc::new(Inner { root, environment, stashes: Mutex::default() })))
+    }
+
+    /// The folder, as an absolute path.
+    pub fn path(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// Creates the folder if need be, closed to other users.
+    pub fn prepare(&self) -> Result<()> {
+        private_directory(self.path())
+    }
+
+    /// The settings now in force. They follow changes to `config.json`.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.0.environment.settings()
+    }
+
+    /// The providers.
+    pub fn registry(&self) -> &Registry {
+        &self.0.environment.registry
+    }
+
+    /// The names of the stashes, in order. That includes ones that will fail to open, such as
+    /// those of a newer format.
+    pub fn names(&self) -> Result<Vec<StashName>> {
+        let entries = match fs::read_dir(self.path()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            other => other.at(self.path())?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            let name = entry.at(self.path())?.file_name();
+            names.extend(
+                name.to_str()
+                    .and_then(|name| name.parse().ok())
+                    .filter(|name| !matches!(self.read_meta(name), Err(Error::StashNotFound(_)))),
+            );
+        }
+        names.sort_unstable();
+        self.stashes().retain(|name, _| names.binary_search(name).is_ok());
+        Ok(names)
+    }
+
+    /// The stash of this name.
+    pub fn stash(&self, name: &StashName) -> Result<Stash> {
+        let known = self.stashes().get(name).cloned();
+        match known {
+            Some(stash) if Stamp::at(&self.layout(name).meta())?.is_some() => Ok(stash),
+            _ => {
+                self.read_meta(name)?;
+                let new =
+                    || Stash::new(name.clone(), self.layout(name), self.0.environment.clone());
+                Ok(self.stashes().entry(name.clone()).or_insert_with(new).clone())
+            }
+        }
+    }
+
+    /// Creates a local stash.
+    pub fn create(&self, name: &StashName) -> Result<Stash> {
+        self.finish(self.begin(name, None)?)
+    }
+
+    fn begin(&self, name: &StashName, key: Option<Key>) -> Result<Unfinished> {
+        self.check_free(name)?;
+        self.prepare()?;
+        remove_abandoned(self.path());
+        let folder = self.scratch_folder()?;
+        private_directory(folder.path())?;
+        let layout = Layout { root: folder.path().to_owned() };
+        let environment = self.0.environment.clone();
+        let replica = DocId::new(millis(environment.clock.now()), environment.entropy.next());
+        Meta::new(name, replica.to_string()).with_key(key).write(&layout)?;
+        let stash = Stash::new(name.clone(), layout, environment);
+        stash.locked(|_| Ok(()))?;
+        Ok(Unfinished { stash, folder })
+    }
+
+    /// Moves a stash into place, so that it appears whole or not at all.
+    fn finish(&self, Unfinished { stash, folder }: Unfinished) -> Result<Stash> {
+        let (name, root) = (stash.name(), self.layout(stash.name()).root);
+        stash.close();
+        self.check_free(name)?;
+        if let Err(cause) = fs::rename(folder.path(), &root) {
+            return self.check_free(name).and(Err(cause).at(root));
+        }
+        let _ = folder.keep();
+        sync_directory(self.path())?;
+        self.stash(name)
+    }
+
+    /// Removes a stash's folder. The caller holds its sync lock.
+    fn erase(&self, stash: &Stash, sync_lock: fs::File) -> Result<()> {
+        let layout = &stash.shared.layout;
+        let trash = self.scratch_folder()?;
+        let moved = trash.path().join("stash");
+        // Without its `meta.json` the folder is no stash, so other processes let go of it.
+        stash.locked(|_| fs::remove_file(layout.meta()).at(layout.meta()))?;
+        stash.close();
+        drop(sync_lock);
+        self.stashes().remove(stash.name());
+        fs::rename(&layout.root, &moved).at(&layout.root)?;
+        trash.close().at(moved)
+    }
+
+    fn read_meta(&self, name: &StashName) -> Result<Meta> {
+        let layout = self.layout(name);
+        Meta::read(&layout, name).map_err(|error| match error {
+            // Another program's `meta.json` need not be JSON at all.
+            Error::Settings { .. } | Error::Io { .. }
+                if !layout.doc(&DocId::structure()).exists() =>
+            {
+                Error::StashNotFound(name.clone())
+            }
+            other => other,
+        })
+    }
+
+    fn check_free(&self, name: &StashName) -> Result<()> {
+        match self.layout(name).root.symlink_metadata() {
+            Ok(_) => Err(Error::NameTaken(name.clone())),
+            Err(_) => Ok(()),
+        }
+    }
+
+    fn scratch_folder(&self) -> Result<TempDir> {
+        tempfile::Builder::new().prefix(".stash-tmp-").tempdir_in(self.path()).at(self.path())
+    }
+
+    fn layout(&self, name: &StashName) -> Layout {
+        Layout { root: self.path().join(name.as_str()) }
+    }
+
+    fn stashes(&self) -> MutexGuard<'_, HashMap<StashName, Stash>> {
+        self.0.stashes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.0.environment
+    }
+
+    /// Runs `work` where it may block.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let home = self.clone();
+        crate::blocking(move || work(&home)).await
+    }
+}
+
+impl std::fmt::Debug for Home {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Home").field(&self.path()).finish()
+    }
+}
+
+impl std::fmt::Debug for HomeOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The variables stay out, since some are secrets.
+        f.debug_struct("HomeOptions").field("registry", &self.registry).finish_non_exhaustive()
+    }
+}

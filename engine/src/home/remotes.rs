@@ -1,0 +1,219 @@
+//! The operations of a home that involve a remote: keys, credentials, and the life of a stash.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::{Home, settings};
+use crate::index::RemoteCopy;
+use crate::names::DocId;
+use crate::provider::{Context, Remote, RemoteError, RemoteErrorKind, RemoteResult};
+use crate::sync::{Mode, retrying, survey};
+use crate::{Error, Key, Progress, Result, Stash, StashName, SyncOptions, SyncReport};
+
+/// How to join.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct JoinOptions {
+    /// Makes a stash of a remote that has only plain files. That needs write access.
+    pub adopt: bool,
+    /// Hears how far it has come.
+    pub progress: Progress,
+}
+
+impl Home {
+    /// Turns a key as a person typed it, such as `github:notes` or a repository's web address, into
+    /// the key to store. The provider may ask its server.
+    pub async fn locate(&self, text: &str) -> Result<Key> {
+        let typed = text.trim().to_owned();
+        let (prefix, answer, context) = self
+            .blocking(move |home| {
+                for provider in home.registry().iter() {
+                    let (prefix, context) =
+                        (provider.about().prefix, home.context(provider.about().prefix)?);
+                    if let Some(location) = provider.recognise(&typed, &context) {
+                        return Ok((prefix.to_owned(), location, context));
+                    }
+                }
+                let key: Key = typed.parse()?;
+                Ok((
+                    key.prefix().to_owned(),
+                    key.location().to_owned(),
+                    home.context(key.prefix())?,
+                ))
+            })
+            .await?;
+        let provider = self.registry().get(&prefix)?;
+        let location =
+            self.call(&Progress::default(), || provider.locate(&answer, &context)).await?;
+        format!("{prefix}:{location}").parse()
+    }
+
+    /// Checks new values for a provider's settings, saves them in `config.json` if they work, and
+    /// says whose credentials they are if the provider can tell. A blank value removes the setting.
+    pub async fn authenticate(
+        &self,
+        prefix: &str,
+        values: &BTreeMap<String, String>,
+    ) -> Result<Option<String>> {
+        let provider = self.registry().get(prefix)?;
+        let trimmed = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
+        let values: BTreeMap<_, _> =
+            values.iter().map(|(name, value)| (name.clone(), trimmed(value))).collect();
+        let prefix = provider.about().prefix;
+        let mut context = self.blocking(move |home| home.context(prefix)).await?;
+        for (name, value) in &values {
+            context = context.with_optional_setting(name, value.clone());
+        }
+        let identity = self.call(&Progress::default(), || provider.identify(&context)).await?;
+        self.blocking(move |home| {
+            home.prepare()?;
+            settings::save(&home.environment().config_file, prefix, &values)
+        })
+        .await?;
+        Ok(identity)
+    }
+
+    /// Creates a stash together with its remote, or on a remote that exists and is empty.
+    pub async fn create_with_remote(
+        &self,
+        name: &StashName,
+        key: &Key,
+        progress: &Progress,
+    ) -> Result<Stash> {
+        let (name, own_key) = (name.clone(), key.clone());
+        let new = self.blocking(move |home| home.begin(&name, Some(own_key))).await?;
+        if !self.claim(&new.stash, key, progress).await?.is_empty() {
+            return Err(Error::RemoteInUse(key.clone()));
+        }
+        let report = new
+            .stash
+            .sync(&SyncOptions { progress: progress.clone(), ..SyncOptions::default() })
+            .await?;
+        // A remote with its own protocol shows what it holds only by syncing.
+        if report.received > 0 {
+            return Err(Error::RemoteInUse(key.clone()));
+        }
+        self.blocking(|home| home.finish(new)).await
+    }
+
+    /// Makes a replica of the stash at a remote. It needs only read access, and leaves nothing
+    /// behind if it fails.
+    pub async fn join(&self, name: &StashName, key: &Key, options: &JoinOptions) -> Result<Stash> {
+        self.registry().get(key.prefix())?;
+        let (name, key) = (name.clone(), key.clone());
+        let own_key = key.clone();
+        let new = self.blocking(move |home| home.begin(&name, Some(own_key))).await?;
+        let sync = SyncOptions { progress: options.progress.clone(), ..SyncOptions::default() };
+        new.stash.sync_as(Mode::Join { adopt: options.adopt }, &sync).await?;
+        self.blocking(move |home| match new.stash.locked(|locked| locked.index.remote_copy(&DocId::structure()))? {
+            RemoteCopy::Merged(_) => home.finish(new),
+            RemoteCopy::Absent => Err(Error::RemoteEmpty(key)),
+            RemoteCopy::Damaged | RemoteCopy::Unmerged => Err(RemoteError::corrupt(format!(
+                "The structure at {key} is damaged; run `stash sync --verify` on a replica that has it whole"
+            ))
+            .into()),
+        })
+        .await
+    }
+
+    /// Gives a stash a remote, or moves it to another, and syncs. The remote is created if need be,
+    /// and must be empty or hold the same stash. The old remote is read once more, and then left.
+    pub async fn connect(
+        &self,
+        name: &StashName,
+        key: &Key,
+        progress: &Progress,
+    ) -> Result<SyncReport> {
+        let name = name.clone();
+        let stash = self.blocking(move |home| home.stash(&name)).await?;
+        let options = SyncOptions { progress: progress.clone(), ..SyncOptions::default() };
+        let old = stash.blocking(Stash::key).await?;
+        if old.as_ref() == Some(key) {
+            // Connecting again is how a remote that was deleted is made anew.
+            let _lock = stash.lock_sync().await?;
+            self.claim(&stash, key, progress).await?;
+        } else {
+            if let Err(error) = stash.sync_as(Mode::Join { adopt: false }, &options).await {
+                tracing::warn!(%error, "the old remote could not be read; changes that only it has stay there");
+            }
+            let _lock = stash.lock_sync().await?;
+            let theirs = self.claim(&stash, key, progress).await?;
+            let key = key.clone();
+            stash.blocking(move |stash| switch(stash, old.as_ref(), key, &theirs)).await?;
+        }
+        stash.sync(&options).await
+    }
+
+    /// Deletes a stash from this home and, if `remote`, its remote first.
+    pub async fn delete(&self, name: &StashName, remote: bool) -> Result<()> {
+        let name = name.clone();
+        let stash = self.blocking(move |home| home.stash(&name)).await?;
+        let lock = stash.lock_sync().await?;
+        if let Some(key) = stash.blocking(Stash::key).await?.filter(|_| remote) {
+            let remote = stash.remote(&key).await?;
+            let attempts = std::sync::atomic::AtomicU32::new(0);
+            let delete = || async {
+                let is_repeat = attempts.fetch_add(1, std::sync::atomic::Ordering::Relaxed) > 0;
+                match remote.delete().await {
+                    // At first that may be a token which cannot see it; later, a reply that was lost.
+                    Err(error) if is_repeat && error.kind() == RemoteErrorKind::NotFound => Ok(()),
+                    other => other,
+                }
+            };
+            self.call(&Progress::default(), delete).await?;
+        }
+        self.blocking(move |home| home.erase(&stash, lock)).await
+    }
+
+    /// Creates the remote if it does not exist, and returns the documents that it holds.
+    async fn claim(&self, stash: &Stash, key: &Key, progress: &Progress) -> Result<Vec<DocId>> {
+        let remote = stash.remote(key).await?;
+        let ensure =
+            || async { if remote.exists().await? { Ok(()) } else { remote.create().await } };
+        self.call(progress, ensure).await?;
+        let Remote::Store(store) = &remote else { return Ok(Vec::new()) };
+        let look = || async {
+            survey(store.as_ref(), key).await.map_err(|error| match error.remote_kind() {
+                // It is known to exist, and a server can take a moment to show a new one.
+                Some(RemoteErrorKind::NotFound) => RemoteError::network(error.to_string()).into(),
+                _ => error,
+            })
+        };
+        retrying(self.environment(), progress, look).await
+    }
+
+    /// Makes one call to a provider, under the retry policy.
+    async fn call<T, F: Future<Output = RemoteResult<T>>>(
+        &self,
+        progress: &Progress,
+        call: impl Fn() -> F,
+    ) -> Result<T> {
+        retrying(self.environment(), progress, || async { Ok(call().await?) }).await
+    }
+
+    /// A context for calls that concern no stash.
+    fn context(&self, prefix: &str) -> Result<Context> {
+        self.environment().context(prefix, self.path().join(".cache").join(prefix))
+    }
+}
+
+/// Points a stash at `key`, unless the documents there are those of an unrelated stash.
+fn switch(stash: &Stash, old: Option<&Key>, key: Key, theirs: &[DocId]) -> Result<()> {
+    stash.locked(|locked| {
+        let layout = locked.layout();
+        let ours = layout.doc_ids()?;
+        let mut theirs = theirs.iter().filter(|id| !id.is_structure()).peekable();
+        if !ours.is_empty()
+            && theirs.peek().is_some()
+            && !theirs.any(|id| ours.binary_search(id).is_ok())
+        {
+            return Err(Error::RemoteInUse(key));
+        }
+        locked.meta.clone().with_key(Some(key)).write(layout)?;
+        if let Some(old) = old {
+            // Only a cache, so it does no harm if it stays.
+            let _ = fs::remove_dir_all(layout.provider_cache(old));
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,181 @@
+//! Settings: defaults, then `config.json`, then `STASH_*` variables.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::path::Path;
+
+use figment::Figment;
+use figment::providers::Serialized;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::provider::Setting;
+use crate::{Error, Result, json};
+
+/// The environment variables that a home was given.
+pub(super) type Variables = BTreeMap<String, String>;
+
+/// The settings in force.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Who changes are credited to.
+    pub author: String,
+    /// The `daemon` section.
+    pub daemon: DaemonSettings,
+    /// The `sync` section.
+    pub sync: SyncSettings,
+}
+
+/// Where and for whom the daemon listens.
+#[derive(Clone, Deserialize)]
+#[non_exhaustive]
+pub struct DaemonSettings {
+    /// The TCP port.
+    pub port: u16,
+    /// The address. `None` is loopback, in both IPv4 and IPv6.
+    pub bind: Option<IpAddr>,
+    /// The bearer token that clients must send, if any.
+    pub token: Option<String>,
+}
+
+/// When syncs run by themselves.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct SyncSettings {
+    /// Seconds between background syncs, at least 1.
+    pub interval_secs: u64,
+    /// Whether each call in a [`Session`](crate::Session) syncs.
+    pub on_call: bool,
+}
+
+impl fmt::Debug for DaemonSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DaemonSettings")
+            .field("port", &self.port)
+            .field("bind", &self.bind)
+            .finish_non_exhaustive()
+    }
+}
+
+/// All the layers, merged, and the engine's own settings parsed from them.
+pub(super) struct Layers {
+    figment: Figment,
+    pub(super) settings: std::sync::Arc<Settings>,
+}
+
+impl Layers {
+    pub(super) fn load(file: &Path, variables: &Variables) -> Result<Self> {
+        let login =
+            ["USER", "USERNAME", "LOGNAME"].iter().find_map(|name| variable(variables, name));
+        let defaults = json!({
+            "author": login.unwrap_or("unknown"),
+            "daemon": { "port": 32847 },
+            "sync": { "interval_secs": 30, "on_call": true },
+        });
+        let mut saved: Map<String, Value> = json::read(file)?.unwrap_or_default();
+        drop_unset(&mut saved);
+        let mut figment =
+            Figment::from(Serialized::defaults(defaults)).merge(Serialized::defaults(saved));
+        for name in variables.keys() {
+            if let (Some(setting), Some(value)) =
+                (name.strip_prefix("STASH_"), variable(variables, name))
+            {
+                figment = figment
+                    .merge(Serialized::default(&setting.to_lowercase().replace("__", "."), value));
+            }
+        }
+
+        let bad = |setting: &str, reason: &str| {
+            let name = format!("STASH_{}", setting.to_uppercase().replace('.', "__"));
+            let place = if variable(variables, &name).is_some() {
+                name
+            } else {
+                file.display().to_string()
+            };
+            Error::Settings { place, reason: format!("{setting} {reason}") }
+        };
+        // The value is left out of the message, since it may be a token in the wrong place.
+        let settings: Settings = figment.extract_lossy().map_err(|error| {
+            let setting = error.path.join(".");
+            let wanted = match setting.as_str() {
+                "daemon.port" => "a port number, up to 65535",
+                "daemon.bind" => "an IP address",
+                "sync.interval_secs" => "a whole number of seconds",
+                "sync.on_call" => "true or false",
+                "daemon" | "sync" => "an object",
+                _ => "a string",
+            };
+            bad(&setting, &format!("must be {wanted}"))
+        })?;
+        if settings.sync.interval_secs == 0 {
+            return Err(bad("sync.interval_secs", "must be at least 1"));
+        }
+        Ok(Self { figment, settings: settings.into() })
+    }
+
+    /// The value of a provider's setting, from the layers or else from its fallback variables.
+    pub(super) fn provider_setting(
+        &self,
+        prefix: &str,
+        setting: &Setting,
+        variables: &Variables,
+    ) -> Result<Option<String>> {
+        let name = format!("{prefix}.{}", setting.name);
+        let value = match self.figment.extract_inner::<Value>(&name) {
+            Ok(Value::String(text)) => Some(text.trim().to_owned()),
+            Ok(value @ (Value::Bool(_) | Value::Number(_))) => Some(value.to_string()),
+            Ok(_) => {
+                return Err(Error::Settings {
+                    place: "config.json".to_owned(),
+                    reason: format!("{name} must be a string"),
+                });
+            }
+            Err(_) => None,
+        };
+        Ok(value.or_else(|| {
+            setting.fallbacks.iter().find_map(|name| variable(variables, name)).map(str::to_owned)
+        }))
+    }
+}
+
+/// Sets or, given `None`, removes values in one section of the file, and keeps all else in it.
+pub(super) fn save(
+    file: &Path,
+    section: &str,
+    values: &BTreeMap<String, Option<String>>,
+) -> Result<()> {
+    let mut saved: Map<String, Value> = json::read(file)?.unwrap_or_default();
+    let mut fields = match saved.get(section) {
+        Some(Value::Object(fields)) => fields.clone(),
+        None | Some(Value::Null) => Map::new(),
+        Some(_) => {
+            return Err(Error::Settings {
+                place: file.display().to_string(),
+                reason: format!("{section} must be an object"),
+            });
+        }
+    };
+    for (name, value) in values {
+        match value {
+            Some(value) => fields.insert(name.clone(), value.as_str().into()),
+            None => fields.shift_remove(name),
+        };
+    }
+    saved.insert(section.to_owned(), fields.into());
+    json::write(file, &saved)
+}
+
+/// A variable that is blank counts as unset.
+fn variable<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
+    variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+}
+
+/// Null and blank values leave the default in force.
+fn drop_unset(fields: &mut Map<String, Value>) {
+    fields.retain(|_, value| {
+        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+    });
+    fields.values_mut().filter_map(Value::as_object_mut).for_each(drop_unset);
+}

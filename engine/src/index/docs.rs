@@ -1,0 +1,181 @@
+//! The index's rows for documents: a summary of each, and its text.
+
+use std::ops::ControlFlow;
+
+use sha2::{Digest, Sha256};
+
+use super::{Index, Json, failure};
+use crate::crdt::{Body, Doc, Heads, Overlap};
+use crate::disk::Stamp;
+use crate::names::DocId;
+use crate::tombstone::Seen;
+use crate::{Result, Version, json};
+
+/// What sort of content a document has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Text that merges. The index holds a copy.
+    Text,
+    /// UTF-8 that is stored whole.
+    WholeText,
+    Binary,
+    /// It is the structure, or a stub.
+    Nothing,
+}
+
+/// What is known of a document without loading it.
+#[derive(Clone, Debug)]
+pub(crate) struct Summary {
+    pub(crate) id: DocId,
+    pub(crate) stamp: Option<Stamp>,
+    pub(crate) heads: Heads,
+    pub(crate) seen: Seen,
+    pub(crate) kind: Kind,
+    pub(crate) size: u64,
+    /// The content's SHA-256, in hexadecimal.
+    pub(crate) digest: String,
+    pub(crate) replaces: Option<DocId>,
+}
+
+impl Summary {
+    pub(crate) fn version(&self) -> Version {
+        Version { doc: self.id.clone(), heads: self.heads.short() }
+    }
+
+    pub(crate) fn digest_of(content: &[u8]) -> String {
+        hex::encode(Sha256::digest(content))
+    }
+}
+
+impl Index {
+    /// The row as stored, which the caller checks against the file.
+    pub(crate) fn summary(&self, id: &DocId) -> Result<Option<Summary>> {
+        self.one("SELECT * FROM docs WHERE id = ?", [id], |row| {
+            let kinds = [Kind::Text, Kind::WholeText, Kind::Binary, Kind::Nothing];
+            Ok(Summary {
+                id: row.get(0)?,
+                stamp: Stamp::from_bytes(row.get_ref(1)?.as_blob()?),
+                heads: Heads::from_bytes(row.get_ref(2)?.as_blob()?),
+                seen: row.get::<_, Json<_>>(3)?.0,
+                kind: kinds[usize::from(row.get::<_, u8>(4)?) % kinds.len()],
+                size: row.get::<_, i64>(5)?.cast_unsigned(),
+                digest: row.get(6)?,
+                replaces: row.get(7)?,
+            })
+        })
+    }
+
+    /// Brings a document's rows up to date with its file, which has this stamp.
+    pub(crate) fn record(&self, id: &DocId, doc: &Doc, stamp: Stamp) -> Result<Summary> {
+        let heads = doc.heads();
+        let earlier = match self.summary(id)? {
+            Some(same) if same.heads == heads => {
+                if same.stamp != Some(stamp) {
+                    self.run("UPDATE docs SET stamp = ? WHERE id = ?", (stamp.to_bytes(), id))?;
+                }
+                return Ok(Summary { stamp: Some(stamp), ..same });
+            }
+            Some(earlier) if doc.contains(&earlier.heads) => Some(earlier),
+            Some(_) => self.forget(id).map(|()| None)?,
+            None => None,
+        };
+        let (since, mut seen, mut replaces) =
+            earlier.map(|row| (row.heads, row.seen, row.replaces)).unwrap_or_default();
+        for record in doc.records(&since) {
+            if !id.is_structure() {
+                record.count_in(&mut seen);
+            }
+            replaces = replaces.or_else(|| record.note.replaces.clone());
+            self.add_events(id, &record)?;
+        }
+
+        let body = doc.body();
+        let kind = match &body {
+            Some(Body::Text(text)) => {
+                self.set_text(id, text, &doc.overlaps(text))?;
+                Kind::Text
+            }
+            Some(Body::Whole(bytes)) if str::from_utf8(bytes).is_ok() => Kind::WholeText,
+            Some(Body::Whole(_)) => Kind::Binary,
+            None => Kind::Nothing,
+        };
+        let content = body.as_ref().map_or(&[][..], Body::bytes);
+        let (size, digest) = (content.len() as u64, Summary::digest_of(content));
+        self.run(
+            "INSERT OR REPLACE INTO docs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                id,
+                stamp.to_bytes(),
+                heads.to_bytes(),
+                json::encode(&seen)?,
+                kind as u8,
+                size.cast_signed(),
+                &digest,
+                &replaces,
+            ),
+        )?;
+        Ok(Summary {
+            id: id.clone(),
+            stamp: Some(stamp),
+            heads,
+            seen,
+            kind,
+            size,
+            digest,
+            replaces,
+        })
+    }
+
+    fn set_text(&self, id: &DocId, text: &str, overlaps: &[Overlap]) -> Result<()> {
+        let upsert = "INSERT INTO texts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET text = ?2";
+        self.run(upsert, (id, text))?;
+        if overlaps.is_empty() {
+            self.run("DELETE FROM overlaps WHERE id = ?", [id])
+        } else {
+            self.run(
+                "INSERT OR REPLACE INTO overlaps VALUES (?, ?)",
+                (id, json::encode(&overlaps)?),
+            )
+        }
+    }
+
+    /// Drops what was known of a document whose file is gone or has lost changes.
+    pub(crate) fn forget(&self, id: &DocId) -> Result<()> {
+        self.run("DELETE FROM docs WHERE id = ?", [id])?;
+        self.run("DELETE FROM texts WHERE id = ?", [id])?;
+        self.run("DELETE FROM overlaps WHERE id = ?", [id])?;
+        self.remove_events(id)?;
+        // The remote may hold what was lost, and publishing before merging it again would erase that.
+        self.run("UPDATE remote SET heads = NULL WHERE id = ?", [id])
+    }
+
+    pub(crate) fn text(&self, id: &DocId) -> Result<Option<String>> {
+        self.one("SELECT text FROM texts WHERE id = ?", [id], |row| row.get(0))
+    }
+
+    /// Lends a document's text without copying it. `None` if the index has no text for it.
+    pub(crate) fn with_text(
+        &self,
+        id: &DocId,
+        look: impl FnOnce(&str) -> ControlFlow<()>,
+    ) -> Result<Option<ControlFlow<()>>> {
+        use rusqlite::OptionalExtension;
+        let mut select =
+            self.db.prepare_cached("SELECT text FROM texts WHERE id = ?").map_err(failure)?;
+        select
+            .query_row([id], |row| Ok(look(row.get_ref(0)?.as_str()?)))
+            .optional()
+            .map_err(failure)
+    }
+
+    /// Every document that has a row or a path, with the stamp in its row.
+    pub(crate) fn stamps(&self) -> Result<Vec<(DocId, Option<Stamp>)>> {
+        let sql = "SELECT id, stamp FROM docs WHERE id != 'structure' UNION ALL
+                   SELECT id, x'' FROM files WHERE id NOT IN (SELECT id FROM docs)";
+        self.all(sql, [], |row| Ok((row.get(0)?, Stamp::from_bytes(row.get_ref(1)?.as_blob()?))))
+    }
+
+    pub(crate) fn overlaps(&self) -> Result<Vec<(DocId, Vec<Overlap>)>> {
+        self.all("SELECT * FROM overlaps", [], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))
+    }
+}

@@ -1,0 +1,57 @@
+-- Small values by name: the key and revision that `remote` describes, and how the last sync went.
+CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+-- One row for each whole document, true for as long as its file has that stamp.
+CREATE TABLE docs (
+    id TEXT PRIMARY KEY,
+    stamp BLOB NOT NULL,
+    heads BLOB NOT NULL,
+    seen TEXT NOT NULL,
+    kind INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    replaces TEXT
+) WITHOUT ROWID;
+CREATE TABLE texts (id TEXT PRIMARY KEY, text TEXT NOT NULL);
+CREATE TABLE overlaps (id TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+
+-- The structure, after repair.
+CREATE TABLE files (
+    path TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    revived INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX files_by_id ON files (id);
+CREATE TABLE tombstones (id TEXT PRIMARY KEY, path TEXT NOT NULL, seen TEXT NOT NULL) WITHOUT ROWID;
+
+-- History, numbered in the order this replica learned it. `rank` is `time`, raised where needed so
+-- that one file's events stay in order whatever the clocks said.
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL,
+    structural INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    author TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
+    heads TEXT,
+    path TEXT,
+    origin TEXT,
+    request TEXT
+);
+CREATE INDEX events_by_id ON events (id, rank);
+CREATE INDEX events_by_request ON events (request) WHERE request IS NOT NULL;
+
+-- The remote at the known revision. `heads` is set only while the local copy holds all of them.
+CREATE TABLE remote (
+    id TEXT PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    heads BLOB,
+    damaged INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX remote_unmerged ON remote (damaged) WHERE heads IS NULL;
+CREATE TABLE remote_files (id TEXT, path TEXT, PRIMARY KEY (id, path)) WITHOUT ROWID;
+
+-- Documents that may differ between here and the remote, so that a sync looks at no others.
+CREATE TABLE touched (id TEXT PRIMARY KEY) WITHOUT ROWID;

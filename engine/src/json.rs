@@ -1,0 +1,51 @@
+//! JSON as people's editors save it, and as Stash writes it.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::At;
+use crate::{Error, Result, disk};
+
+pub(crate) fn encode(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Error::Internal(error.to_string()))
+}
+
+/// Reads a file in UTF-8 or, after a byte order mark, UTF-16. `None` if it is absent or blank.
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = match std::fs::read(path) {
+        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        other => other.at(path)?,
+    };
+    let bad = |reason: String| Error::Settings { place: path.display().to_string(), reason };
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8(bytes.clone()).ok(),
+    };
+    let text = text.ok_or_else(|| bad("it is not UTF-8 text".to_owned()))?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    // Parsed in two steps, because an error about a type would quote the value, which may be secret.
+    let value: serde_json::Value = serde_json::from_str(text).map_err(|e| bad(e.to_string()))?;
+    T::deserialize(value)
+        .map(Some)
+        .map_err(|_| bad("it does not have the expected form".to_owned()))
+}
+
+/// Replaces a file, durably and readable by its owner alone.
+pub(crate) fn write(path: &Path, value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).map_err(|e| Error::Internal(e.to_string()))?;
+    // Through a link, since people keep settings in a dotfiles repository.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    disk::replace(&path, (text + "\n").as_bytes(), disk::parent(&path)).map(drop)
+}

@@ -1,0 +1,234 @@
+//! Keeps a file's document in step in its three places: on disk, in the index and in memory.
+
+use rayon::prelude::*;
+
+use super::{Locked, Stash};
+use crate::crdt::{Body, Doc, Heads};
+use crate::disk::{Aside, Journal, Layout, Opened, Staged, Stamp, sync_directory};
+use crate::index::{Kind, Summary};
+use crate::names::DocId;
+use crate::{Error, FilePath, Result};
+
+/// The most documents, and about the most bytes, handled in one hold of the lock.
+const BATCH: (usize, u64) = (128, 2 << 20);
+
+/// Splits work into runs that bound both memory and the time for which others wait.
+pub(crate) fn batches<T>(items: Vec<T>, size: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
+    let mut batches: Vec<Vec<T>> = Vec::new();
+    let mut bytes = 0;
+    for item in items {
+        let size = size(&item);
+        match batches.last_mut() {
+            Some(batch) if batch.len() < BATCH.0 && bytes < BATCH.1 => {
+                bytes += size;
+                batch.push(item);
+            }
+            _ => {
+                bytes = size;
+                batches.push(vec![item]);
+            }
+        }
+    }
+    batches
+}
+
+/// A whole document that was built or loaded, and written to a scratch file, without the lock.
+#[derive(Debug)]
+pub(crate) struct Arrival {
+    pub(crate) id: DocId,
+    pub(crate) doc: Doc,
+    pub(crate) bytes: Vec<u8>,
+    staged: Staged,
+}
+
+impl Arrival {
+    pub(crate) fn stage(layout: &Layout, id: DocId, doc: Doc, bytes: Vec<u8>) -> Result<Self> {
+        let staged = Staged::write(&layout.doc(&id), &bytes, &layout.scratch())?;
+        Ok(Self { id, doc, bytes, staged })
+    }
+}
+
+impl Locked<'_> {
+    /// A summary that is true of the file now. `None` if the document is missing or damaged.
+    pub(crate) fn summary(&mut self, id: &DocId) -> Result<Option<Summary>> {
+        let row = self.index.summary(id)?;
+        if Stamp::at(&self.layout().doc(id))? == row.as_ref().and_then(|row| row.stamp) {
+            return Ok(row);
+        }
+        let Some((journal, summary)) = self.check_out(id)? else { return Ok(None) };
+        self.check_in(journal, &summary);
+        Ok(Some(summary))
+    }
+
+    /// As [`summary`](Self::summary), for a file whose content is needed.
+    pub(crate) fn require(&mut self, id: &DocId, path: &FilePath) -> Result<Summary> {
+        match self.summary(id)? {
+            Some(summary) if summary.kind != Kind::Nothing => Ok(summary),
+            _ => Err(self.absence(id, path)),
+        }
+    }
+
+    /// Why a file has no content.
+    pub(crate) fn absence(&self, id: &DocId, path: &FilePath) -> Error {
+        let aside = self.layout().aside().unwrap_or_default();
+        match aside.iter().any(|(doc, why, _)| doc == id && *why == Aside::Damaged) {
+            true => Error::Damaged(path.clone()),
+            false => Error::NotArrived(path.clone()),
+        }
+    }
+
+    pub(crate) fn body(&mut self, summary: &Summary, path: &FilePath) -> Result<Body> {
+        if summary.kind == Kind::Text {
+            return self.index.text(&summary.id)?.map(Body::Text).ok_or(Error::IndexDamaged);
+        }
+        self.inspect(&summary.id, path, Doc::body)?.ok_or_else(|| self.absence(&summary.id, path))
+    }
+
+    /// Looks at the loaded document of the file at `path`.
+    pub(crate) fn inspect<T>(
+        &mut self,
+        id: &DocId,
+        path: &FilePath,
+        look: impl FnOnce(&Doc) -> T,
+    ) -> Result<T> {
+        let (journal, summary) = self.check_out(id)?.ok_or_else(|| self.absence(id, path))?;
+        let seen = look(&journal.doc);
+        self.check_in(journal, &summary);
+        Ok(seen)
+    }
+
+    /// Takes a document, as it is on disk, out of the cache.
+    pub(crate) fn check_out(&mut self, id: &DocId) -> Result<Option<(Journal, Summary)>> {
+        let opened = self.open_document(id)?;
+        self.register(id, opened)
+    }
+
+    pub(super) fn open_document(&mut self, id: &DocId) -> Result<Opened> {
+        let stamp = Stamp::at(&self.layout().doc(id))?;
+        let (cached, row) = (self.cache.take(id), self.index.summary(id)?);
+        // The heads are compared too, for a file replaced twice within one tick of its clock.
+        let is_current = |journal: &Journal| {
+            stamp == Some(journal.stamp())
+                && row.as_ref().is_some_and(|row| row.heads == journal.doc.heads())
+        };
+        match cached {
+            Some(journal) if is_current(&journal) => Ok(Opened::Whole(Box::new(journal))),
+            earlier => open(self.layout(), id, earlier, row.and_then(|row| row.stamp)),
+        }
+    }
+
+    fn register(&mut self, id: &DocId, opened: Opened) -> Result<Option<(Journal, Summary)>> {
+        match opened {
+            Opened::Whole(journal) => {
+                let summary = self.index.record(id, &journal.doc, journal.stamp())?;
+                Ok(Some((*journal, summary)))
+            }
+            Opened::Missing | Opened::Damaged => self.index.forget(id).map(|()| None),
+        }
+    }
+
+    pub(crate) fn check_in(&mut self, journal: Journal, summary: &Summary) {
+        // A whole file is never edited, so there is little to gain from keeping it.
+        if matches!(summary.kind, Kind::Text | Kind::Nothing) {
+            self.cache.put(&summary.id, journal, summary.size);
+        }
+    }
+
+    /// Makes a checked-out document's changes durable, and checks it in.
+    pub(crate) fn commit(&mut self, id: &DocId, journal: Journal) -> Result<Summary> {
+        let journal = journal.commit(self.layout(), id)?;
+        let summary = self.index.record(id, &journal.doc, journal.stamp())?;
+        self.check_in(journal, &summary);
+        Ok(summary)
+    }
+
+    /// Makes arrivals durable as their documents' files. Each must hold all that its file held.
+    pub(crate) fn install(&mut self, arrivals: Vec<Arrival>) -> Result<Vec<Summary>> {
+        let keep_loaded = arrivals.len() == 1;
+        let mut journals = Vec::new();
+        for Arrival { id, doc, bytes, staged } in arrivals {
+            journals.push((Journal::place(&self.layout().doc(&id), doc, &bytes, staged)?, id));
+        }
+        if !journals.is_empty() {
+            sync_directory(&self.layout().docs())?;
+        }
+        let mut summaries = Vec::new();
+        for (journal, id) in journals {
+            let summary = self.index.record(&id, &journal.doc, journal.stamp())?;
+            if keep_loaded {
+                self.check_in(journal, &summary);
+            }
+            summaries.push(summary);
+        }
+        Ok(summaries)
+    }
+
+    /// Loads a document from disk whatever its stamp says, so that decay in it is dealt with.
+    pub(crate) fn reopen(&mut self, id: &DocId) -> Result<()> {
+        self.cache.take(id);
+        if id.is_structure() { self.verify_structure() } else { self.check_out(id).map(drop) }
+    }
+
+    /// Whether the local document has these heads in its history.
+    pub(crate) fn holds(&mut self, id: &DocId, heads: &Heads) -> Result<bool> {
+        if self.index.summary(id)?.is_some_and(|summary| summary.heads == *heads) {
+            return Ok(true);
+        }
+        let journal = match id.is_structure() {
+            true => Some(self.check_out_structure()?),
+            false => self.check_out(id)?.map(|(journal, _)| journal),
+        };
+        let Some(journal) = journal else { return Ok(false) };
+        let holds = journal.doc.contains(heads);
+        self.commit(id, journal).map(|_| holds)
+    }
+
+    pub(crate) fn is_loaded(&self, id: &DocId) -> bool {
+        self.cache.holds(id)
+    }
+
+    /// Loads documents from disk on all cores, and brings their rows up to date.
+    pub(super) fn reload(&mut self, ids: &[(DocId, Option<Stamp>)]) -> Result<()> {
+        let layout = self.layout();
+        let opened: Vec<_> =
+            ids.par_iter().map(|(id, known)| open(layout, id, None, *known)).collect();
+        ids.iter()
+            .zip(opened)
+            .try_for_each(|((id, _), opened)| self.register(id, opened?).map(drop))
+    }
+}
+
+/// Loads a document, of which the index last saw the file with the stamp `known`.
+fn open(
+    layout: &Layout,
+    id: &DocId,
+    earlier: Option<Journal>,
+    known: Option<Stamp>,
+) -> Result<Opened> {
+    let opened = Journal::open(layout, id, earlier)?;
+    if matches!(&opened, Opened::Whole(journal) if Some(journal.stamp()) != known) {
+        Journal::secure(layout, id)?;
+    }
+    Ok(opened)
+}
+
+impl Stash {
+    /// Brings every row of the index up to date. It loads the documents whose files have changed
+    /// behind the index's back or, if `everything`, all of them.
+    pub(crate) fn sweep(&self, everything: bool) -> Result<()> {
+        let layout = &self.shared.layout;
+        let rows = self.query(|locked| locked.index.stamps())?;
+        // Without the lock a file in mid-write may look stale, which costs only a needless load.
+        let look = |(id, known): (DocId, Option<Stamp>)| {
+            let stamp = Stamp::at(&layout.doc(&id)).ok().flatten();
+            (stamp != known || everything)
+                .then(|| ((id, known), stamp.map_or(0, |stamp| stamp.len)))
+        };
+        let stale: Vec<_> = rows.into_par_iter().with_min_len(1024).filter_map(look).collect();
+        for batch in batches(stale, |(_, len)| *len) {
+            let ids: Vec<_> = batch.into_iter().map(|(row, _)| row).collect();
+            self.query(|locked| locked.reload(&ids))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! Finding files by name and lines by content.
+
+use std::ops::ControlFlow;
+
+use globset::{GlobBuilder, GlobSet};
+use regex::{Regex, RegexBuilder};
+use unicode_normalization::UnicodeNormalization;
+
+use super::Stash;
+use crate::index::Kind;
+use crate::{Error, FilePath, Result};
+
+const MAX_PATTERN: usize = 4096;
+
+/// The most lines of context on each side of a match.
+const MAX_CONTEXT: usize = 100;
+
+/// A search for lines.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Search {
+    /// A regular expression, tried on each line without its ending or a byte order mark.
+    pub pattern: String,
+    /// Searches only the files that match this glob. One without a `/` applies to names at any depth.
+    pub glob: Option<String>,
+    /// Whether letters match in either case.
+    pub ignore_case: bool,
+    /// How many lines to give before and after each match, up to 100.
+    pub context: usize,
+    /// How many matches to pass over.
+    pub offset: usize,
+    /// The most matches to return.
+    pub limit: usize,
+}
+
+impl Search {
+    /// A search of every file for every match.
+    pub fn new(pattern: impl Into<String>) -> Self {
+        Self {
+            pattern: pattern.into(),
+            glob: None,
+            ignore_case: false,
+            context: 0,
+            offset: 0,
+            limit: usize::MAX,
+        }
+    }
+}
+
+/// A line that matched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Match {
+    /// Its file.
+    pub path: FilePath,
+    /// Its number, from 1.
+    pub line: usize,
+    /// The line, without its ending.
+    pub text: String,
+    /// The byte in `text` at which the first match starts.
+    pub start: usize,
+    /// The lines just above.
+    pub before: Vec<String>,
+    /// The lines just below.
+    pub after: Vec<String>,
+}
+
+impl Stash {
+    /// The paths that match a glob, in order. `*` stops at `/`, `**` does not, and `{a,b}` is either.
+    pub fn glob(&self, pattern: &str) -> Result<Vec<FilePath>> {
+        let glob = Glob::new(pattern)?;
+        let paths = self.query(|locked| locked.index.paths(&glob.prefix))?;
+        paths.iter().filter(|path| glob.matcher.is_match(path)).map(|path| path.parse()).collect()
+    }
+
+    /// The matching lines of every UTF-8 file, in order of paths and lines.
+    pub fn grep(&self, search: &Search) -> Result<Vec<Match>> {
+        check_length(&search.pattern)?;
+        if search.context > MAX_CONTEXT {
+            return Err(Error::invalid(
+                "context",
+                &search.context.to_string(),
+                "the most is 100 lines",
+            ));
+        }
+        let mut regex = RegexBuilder::new(&search.pattern);
+        let regex = regex.case_insensitive(search.ignore_case).multi_line(true).crlf(true).build();
+        let regex = regex.map_err(|error| {
+            // The last line has the reason; those above it draw the pattern.
+            let error = error.to_string();
+            let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Error::invalid("pattern", &search.pattern, reason)
+        })?;
+        let glob = match search.glob.as_deref() {
+            Some(glob) if glob.contains('/') => Glob::new(glob)?,
+            Some(name) if !name.is_empty() => Glob::new(&format!("**/{name}"))?,
+            _ => Glob::new("**")?,
+        };
+
+        self.sweep(false)?;
+        self.query(|locked| {
+            let mut found = Found { search, regex: &regex, passed: 0, matches: Vec::new() };
+            for (path, entry) in locked.index.files(&glob.prefix)? {
+                if !glob.matcher.is_match(path.as_str()) {
+                    continue;
+                }
+                let mut flow =
+                    locked.index.with_text(&entry.doc, |text| found.scan(&path, text))?;
+                if flow.is_none()
+                    && let Some(summary) =
+                        locked.summary(&entry.doc)?.filter(|it| it.kind == Kind::WholeText)
+                {
+                    let body = locked.body(&summary, &path)?;
+                    flow = Some(found.scan(&path, &String::from_utf8_lossy(body.bytes())));
+                }
+                if flow.is_some_and(|flow| flow.is_break()) {
+                    break;
+                }
+            }
+            Ok(found.matches)
+        })
+    }
+}
+
+struct Found<'a> {
+    search: &'a Search,
+    regex: &'a Regex,
+    passed: usize,
+    matches: Vec<Match>,
+}
+
+impl Found<'_> {
+    fn scan(&mut self, path: &FilePath, text: &str) -> ControlFlow<()> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        if !self.regex.is_match(text) {
+            return ControlFlow::Continue(());
+        }
+        let lines: Vec<&str> = text.lines().collect();
+        let owned = |lines: &[&str]| lines.iter().map(|line| (*line).to_owned()).collect();
+        let context = self.search.context;
+        for (index, line) in lines.iter().enumerate() {
+            let Some(found) = self.regex.find(line) else { continue };
+            if self.passed < self.search.offset {
+                self.passed += 1;
+            } else if self.matches.len() < self.search.limit {
+                self.matches.push(Match {
+                    path: path.clone(),
+                    line: index + 1,
+                    text: (*line).to_owned(),
+                    start: found.start(),
+                    before: owned(&lines[index.saturating_sub(context)..index]),
+                    after: owned(&lines[index + 1..lines.len().min(index + 1 + context)]),
+                });
+            } else {
+                return ControlFlow::Break(());
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+struct Glob {
+    matcher: GlobSet,
+    /// What every matching path starts with.
+    prefix: String,
+}
+
+impl Glob {
+    fn new(pattern: &str) -> Result<Self> {
+        check_length(pattern)?;
+        let tidy: String = pattern.trim_start_matches("./").trim_start_matches('/').nfc().collect();
+        let mut glob = GlobBuilder::new(&tidy);
+        let glob =
+            glob.literal_separator(true).backslash_escape(true).empty_alternates(true).build();
+        // A set reports a pattern that is too complex, where a single matcher would panic.
+        let matcher = glob.and_then(|glob| GlobSet::builder().add(glob).build());
+        let matcher = matcher
+            .map_err(|error| Error::invalid("pattern", pattern, error.kind().to_string()))?;
+        let literal = tidy.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+        Ok(Self { matcher, prefix: literal.trim_end_matches('/').to_owned() })
+    }
+}
+
+fn check_length(pattern: &str) -> Result<()> {
+    match pattern.len() {
+        0 => Err(Error::invalid("pattern", pattern, "it is empty")),
+        1..=MAX_PATTERN => Ok(()),
+        _ => Err(Error::invalid("pattern", pattern, "it is longer than 4 KiB")),
+    }
+}

@@ -1,0 +1,152 @@
+//! Changing the structure document, and keeping it repaired whatever happens to it.
+
+use std::collections::HashSet;
+
+use super::Locked;
+use crate::crdt::{Doc, Intent, Note};
+use crate::disk::{Journal, Opened, Stamp};
+use crate::index::Kind;
+use crate::names::DocId;
+use crate::repair::{self, Facts};
+use crate::tombstone::Tombstone;
+use crate::tree::{Claim, Entry, Plan, Step, Tree};
+use crate::{FilePath, Result};
+
+impl Locked<'_> {
+    /// Brings the index up to date if the structure's file has changed behind its back.
+    pub(super) fn refresh_structure(&mut self) -> Result<()> {
+        let id = DocId::structure();
+        let known = self.index.summary(&id)?.and_then(|row| row.stamp);
+        if known.is_none() || Stamp::at(&self.layout().doc(&id))? != known {
+            self.verify_structure()?;
+        }
+        Ok(())
+    }
+
+    /// Loads the structure, mending it if need be.
+    pub(crate) fn verify_structure(&mut self) -> Result<()> {
+        let journal = self.check_out_structure()?;
+        self.commit(&DocId::structure(), journal).map(drop)
+    }
+
+    /// The structure as it is on disk, repaired, and with the index in agreement.
+    pub(crate) fn check_out_structure(&mut self) -> Result<Journal> {
+        let id = DocId::structure();
+        let indexed = self.index.summary(&id)?.map(|row| row.heads);
+        let journal = match self.open_document(&id)? {
+            Opened::Whole(journal) if indexed == Some(journal.doc.heads()) => return Ok(*journal),
+            Opened::Whole(mut journal) => {
+                let is_whole = indexed.is_none_or(|heads| journal.doc.contains(&heads));
+                let lost = if is_whole { Tree::default() } else { self.indexed_tree()? };
+                self.repair(&mut journal.doc, lost)?;
+                journal.commit(self.layout(), &id)?
+            }
+            Opened::Missing | Opened::Damaged => {
+                let lost = if indexed.is_some() {
+                    self.indexed_tree()?
+                } else {
+                    self.tree_from_documents()?
+                };
+                let mut doc = Doc::new_structure();
+                self.repair(&mut doc, lost)?;
+                Journal::create(self.layout(), &id, doc)?
+            }
+        };
+        self.index.record(&id, &journal.doc, journal.stamp())?;
+        Ok(journal)
+    }
+
+    /// Makes a change to the structure durable. The plan must leave nothing to repair.
+    pub(crate) fn restructure(&mut self, mut plan: Plan) -> Result<()> {
+        if plan.steps.is_empty() {
+            return Ok(());
+        }
+        let mut journal = self.check_out_structure()?;
+        self.date_events(&mut plan)?;
+        journal.doc.restructure(&plan, &self.signer(), Note::default())?;
+        self.commit(&DocId::structure(), journal)?;
+        plan.steps.iter().try_for_each(|step| self.index.follow(step))
+    }
+
+    /// Repairs the structure and makes that durable, giving a path to each of `homeless` too.
+    pub(crate) fn repair_structure(&mut self, homeless: Vec<(FilePath, Entry)>) -> Result<()> {
+        let mut journal = self.check_out_structure()?;
+        self.repair(&mut journal.doc, tree_of(homeless))?;
+        self.commit(&DocId::structure(), journal).map(drop)
+    }
+
+    /// Repairs a checked-out structure, which the caller must then commit. Of `lost`, it takes in
+    /// the files that have no path and the tombstones that are missing.
+    pub(crate) fn repair(&mut self, doc: &mut Doc, lost: Tree) -> Result<()> {
+        let mut tree = doc.tree();
+        let named: HashSet<DocId> =
+            tree.claims.iter().map(|claim| claim.entry.doc.clone()).collect();
+        tree.claims
+            .extend(lost.claims.into_iter().filter(|claim| !named.contains(&claim.entry.doc)));
+        let mut plan = repair::plan(&tree, &mut |id| {
+            let summary = self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing);
+            Ok(summary.map(|it| Facts { empty: it.size == 0, digest: it.digest, seen: it.seen }))
+        })?;
+        let missing =
+            lost.tombstones.into_iter().filter(|(id, _)| !tree.tombstones.contains_key(id));
+        plan.steps.extend(missing.map(|(id, tombstone)| Step::Bury(id, tombstone)));
+        if !plan.steps.is_empty() {
+            self.date_events(&mut plan)?;
+            doc.restructure(&plan, &self.signer(), Note::with_intent(Intent::Repair))?;
+            tree = doc.tree();
+        }
+        self.index.set_tree(&tree)
+    }
+
+    /// A tombstone that covers all this replica has of a document. If it has nothing, the content
+    /// brings the file back when it arrives.
+    pub(crate) fn tombstone(&mut self, id: &DocId, path: &FilePath) -> Result<Tombstone> {
+        let seen = self.summary(id)?.map(|summary| summary.seen).unwrap_or_default();
+        Ok(Tombstone { path: path.clone(), seen })
+    }
+
+    /// Whether a document is deleted and yet has edits that its deleters had not seen.
+    pub(crate) fn is_owed_revival(&mut self, id: &DocId) -> Result<bool> {
+        let Some(tombstone) = self.index.tombstone(id)? else { return Ok(false) };
+        Ok(self.index.find(id)?.is_none()
+            && self.summary(id)?.is_some_and(|summary| !tombstone.seen.covers(&summary.seen)))
+    }
+
+    /// Notes on each event the version that its file is at.
+    fn date_events(&mut self, plan: &mut Plan) -> Result<()> {
+        for event in &mut plan.events {
+            event.heads = self.index.summary(&event.doc)?.map(|summary| summary.heads.short());
+        }
+        Ok(())
+    }
+
+    /// The structure as the index last knew it, for when its file has lost changes.
+    fn indexed_tree(&self) -> Result<Tree> {
+        Ok(Tree { tombstones: self.index.tombstones()?, ..tree_of(self.index.files("")?) })
+    }
+
+    /// The last resort, with both the structure and the index gone: every document on disk, at the
+    /// path it was created at. Deleted files come back, which is the lesser harm.
+    fn tree_from_documents(&mut self) -> Result<Tree> {
+        let mut files = Vec::new();
+        let mut replaced = HashSet::new();
+        for id in self.layout().doc_ids()? {
+            let Some(summary) = self.summary(&id)? else { continue };
+            replaced.extend(summary.replaces);
+            let path = self
+                .index
+                .first_path(&id)?
+                .map_or_else(|| format!("recovered/{id}").parse(), Ok)?;
+            files.push((path, Entry::new(id.clone(), id.created())));
+        }
+        files.retain(|(_, entry)| !replaced.contains(&entry.doc));
+        Ok(tree_of(files))
+    }
+}
+
+/// Claims that are in no map yet, which a repair treats as it does those of a map that lost.
+fn tree_of(files: Vec<(FilePath, Entry)>) -> Tree {
+    let claim =
+        |(path, entry): (FilePath, Entry)| Claim { key: path.to_string(), entry, stray: true };
+    Tree { claims: files.into_iter().map(claim).collect(), ..Tree::default() }
+}

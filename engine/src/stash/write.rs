@@ -1,0 +1,367 @@
+//! Writing a file: at the version the writer saw, merged with whatever has happened since.
+//!
+//! A small edit of the current text is done in one hold of the lock. Anything slower is planned
+//! under the lock, computed without it, and landed under it again.
+
+use super::{Arrival, Locked, Stash};
+use crate::crdt::{Doc, Heads, Intent, Note, Signer};
+use crate::index::{Kind, Summary};
+use crate::names::DocId;
+use crate::text::{Outcome, Splice};
+use crate::tombstone::Tombstone;
+use crate::tree::{Entry, Plan, Step};
+use crate::{Edit, Error, FilePath, Result, Version};
+
+/// The most bytes that are spliced while the lock is held.
+const SMALL: usize = 32 * 1024;
+
+/// A write that is on disk.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Written {
+    /// Where it is. That differs from the path given if the file has been moved since the base, or
+    /// the write was kept as a conflict copy.
+    pub path: FilePath,
+    /// The base plus this write: all that the writer has seen, and the base for its next write.
+    pub version: Version,
+    /// Whether the file also holds changes that the writer has not seen.
+    pub merged: bool,
+    /// The version it was made on, if the file existed.
+    pub(crate) base: Option<Version>,
+    /// It had been made before, and nothing was done.
+    pub(crate) is_repeat: bool,
+}
+
+/// What the writer had seen of the file.
+#[derive(Clone, Debug)]
+pub(crate) enum Base {
+    /// Whatever is there now.
+    Current,
+    /// That there was no file.
+    Absent,
+    /// This version, and it said so. The same write on the same base acts once.
+    Given(Version),
+    /// This version, a moment ago.
+    Recent(Version),
+    /// This version, maybe long ago, so the write does not follow the file to another path.
+    Remembered(Version),
+}
+
+enum Next {
+    Done(Written),
+    Splice(Box<Draft>),
+    Create(Creation),
+}
+
+/// Splices to be made on a copy of the document.
+struct Draft {
+    copy: Doc,
+    heads: Heads,
+    base: Version,
+    old: Vec<u8>,
+    splices: Vec<Splice>,
+}
+
+/// A new document to be built.
+struct Creation {
+    path: FilePath,
+    content: Vec<u8>,
+    /// What stood at the path when this was planned. If that changes, it is planned again.
+    occupant: Option<(DocId, Option<Version>)>,
+    replaces: Option<(DocId, Tombstone)>,
+    base: Option<Version>,
+}
+
+impl Stash {
+    /// Applies an edit to the file as it is now.
+    pub fn write(&self, path: &FilePath, edit: &Edit) -> Result<Written> {
+        self.write_from(path, edit, &Base::Current, None)
+    }
+
+    /// Applies content or a patch to the version `base`, and merges that with whatever has happened
+    /// since. Other edits go on the current text. Repeating the call changes nothing more.
+    ///
+    /// The write follows a file that has been moved, and brings back one that has been deleted. It
+    /// is refused if the path now holds another file.
+    pub fn write_at(&self, path: &FilePath, edit: &Edit, base: &Version) -> Result<Written> {
+        self.write_from(path, edit, &Base::Given(base.clone()), None)
+    }
+
+    pub(crate) fn write_from(
+        &self,
+        path: &FilePath,
+        edit: &Edit,
+        base: &Base,
+        intent: Option<Intent>,
+    ) -> Result<Written> {
+        let request = match base {
+            Base::Given(version) => Some(edit.request_hash(&version.to_string())),
+            _ => None,
+        };
+        let intent = intent.or(edit.is_insertion().then_some(Intent::Insert));
+        let note = Note { intent, request, ..Note::default() };
+        loop {
+            let (next, signer) =
+                self.locked(|l| Ok((l.plan_write(path, edit, base, &note)?, l.signer())))?;
+            let written = match next {
+                Next::Done(written) => Some(written),
+                Next::Splice(draft) => Some(self.splice(path, *draft, &signer, &note)?),
+                Next::Create(creation) => self.create(creation, &signer, &note)?,
+            };
+            if let Some(written) = written {
+                return Ok(written);
+            }
+        }
+    }
+
+    fn splice(
+        &self,
+        path: &FilePath,
+        draft: Draft,
+        signer: &Signer,
+        note: &Note,
+    ) -> Result<Written> {
+        let Draft { copy, heads, base, old, splices } = draft;
+        let mut copy = copy.rewound(&heads)?;
+        copy.splice(&old, &splices, signer, note.clone())?;
+        let id = base.doc.clone();
+        let version = Version { doc: id.clone(), heads: copy.heads().short() };
+        self.locked(|locked| {
+            if let Some(written) = locked.repeat_of(path, note)? {
+                return Ok(written);
+            }
+            let (mut journal, _) =
+                locked.check_out(&id)?.ok_or_else(|| locked.absence(&id, path))?;
+            journal.doc.merge(copy, signer)?;
+            locked.commit(&id, journal)?;
+            locked.finish_edit(path, version, base)
+        })
+    }
+
+    /// `None` if someone else got to the path first.
+    fn create(&self, creation: Creation, signer: &Signer, note: &Note) -> Result<Option<Written>> {
+        let Creation { path, content, occupant, replaces, base } = creation;
+        let note = Note { replaces: replaces.as_ref().map(|(id, _)| id.clone()), ..note.clone() };
+        let arrival = self.build(&path, &content, signer, note)?;
+        let version = Version { doc: arrival.id.clone(), heads: arrival.doc.heads().short() };
+        let entry = Entry::new(arrival.id.clone(), signer.millis);
+        self.locked(|locked| {
+            if locked.occupant(&path)? != occupant {
+                return Ok(None);
+            }
+            locked.check_place(&path)?;
+            locked.install(vec![arrival])?;
+            let mut plan = Plan::default();
+            match &replaces {
+                Some((old, tombstone)) => plan.supersede(old, tombstone.clone(), entry),
+                None => plan.steps.push(Step::Put(path.clone(), entry)),
+            }
+            locked.restructure(plan)?;
+            if let Some((old, _)) = &replaces
+                && locked.is_owed_revival(old)?
+            {
+                locked.repair_structure(Vec::new())?;
+            }
+            locked.written(&path, version, base).map(Some)
+        })
+    }
+
+    /// Builds and stages the document of a new file. It needs no lock.
+    pub(super) fn build(
+        &self,
+        path: &FilePath,
+        content: &[u8],
+        signer: &Signer,
+        note: Note,
+    ) -> Result<Arrival> {
+        let doc = Doc::new_file(content, signer, Note { path: Some(path.clone()), ..note })?;
+        let bytes = doc.save();
+        Arrival::stage(&self.shared.layout, signer.new_id(), doc, bytes)
+    }
+}
+
+impl Locked<'_> {
+    fn plan_write(
+        &mut self,
+        path: &FilePath,
+        edit: &Edit,
+        base: &Base,
+        note: &Note,
+    ) -> Result<Next> {
+        let occupant = self.occupant(path)?;
+        if let Some(written) = self.repeat_of(path, note)? {
+            return Ok(Next::Done(written));
+        }
+        let seen = match base {
+            Base::Given(version) if !edit.needs_base() => self.past(path, version).map(|_| None)?,
+            Base::Given(version) => Some(version),
+            Base::Recent(version) | Base::Remembered(version) if edit.needs_base() => Some(version),
+            _ => None,
+        };
+        if let Some(version) = seen {
+            let at = self.locate_base(path, version, base)?;
+            return self.plan_edit(&at, edit, version, note);
+        }
+
+        let Some((id, _)) = &occupant else {
+            let content = edit.create(path)?.to_vec();
+            self.check_place(path)?;
+            return Ok(Next::Create(Creation {
+                path: path.clone(),
+                content,
+                occupant,
+                replaces: None,
+                base: None,
+            }));
+        };
+        let summary = self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing);
+        match (summary, edit) {
+            (Some(summary), Edit::Content(content)) if is_rival(base, &summary, content) => {
+                let content = edit.create(path)?.to_vec();
+                Ok(Next::Done(self.keep_beside(path, &content, note)?))
+            }
+            (Some(summary), _) => self.plan_edit(path, edit, &summary.version(), note),
+            (None, Edit::Content(_)) => Ok(Next::Create(Creation {
+                path: path.clone(),
+                content: edit.create(path)?.to_vec(),
+                replaces: Some((id.clone(), self.tombstone(id, path)?)),
+                occupant,
+                base: None,
+            })),
+            (None, _) => Err(self.absence(id, path)),
+        }
+    }
+
+    /// The path at which to write a file that was seen at `path`, at `version`.
+    fn locate_base(&mut self, path: &FilePath, version: &Version, base: &Base) -> Result<FilePath> {
+        let outdated = |reason: String| Err(Error::Outdated { path: path.clone(), reason });
+        let holder = self.index.entry(path.as_str())?;
+        if holder.as_ref().is_some_and(|entry| entry.doc == version.doc) {
+            return Ok(path.clone());
+        }
+        match self.past(path, version) {
+            Err(Error::UnknownVersion(_)) if !matches!(base, Base::Given(_)) => {
+                return outdated("is not the file that was read".to_owned());
+            }
+            other => other?,
+        };
+        match self.index.find(&version.doc)? {
+            _ if holder.is_some() => outdated("was replaced by another file".to_owned()),
+            Some((now, _)) if matches!(base, Base::Remembered(_)) => {
+                outdated(format!("was moved to {now}"))
+            }
+            Some((now, _)) => Ok(now),
+            None => Ok(path.clone()),
+        }
+    }
+
+    fn plan_edit(
+        &mut self,
+        path: &FilePath,
+        edit: &Edit,
+        base: &Version,
+        note: &Note,
+    ) -> Result<Next> {
+        let id = &base.doc;
+        let (heads, body) = self.past(path, base)?;
+        let splices = match edit.plan(path, body.bytes(), body.is_text())? {
+            Outcome::Splices(splices) => splices,
+            Outcome::Fresh(content) => {
+                // Edits that the writer had not seen outlive the replacement, as a file of their own.
+                let seen = self.inspect(id, path, Doc::fork)?.rewound(&heads)?.seen();
+                let replaces = Some((id.clone(), Tombstone { path: path.clone(), seen }));
+                let (occupant, base) = (self.occupant(path)?, Some(base.clone()));
+                return Ok(Next::Create(Creation {
+                    path: path.clone(),
+                    content,
+                    occupant,
+                    replaces,
+                    base,
+                }));
+            }
+        };
+        if splices.is_empty() {
+            return self.finish_edit(path, base.clone(), base.clone()).map(Next::Done);
+        }
+
+        let (mut journal, summary) = self.check_out(id)?.ok_or_else(|| self.absence(id, path))?;
+        let size: usize = splices.iter().map(|splice| splice.range.len() + splice.text.len()).sum();
+        if summary.heads != heads || size > SMALL {
+            let copy = journal.doc.fork();
+            self.check_in(journal, &summary);
+            let (base, old) = (base.clone(), body.into_bytes());
+            return Ok(Next::Splice(Box::new(Draft { copy, heads, base, old, splices })));
+        }
+        journal.doc.splice(body.bytes(), &splices, &self.signer(), note.clone())?;
+        let version = self.commit(id, journal)?.version();
+        self.finish_edit(path, version, base.clone()).map(Next::Done)
+    }
+
+    /// Sees to it that an edited document has a path.
+    fn finish_edit(&mut self, path: &FilePath, version: Version, base: Version) -> Result<Written> {
+        let id = &version.doc;
+        match self.index.find(id)? {
+            Some((at, entry)) if entry.revived => {
+                self.restructure(Plan { steps: vec![Step::Acknowledge(at)], events: Vec::new() })?;
+            }
+            Some(_) => {}
+            None => {
+                let entry = Entry { doc: id.clone(), revived: true, created: id.created() };
+                self.repair_structure(vec![(path.clone(), entry)])?;
+            }
+        }
+        self.written(path, version, Some(base))
+    }
+
+    /// Stores content as a conflict copy of a file that appeared while the writer was creating it.
+    fn keep_beside(&mut self, path: &FilePath, content: &[u8], note: &Note) -> Result<Written> {
+        let signer = self.signer();
+        let arrival = self.stash.build(path, content, &signer, note.clone())?;
+        let version = Version { doc: arrival.id.clone(), heads: arrival.doc.heads().short() };
+        let entry = Entry::new(arrival.id.clone(), signer.millis);
+        self.install(vec![arrival])?;
+        self.repair_structure(vec![(path.clone(), entry)])?;
+        self.written(path, version, None)
+    }
+
+    fn repeat_of(&mut self, path: &FilePath, note: &Note) -> Result<Option<Written>> {
+        let Some(request) = &note.request else { return Ok(None) };
+        let Some(version) = self.index.find_request(request)? else { return Ok(None) };
+        Ok(Some(Written { is_repeat: true, ..self.written(path, version, None)? }))
+    }
+
+    /// Describes a write that was meant for `path` and made `version`.
+    pub(crate) fn written(
+        &mut self,
+        path: &FilePath,
+        version: Version,
+        base: Option<Version>,
+    ) -> Result<Written> {
+        let path = self.index.find(&version.doc)?.map_or_else(|| path.clone(), |(at, _)| at);
+        let merged = self.version(&path)?.is_some_and(|now| now != version);
+        Ok(Written { path, version, merged, base, is_repeat: false })
+    }
+
+    fn occupant(&mut self, path: &FilePath) -> Result<Option<(DocId, Option<Version>)>> {
+        let Some(Entry { doc, .. }) = self.index.entry(path.as_str())? else { return Ok(None) };
+        let version = self.summary(&doc)?.map(|summary| summary.version());
+        Ok(Some((doc, version)))
+    }
+
+    /// Fails if a file at `path` would be where a directory is, or inside a file.
+    pub(super) fn check_place(&self, path: &FilePath) -> Result<()> {
+        for directory in path.ancestors() {
+            if self.index.entry(directory)?.is_some() {
+                return Err(Error::IsFile(directory.parse()?));
+            }
+        }
+        if self.index.is_directory(path)? { Err(Error::IsDirectory(path.clone())) } else { Ok(()) }
+    }
+}
+
+/// Whether writing `content` would wipe out a file whose existence the writer did not know of.
+fn is_rival(base: &Base, existing: &Summary, content: &[u8]) -> bool {
+    matches!(base, Base::Absent)
+        && existing.size > 0
+        && existing.digest != Summary::digest_of(content)
+}

@@ -1,0 +1,181 @@
+//! The sync protocol over any [`Store`]: look, pull, take in outside edits, push.
+
+use std::collections::BTreeMap;
+
+use super::fetch::Fetch;
+use super::outbox::Outbox;
+use super::state::{OutsideState, RemoteState};
+use super::{Mode, Replica, outside};
+use crate::disk::FORMAT;
+use crate::names::DocId;
+use crate::provider::{Batch, Fingerprint, Listing, Object, RemoteError, Revision, Store};
+use crate::{Error, Key, Result};
+
+const FORMAT_OBJECT: &str = "format";
+
+pub(super) fn format_object(store: &dyn Store) -> Object {
+    Object::new(store, FORMAT_OBJECT, format!("{FORMAT}\n").into_bytes())
+}
+
+pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()> {
+    replica.set_budget(store.budget());
+    let known = replica.locked(|locked| locked.remote_state()).await?;
+    let mut head = store.head(known.revision.as_ref()).await?;
+    let mut state = pull(replica, store, known, head.as_ref()).await?;
+    if matches!(replica.mode(), Mode::Join { .. }) && replica.has_structure().await? {
+        return Ok(());
+    }
+
+    if let Some(at) = head
+        .as_ref()
+        .filter(|_| store.rendering().is_some() && state.outside != OutsideState::Clear)
+    {
+        match outside::take_in(replica, store, at, state.outside).await? {
+            outside::Taken::Nothing => {}
+            outside::Taken::NotYet => return Ok(()),
+            outside::Taken::Published(revision) => {
+                head = Some(revision);
+                state = replica.locked(|locked| locked.remote_state()).await?;
+                state = pull(replica, store, state, head.as_ref()).await?;
+                outside::mark(replica, head.as_ref(), OutsideState::Clear).await?;
+            }
+        }
+    }
+    match replica.mode() {
+        Mode::Join { .. } => Ok(()),
+        Mode::Explicit | Mode::Paced => push(replica, store, head, state.has_format).await,
+    }
+}
+
+/// The documents at a revision, once it is known to be of a format that this version may touch.
+async fn list(
+    store: &dyn Store,
+    key: &Key,
+    at: Option<&Revision>,
+) -> Result<(BTreeMap<DocId, Fingerprint>, bool)> {
+    let Some(at) = at else { return Ok((BTreeMap::new(), false)) };
+    let listing = store.list(at).await?;
+    let format = listing.get(FORMAT_OBJECT);
+    if let Some(other) = format.filter(|found| **found != format_object(store).fingerprint) {
+        let wanted = Listing::from([(FORMAT_OBJECT.to_owned(), other.clone())]);
+        let bytes =
+            Fetch::objects(store, at, wanted).all().await?.into_values().next().unwrap_or_default();
+        match String::from_utf8_lossy(&bytes).trim().parse() {
+            Ok(found) if found > FORMAT => {
+                return Err(Error::NewerFormat { place: key.to_string(), found });
+            }
+            Ok(_) => {}
+            Err(_) => {
+                return Err(RemoteError::corrupt(format!(
+                    "The format file at {key} does not hold a number"
+                ))
+                .into());
+            }
+        }
+    }
+    let has_format = format.is_some();
+    let documents = listing
+        .into_iter()
+        .filter_map(|(name, print)| Some((DocId::from_object_name(&name)?, print)));
+    Ok((documents.collect(), has_format))
+}
+
+/// The documents at a remote that a stash is about to be given. It refuses one of plain files.
+pub(crate) async fn survey(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
+    let head = store.head(None).await?;
+    let (documents, _) = list(store, key, head.as_ref()).await?;
+    if let (Some(at), Some(rendering), true) = (&head, store.rendering(), documents.is_empty())
+        && rendering.outside(at).await?.changes.iter().any(|change| change.fingerprint.is_some())
+    {
+        return Err(Error::RemoteForeign(key.clone()));
+    }
+    Ok(documents.into_keys().collect())
+}
+
+/// Merges whatever the remote has at `head` and this replica lacks.
+async fn pull(
+    replica: &Replica,
+    store: &dyn Store,
+    mut state: RemoteState,
+    head: Option<&Revision>,
+) -> Result<RemoteState> {
+    let mut news = None;
+    if !state.describes(head) {
+        let (documents, has_format) = list(store, replica.key(), head).await?;
+        let (revision, outside) = (head.cloned(), OutsideState::Unchecked);
+        state = RemoteState { listed: true, revision, has_format, outside, skipped: state.skipped };
+        news = Some((documents, state.clone()));
+    }
+    let wanted = replica.locked(|locked| {
+        if let Some((documents, state)) = news {
+            locked.index.set_remote_listing(documents)?;
+            locked.set_remote_state(&state)?;
+        }
+        locked.index.unmerged(false)
+    });
+    let wanted: Listing =
+        wanted.await?.into_iter().map(|(id, print)| (id.object_name(), print)).collect();
+    let Some(at) = head.filter(|_| !wanted.is_empty()) else { return Ok(state) };
+
+    let (progress, total, mut done) = (&replica.options().progress, wanted.len(), 0);
+    let mut advance = |count| {
+        done += count;
+        progress.step("Receiving", done, total);
+    };
+    advance(0);
+    let mut fetch = Fetch::objects(store, at, wanted);
+    let mut structure = Vec::new();
+    while let Some(objects) = fetch.next().await? {
+        let documents = objects
+            .into_iter()
+            .filter_map(|(name, bytes)| Some((DocId::from_object_name(&name)?, bytes)));
+        let (held, files): (Vec<_>, _) = documents.partition(|(id, _)| id.is_structure());
+        // The structure waits, so that it never names a document that is not on disk yet.
+        structure.extend(held);
+        replica.receive(files, &mut advance).await?;
+    }
+    replica.receive(structure, &mut advance).await?;
+    replica.locked(|locked| locked.revive_touched()).await?;
+    Ok(state)
+}
+
+async fn push(
+    replica: &Replica,
+    store: &dyn Store,
+    base: Option<Revision>,
+    has_format: bool,
+) -> Result<()> {
+    let has_news = replica.locked(|locked| {
+        locked.revive_touched()?;
+        let has_news = locked.differences()?.iter().any(|it| it.send || it.remove);
+        Ok(has_news || !locked.index.unmerged(false)?.is_empty())
+    });
+    if !has_news.await? || replica.must_wait() {
+        return Ok(());
+    }
+    let (at, renders) = (base.clone(), store.rendering().is_some());
+    let outbox = replica.locked(move |locked| locked.outbox(at.as_ref(), renders)).await?;
+    let Outbox { differences, documents, render, unrender, summary } = outbox;
+
+    let remove = differences.iter().filter(|it| it.remove).map(|it| it.id.object_name()).collect();
+    let mut batch = Batch { put: Vec::new(), remove, render, unrender, summary };
+    let mut sent = Vec::new();
+    for document in documents {
+        let object = Object::new(store, document.id.object_name(), document.bytes);
+        sent.push((document.id, document.heads, object.fingerprint.clone()));
+        batch.put.push(object);
+    }
+    if (batch.put.is_empty() && batch.remove.is_empty()) || !replica.may_publish() {
+        return Ok(());
+    }
+    batch.put.extend((!has_format).then(|| format_object(store)));
+
+    let (progress, total) = (&replica.options().progress, differences.len());
+    progress.step("Sending", 0, total);
+    let revision = store.publish(base.as_ref(), &batch).await?;
+    progress.step("Sending", total, total);
+    replica.tally().sent.extend(differences.iter().map(|difference| difference.id.clone()));
+    replica
+        .locked(move |locked| locked.note_published(base.as_ref(), revision, &differences, &sent))
+        .await
+}

@@ -1,0 +1,202 @@
+//! What the remote lacks, and the record that it has been sent.
+
+use std::collections::BTreeMap;
+
+use super::Outgoing;
+use super::state::OutsideState;
+use crate::crdt::{Heads, whole_prefix};
+use crate::error::{At, excerpt};
+use crate::index::{Kind, RemoteCopy};
+use crate::names::DocId;
+use crate::provider::{Fingerprint, RemoteError, Revision};
+use crate::stash::Locked;
+use crate::{FilePath, Result};
+
+/// How one document differs between here and the remote.
+#[derive(Debug)]
+pub(super) struct Difference {
+    pub(super) id: DocId,
+    /// The remote lacks changes to it.
+    pub(super) send: bool,
+    /// It is deleted, by someone who had seen all that the remote's copy holds.
+    pub(super) remove: bool,
+    pub(super) path: Option<FilePath>,
+    remote_paths: Vec<String>,
+}
+
+impl Difference {
+    fn has_moved(&self) -> bool {
+        !self.remote_paths.iter().map(String::as_str).eq(self.path.iter().map(FilePath::as_str))
+    }
+}
+
+/// Everything for one push, read in one hold of the lock so that it is consistent.
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    pub(super) differences: Vec<Difference>,
+    pub(super) documents: Vec<Outgoing>,
+    pub(super) render: BTreeMap<FilePath, Vec<u8>>,
+    pub(super) unrender: Vec<String>,
+    pub(super) summary: String,
+}
+
+impl Locked<'_> {
+    /// How many files have changes that the remote lacks.
+    pub(crate) fn pending(&mut self) -> Result<usize> {
+        if self.meta.key.is_none() {
+            return Ok(0);
+        }
+        let differences = self.differences()?;
+        // Only a store reports the remote's paths, and they differ only while the structure does.
+        let restructured =
+            differences.iter().any(|it| it.id.is_structure()) && self.remote_state()?.listed;
+        let files = differences
+            .iter()
+            .filter(|it| !it.id.is_structure() && (it.send || (restructured && it.has_moved())));
+        Ok(files.count().max(usize::from(differences.iter().any(|it| it.send))))
+    }
+
+    /// Compares the touched documents with the remote, the structure last, and untouches the equal.
+    pub(super) fn differences(&mut self) -> Result<Vec<Difference>> {
+        let mut differences = Vec::new();
+        for id in self.index.touched()? {
+            let summary =
+                if id.is_structure() { self.index.summary(&id)? } else { self.summary(&id)? };
+            let summary =
+                summary.filter(|summary| id.is_structure() || summary.kind != Kind::Nothing);
+            let path = self.index.find(&id)?.map(|(path, _)| path);
+            let is_live = path.is_some() || id.is_structure();
+            let (send, remove) = match (summary, self.index.remote_copy(&id)?) {
+                (None, _) | (_, RemoteCopy::Unmerged) => (false, false),
+                (Some(summary), copy) if is_live => {
+                    (copy != RemoteCopy::Merged(summary.heads), false)
+                }
+                // The local copy holds all that the remote's does, so to cover it is to cover both.
+                (Some(summary), copy) => {
+                    let covered =
+                        self.index.tombstone(&id)?.map(|it| it.seen.covers(&summary.seen));
+                    if covered == Some(false) {
+                        // It stays touched until it has been revived.
+                        continue;
+                    }
+                    (false, covered.is_some() && copy != RemoteCopy::Absent)
+                }
+            };
+            let difference =
+                Difference { remote_paths: self.index.remote_paths(&id)?, id, send, remove, path };
+            if send || remove || difference.has_moved() {
+                differences.push(difference);
+            } else {
+                self.index.untouch(&difference.id)?;
+            }
+        }
+        Ok(differences)
+    }
+
+    /// Gathers a push on top of `base`, with the plain files too if `renders`.
+    pub(super) fn outbox(&mut self, base: Option<&Revision>, renders: bool) -> Result<Outbox> {
+        self.revive_touched()?;
+        let mut outbox = Outbox { differences: self.differences()?, ..Outbox::default() };
+        let mut is_whole = true;
+        for difference in &outbox.differences {
+            let Difference { id, path, remote_paths, .. } = difference;
+            if difference.send {
+                let outgoing = self.outgoing(id)?;
+                is_whole &= outgoing.is_some();
+                outbox.documents.extend(outgoing);
+            }
+            if !renders {
+                continue;
+            }
+            if let Some(path) = path
+                && let Some(summary) =
+                    self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing)
+            {
+                outbox.render.insert(path.clone(), self.body(&summary, path)?.into_bytes());
+            }
+            for old in remote_paths {
+                if self.index.entry(old)?.is_none() {
+                    outbox.unrender.push(old.clone());
+                }
+            }
+        }
+        // Damage found just now, or a rebuilt index, means that the remote must be read first.
+        if !is_whole
+            || !self.remote_state()?.describes(base)
+            || !self.index.unmerged(false)?.is_empty()
+        {
+            return Err(RemoteError::lost_race().into());
+        }
+        outbox.summary = summarise(&outbox.differences, &self.stash.author());
+        Ok(outbox)
+    }
+
+    /// A document's file as it is, which spares loading it, once its checksums have been verified.
+    pub(super) fn outgoing(&mut self, id: &DocId) -> Result<Option<Outgoing>> {
+        let summary = if id.is_structure() { self.index.summary(id)? } else { self.summary(id)? };
+        let Some(summary) = summary else { return Ok(None) };
+        let path = self.layout().doc(id);
+        let bytes = std::fs::read(&path).at(&path)?;
+        if !bytes.is_empty() && whole_prefix(&bytes) == bytes.len() {
+            return Ok(Some(Outgoing { bytes, id: id.clone(), heads: summary.heads }));
+        }
+        self.reopen(id).map(|()| None)
+    }
+
+    /// Notes that a push on top of `base` made `revision`. `sent` describes each document in it.
+    pub(super) fn note_published(
+        &mut self,
+        base: Option<&Revision>,
+        revision: Revision,
+        differences: &[Difference],
+        sent: &[(DocId, Heads, Fingerprint)],
+    ) -> Result<()> {
+        let is_current = self.update_remote_state(base, |state| {
+            (state.revision, state.has_format, state.outside) =
+                (Some(revision), true, OutsideState::Clear);
+        })?;
+        if !is_current {
+            return Ok(());
+        }
+        for (id, heads, fingerprint) in sent {
+            self.note_sent(id, heads, Some(fingerprint))?;
+        }
+        for Difference { id, remove, path, .. } in differences {
+            if *remove {
+                self.index.set_remote_copy(id, &RemoteCopy::Absent, None)?;
+            }
+            self.index.set_remote_path(id, path.as_ref().map(FilePath::as_str))?;
+        }
+        self.differences().map(drop)
+    }
+
+    pub(super) fn note_sent(
+        &mut self,
+        id: &DocId,
+        heads: &Heads,
+        fingerprint: Option<&str>,
+    ) -> Result<()> {
+        // If the local copy has lost changes since it was read, the remote's is to be merged again.
+        let copy = if self.holds(id, heads)? {
+            RemoteCopy::Merged(heads.clone())
+        } else {
+            RemoteCopy::Unmerged
+        };
+        self.index.set_remote_copy(id, &copy, fingerprint)
+    }
+}
+
+fn summarise(differences: &[Difference], author: &str) -> String {
+    let files = differences.iter().filter(|it| it.path.is_some() || !it.remote_paths.is_empty());
+    let what = match files.collect::<Vec<_>>().as_slice() {
+        [] => "Update the stash".to_owned(),
+        [only] => match (&only.path, only.remote_paths.first()) {
+            (Some(path), None) => format!("Add {path}"),
+            (Some(path), Some(old)) if only.has_moved() => format!("Move {old} to {path}"),
+            (Some(path), Some(_)) => format!("Update {path}"),
+            (None, old) => format!("Delete {}", old.map_or("", String::as_str)),
+        },
+        many => format!("Update {} files", many.len()),
+    };
+    format!("{} ({})", excerpt(&what, 120), excerpt(author, 60)).replace(char::is_control, " ")
+}

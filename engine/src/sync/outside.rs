@@ -1,0 +1,216 @@
+//! Taking in what people did to a remote's plain files, exactly once.
+//!
+//! The edits are made on scratch copies of the documents that those files were rendered from, and
+//! are kept only by publishing them. A replica that loses the race, or may not write, keeps
+//! nothing, and gets the winner's changes by an ordinary pull.
+
+use std::collections::BTreeMap;
+
+use super::exchange::format_object;
+use super::fetch::Fetch;
+use super::intake::{Alteration, Intake};
+use super::state::OutsideState;
+use super::{MassDeletion, Mode, Replica};
+use crate::crdt::Doc;
+use crate::names::DocId;
+use crate::provider::{
+    Batch, Listing, Object, Outside, OutsideChange, RemoteError, RemoteErrorKind, Revision, Store,
+};
+use crate::text::check_size;
+use crate::tree::is_mass_deletion;
+use crate::{Error, FilePath, Result};
+
+/// How taking in ended.
+pub(super) enum Taken {
+    /// There was nothing to take in, and a push may go ahead.
+    Nothing,
+    /// There is something, and a push now would hide it.
+    NotYet,
+    /// The remote is now at this revision.
+    Published(Revision),
+}
+
+pub(super) async fn take_in(
+    replica: &Replica,
+    store: &dyn Store,
+    at: &Revision,
+    state: OutsideState,
+) -> Result<Taken> {
+    let has_own = || replica.locked(|locked| Ok(locked.pending()? > 0));
+    let Some(rendering) = store.rendering() else { return Ok(Taken::Nothing) };
+    if state == OutsideState::Declined && replica.mode() == Mode::Paced && !has_own().await? {
+        return Ok(Taken::NotYet);
+    }
+    let outside = rendering.outside(at).await?;
+    let batch = if outside.changes.is_empty() {
+        None
+    } else {
+        prepare(replica, store, at, outside).await?
+    };
+    let Some(batch) = batch else {
+        return mark(replica, Some(at), OutsideState::Clear).await.map(|()| Taken::Nothing);
+    };
+    if !replica.may_publish() {
+        return Ok(Taken::NotYet);
+    }
+    match store.publish(Some(at), &batch).await {
+        Ok(revision) => Ok(Taken::Published(revision)),
+        Err(error) if error.kind() == RemoteErrorKind::Auth && !has_own().await? => {
+            mark(replica, Some(at), OutsideState::Declined).await.map(|()| Taken::NotYet)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(super) async fn mark(
+    replica: &Replica,
+    at: Option<&Revision>,
+    outside: OutsideState,
+) -> Result<()> {
+    let at = at.cloned();
+    replica
+        .locked(move |locked| {
+            locked.update_remote_state(at.as_ref(), |state| state.outside = outside)
+        })
+        .await
+        .map(drop)
+}
+
+/// The batch that makes the documents say what the plain files do, unless they do already.
+async fn prepare(
+    replica: &Replica,
+    store: &dyn Store,
+    at: &Revision,
+    outside: Outside,
+) -> Result<Option<Batch>> {
+    let is_adopting = outside.since.is_none() && !replica.has_structure().await?;
+    if is_adopting && replica.mode() != (Mode::Join { adopt: true }) {
+        return Err(Error::RemoteForeign(replica.key().clone()));
+    }
+    let since = outside.since.as_ref().unwrap_or(at);
+    let (then, now) = (store.list(since).await?, store.list(at).await?);
+    let pick = |ids: &mut dyn Iterator<Item = &DocId>| -> Listing {
+        ids.filter_map(|id| then.get_key_value(&id.object_name()))
+            .map(|(k, v)| (k.clone(), v.clone()))
+            .collect()
+    };
+
+    let wanted = pick(&mut [DocId::structure()].iter());
+    let was_absent = wanted.is_empty();
+    let structure = Fetch::objects(store, since, wanted).all().await?.into_values().next();
+    let (structure, files) = replica.blocking(move |_| {
+        let loaded = structure.and_then(|bytes| Doc::load(&bytes).ok()).filter(Doc::is_structure);
+        let damaged = || RemoteError::corrupt("Edits made outside Stash cannot be taken in: the structure they were made on is damaged");
+        let structure = loaded.or_else(|| was_absent.then(Doc::new_structure)).ok_or_else(damaged)?;
+        let files = structure.tree().files();
+        Ok((structure, files))
+    }).await?;
+
+    let (changes, mut skipped) = admit(outside.changes);
+    let total = files.len();
+    let guard = |count: usize| match replica.options().mass_deletion {
+        MassDeletion::Pause if is_mass_deletion(count, total) => Err(Error::MassDeletion {
+            stash: replica.stash().name().clone(),
+            place: replica.key().to_string(),
+            count,
+            total,
+        }),
+        _ => Ok(()),
+    };
+    // A paused stash comes here on every pass, so this is tried before anything large is read.
+    let count = |removed: bool| {
+        changes
+            .iter()
+            .filter(|(path, it)| {
+                it.fingerprint.is_none() == removed && files.contains_key(*path) == removed
+            })
+            .count()
+    };
+    guard(count(true).saturating_sub(count(false)))?;
+
+    let wanted =
+        pick(&mut changes.keys().filter_map(|path| files.get(path)).map(|entry| &entry.doc));
+    let documents = Fetch::objects(store, since, wanted).all().await?;
+    let wanted = changes
+        .values()
+        .filter_map(|it| Some((it.path.clone(), it.fingerprint.clone()?)))
+        .collect();
+    let mut contents = Fetch::files(store, at, wanted).all().await?;
+    let mut alterations = Vec::new();
+    for (path, change) in changes {
+        let content = contents.remove(&change.path);
+        if content.is_none() && change.fingerprint.is_some() {
+            return Err(
+                RemoteError::network(format!("{path} could not be read from the remote")).into()
+            );
+        }
+        match check_size(&path, content.as_ref().map_or(0, Vec::len) as u64) {
+            Ok(()) => alterations.push(Alteration { path, content, change }),
+            Err(error) => skipped.push((change.path, not_taken(&error))),
+        }
+    }
+
+    let (revision, restore) =
+        (at.clone(), replica.options().mass_deletion == MassDeletion::Restore);
+    let result = replica
+        .blocking(move |stash| {
+            let signers = stash.locked(|locked| {
+                locked.update_remote_state(Some(&revision), |state| state.skipped = skipped)?;
+                Ok((locked.signer(), alterations.iter().map(|_| locked.signer()).collect()))
+            })?;
+            Intake { structure, files, documents, restore }.run(alterations, signers)
+        })
+        .await?;
+    guard(result.deleted.len())?;
+    if result.documents.is_empty() && result.render.is_empty() {
+        return Ok(None);
+    }
+
+    let mut put: Vec<Object> = result
+        .documents
+        .into_iter()
+        .map(|(id, bytes)| Object::new(store, id.object_name(), bytes))
+        .collect();
+    put.extend(Some(format_object(store)).filter(|format| !now.contains_key(&format.name)));
+    // A document that changed since may hold edits that its tombstone does not cover.
+    let mut remove: Vec<String> =
+        result.deleted.iter().chain(&result.replaced).map(DocId::object_name).collect();
+    remove.retain(|name| now.get(name).is_some_and(|print| then.get(name) == Some(print)));
+    let summary =
+        if is_adopting { "Make these files a stash" } else { "Take in edits made outside Stash" };
+    Ok(Some(Batch {
+        put,
+        remove,
+        render: result.render,
+        unrender: result.unrender,
+        summary: summary.to_owned(),
+    }))
+}
+
+/// Sorts changes into those that a stash can hold, by path, and the others, with the reason.
+fn admit(
+    changes: Vec<OutsideChange>,
+) -> (BTreeMap<FilePath, OutsideChange>, Vec<(String, String)>) {
+    let (mut admitted, mut skipped) = (BTreeMap::<FilePath, OutsideChange>::new(), Vec::new());
+    for change in changes {
+        let path = change
+            .path
+            .parse()
+            .and_then(|path| check_size(&path, change.size.unwrap_or(0)).map(|()| path));
+        let is_removal = change.fingerprint.is_none();
+        match path {
+            Ok(path) if admitted.get(&path).is_none_or(|other| other.fingerprint.is_none()) => {
+                admitted.insert(path, change);
+            }
+            _ if is_removal => {}
+            Ok(path) => skipped
+                .push((change.path, not_taken(&format!("{path} is there in two Unicode forms")))),
+            Err(error) => skipped.push((change.path, not_taken(&error))),
+        }
+    }
+    (admitted, skipped)
+}
+
+fn not_taken(reason: &dyn std::fmt::Display) -> String {
+    format!("A file at the remote was not taken in. {reason}")
+}

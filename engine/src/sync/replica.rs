@@ -1,0 +1,208 @@
+//! The local side of a sync, as a provider sees it.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use super::{Mode, SyncOptions, SyncReport};
+use crate::crdt::Heads;
+use crate::index::RemoteCopy;
+use crate::names::DocId;
+use crate::provider::{Budget, Objects};
+use crate::stash::{Locked, batches};
+use crate::{Key, Result, Stash};
+
+/// A stash during one sync. Documents go by their object names, as in a
+/// [`Store`](crate::provider::Store), and their bytes are Automerge's.
+#[derive(Clone, Debug)]
+pub struct Replica(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    stash: Stash,
+    key: Key,
+    mode: Mode,
+    options: SyncOptions,
+    budget: OnceLock<Budget>,
+    tally: SharedTally,
+    /// Blocking work holds a clone of the replica, so this outlives work that a dropped pass began.
+    _lock: File,
+}
+
+pub(super) type SharedTally = Arc<Mutex<Tally>>;
+
+/// The files that a sync has dealt with.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    pub(super) received: BTreeSet<DocId>,
+    pub(super) sent: BTreeSet<DocId>,
+    deferred: Option<Duration>,
+}
+
+/// A document as it was when it was read for sending.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outgoing {
+    /// The whole document.
+    pub bytes: Vec<u8>,
+    pub(super) id: DocId,
+    pub(super) heads: Heads,
+}
+
+impl Replica {
+    /// The documents with changes that the remote is not known to have. The structure comes last,
+    /// and must not reach the remote before the others do.
+    pub async fn changed(&self) -> Result<Vec<String>> {
+        let differences = self.locked(|locked| locked.differences()).await?;
+        Ok(differences.iter().filter(|it| it.send).map(|it| it.id.object_name()).collect())
+    }
+
+    /// The documents that were merged once and have since been damaged or lost here. They should
+    /// be fetched again, even though the remote's copy has not changed.
+    pub async fn missing(&self) -> Result<Vec<String>> {
+        let unmerged = self.locked(|locked| locked.index.unmerged(false)).await?;
+        Ok(unmerged.iter().map(|(id, _)| id.object_name()).collect())
+    }
+
+    /// One document, or `None` if it is not here.
+    pub async fn document(&self, name: &str) -> Result<Option<Outgoing>> {
+        let Some(id) = DocId::from_object_name(name) else { return Ok(None) };
+        self.locked(move |locked| locked.outgoing(&id)).await
+    }
+
+    /// Merges the remote's documents into the live ones, durably. Names that are not those of
+    /// documents are ignored, and a damaged document does not stop the others.
+    pub async fn merge(&self, documents: Objects) -> Result<()> {
+        let named = documents
+            .into_iter()
+            .filter_map(|(name, bytes)| Some((DocId::from_object_name(&name)?, Some(bytes))));
+        self.receive(named.collect(), |_| ()).await?;
+        self.locked(|locked| locked.revive_touched()).await
+    }
+
+    /// Whether the provider's budget, and the purpose of this sync, allow a push now. If it says
+    /// yes, the push is counted.
+    pub fn may_publish(&self) -> bool {
+        let allowed = !self.must_wait();
+        if let Some(budget) = self.0.budget.get().filter(|_| allowed) {
+            let environment = &self.stash().shared.environment;
+            environment.pacer.spend(self.key().prefix(), *budget, environment.clock.now());
+        }
+        allowed
+    }
+
+    /// Notes that the remote now holds these documents.
+    pub async fn sent(&self, documents: Vec<Outgoing>) -> Result<()> {
+        self.tally().sent.extend(documents.iter().map(|document| document.id.clone()));
+        self.locked(move |locked| {
+            documents.iter().try_for_each(|it| locked.note_sent(&it.id, &it.heads, None))
+        })
+        .await
+    }
+
+    pub(super) fn new(
+        stash: Stash,
+        key: Key,
+        mode: Mode,
+        options: SyncOptions,
+        lock: File,
+        tally: SharedTally,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            stash,
+            key,
+            mode,
+            options,
+            budget: OnceLock::new(),
+            tally,
+            _lock: lock,
+        }))
+    }
+
+    /// Whether a push is ruled out for now. If the budget is why, the report says for how long.
+    pub(super) fn must_wait(&self) -> bool {
+        let environment = &self.stash().shared.environment;
+        match (self.mode(), self.0.budget.get()) {
+            (Mode::Join { adopt }, _) => !adopt,
+            (Mode::Paced, Some(budget)) => {
+                let wait =
+                    environment.pacer.wait(self.key().prefix(), *budget, environment.clock.now());
+                self.tally().deferred = wait;
+                wait.is_some()
+            }
+            _ => false,
+        }
+    }
+
+    /// Merges documents a batch at a time, the structure last. One without bytes is lost at the
+    /// remote. `done` hears the size of each batch.
+    pub(super) async fn receive(
+        &self,
+        mut documents: Vec<(DocId, Option<Vec<u8>>)>,
+        mut done: impl FnMut(usize),
+    ) -> Result<()> {
+        documents.sort_by_key(|(id, _)| id.is_structure());
+        for batch in batches(documents, |(_, bytes)| bytes.as_ref().map_or(0, Vec::len) as u64) {
+            let count = batch.len();
+            let changed = self.blocking(move |stash| stash.receive(batch)).await?;
+            self.tally().received.extend(changed);
+            done(count);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn has_structure(&self) -> Result<bool> {
+        let copy = self.locked(|locked| locked.index.remote_copy(&DocId::structure())).await?;
+        Ok(copy != RemoteCopy::Absent)
+    }
+
+    pub(super) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Stash) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let replica = self.clone();
+        crate::blocking(move || work(replica.stash())).await
+    }
+
+    pub(super) async fn locked<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Locked<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.blocking(|stash| stash.locked(work)).await
+    }
+
+    pub(super) fn set_budget(&self, budget: Option<Budget>) {
+        budget.inspect(|budget| _ = self.0.budget.set(*budget));
+    }
+
+    pub(super) fn stash(&self) -> &Stash {
+        &self.0.stash
+    }
+
+    pub(super) fn key(&self) -> &Key {
+        &self.0.key
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        self.0.mode
+    }
+
+    pub(super) fn options(&self) -> &SyncOptions {
+        &self.0.options
+    }
+
+    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.0.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn report(&self) -> SyncReport {
+        let tally = self.tally();
+        let files = |docs: &BTreeSet<DocId>| docs.iter().filter(|id| !id.is_structure()).count();
+        SyncReport {
+            received: files(&tally.received),
+            sent: files(&tally.sent),
+            deferred: tally.deferred,
+        }
+    }
+}

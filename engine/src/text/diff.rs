@@ -1,0 +1,113 @@
+//! The splices between two texts: a diff of lines, refined to whole words.
+//!
+//! A diff of characters would merge two rewrites of one sentence into a jumble of letters, and one
+//! of lines alone would double a line in which two people changed different words.
+
+use std::ops::Range;
+
+use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
+
+use super::{Splice, is_word};
+
+/// The most bytes on either side of a hunk that are compared word by word.
+const MAX_REFINED: usize = 16 * 1024;
+
+/// The splices that turn `old` into `new`.
+pub(crate) fn diff(old: &str, new: &str) -> Vec<Splice> {
+    let mut splices = Vec::new();
+    for (before, after) in hunks(&lines(old), &lines(new)) {
+        let (was, now) = (&old[before.clone()], &new[after]);
+        let large = was.len().max(now.len()) > MAX_REFINED;
+        if large && lines(was).len() == lines(now).len() {
+            // Too large to refine at once, but likely the same change on every line.
+            let mut at = before.start;
+            for (was, now) in lines(was).into_iter().zip(lines(now)) {
+                refine(at, was, now, &mut splices);
+                at += was.len();
+            }
+        } else {
+            refine(before.start, was, now, &mut splices);
+        }
+    }
+    splices
+}
+
+/// Adds the splices for the changed lines `was`, which start at byte `at`.
+fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
+    let (old, new) = (words(was), words(now));
+    let same = |pair: &(&&str, &&str)| pair.0 == pair.1;
+    let head = old.iter().zip(&new).take_while(same).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(same).count();
+    let start: usize = old[..head].iter().map(|word| word.len()).sum();
+    let end: usize = old[old.len() - tail..].iter().map(|word| word.len()).sum();
+    let (before, after) = (0..was.len() - start - end, 0..now.len() - start - end);
+    if before.is_empty() && after.is_empty() {
+        return;
+    }
+
+    let finer = (before.len().max(after.len()) <= MAX_REFINED)
+        .then(|| hunks(&old[head..old.len() - tail], &new[head..new.len() - tail]))
+        .filter(|hunks| {
+            // Where little survives, what does is coincidence, and keeping it would interleave
+            // this rewrite with a concurrent one.
+            let kept = was.len() - hunks.iter().map(|(before, _)| before.len()).sum::<usize>();
+            2 * kept >= was.len().min(now.len())
+        });
+    for (before, after) in finer.unwrap_or_else(|| vec![(before, after)]) {
+        splices.push(Splice {
+            range: at + start + before.start..at + start + before.end,
+            text: now[start + after.start..start + after.end].to_owned(),
+        });
+    }
+}
+
+/// Where two runs of tokens differ, as ranges of bytes.
+fn hunks(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
+    let mut input = InternedInput::default();
+    input.update_before(old.iter().copied());
+    input.update_after(new.iter().copied());
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    diff.postprocess_no_heuristic(&input);
+    let (old, new) = (offsets(old), offsets(new));
+    let bytes =
+        |at: &[usize], tokens: Range<u32>| at[tokens.start as usize]..at[tokens.end as usize];
+    diff.hunks().map(|hunk| (bytes(&old, hunk.before), bytes(&new, hunk.after))).collect()
+}
+
+fn offsets(tokens: &[&str]) -> Vec<usize> {
+    let ends = tokens.iter().scan(0, |at, token| {
+        *at += token.len();
+        Some(*at)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+/// Splits into words and single other characters, keeping a CRLF together.
+fn words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\r' if rest.starts_with("\r\n") => 2,
+            _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
+            _ => first.len_utf8(),
+        };
+        let (word, after) = rest.split_at(length);
+        words.push(word);
+        rest = after;
+    }
+    words
+}
+
+/// The hunks of a unified diff, without file headers.
+pub(crate) fn unified(old: &str, new: &str) -> String {
+    let input = InternedInput::new(old, new);
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    diff.postprocess_lines(&input);
+    let printer = BasicLineDiffPrinter(&input.interner);
+    diff.unified_diff(&printer, UnifiedDiffConfig::default(), &input).to_string()
+}

@@ -1,0 +1,57 @@
+//! Pure functions on text: turning an edit into splices, and judging splices made at once.
+
+mod diff;
+mod edit;
+mod moves;
+pub(crate) mod overlap;
+mod replace;
+
+use std::ops::Range;
+
+pub(crate) use self::diff::{diff, unified};
+pub use self::edit::{Edit, MAX_FILE_SIZE, Replacement};
+pub(crate) use self::edit::{Outcome, check_size, mergeable};
+pub(crate) use self::moves::pair_moves;
+
+/// Replaces a range of a text's bytes. In a list, splices are in order and do not overlap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Splice {
+    pub(crate) range: Range<usize>,
+    pub(crate) text: String,
+}
+
+/// The text that results from the splices.
+pub(crate) fn apply(text: &str, splices: &[Splice]) -> String {
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
+    for splice in splices {
+        result.push_str(&text[copied..splice.range.start]);
+        result.push_str(&splice.text);
+        copied = splice.range.end;
+    }
+    result + &text[copied..]
+}
+
+/// Whether a character joins its neighbours in a word. In scripts written without spaces each
+/// character stands alone, or a whole sentence would be one word.
+fn is_word(c: char) -> bool {
+    let unspaced = matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}');
+    (c.is_alphanumeric() || c == '_') && !unspaced
+}
+
+/// The number, from 1, of the line that holds a byte offset.
+pub(crate) fn line_number(text: &str, offset: usize) -> usize {
+    1 + text.as_bytes()[..offset].iter().filter(|byte| **byte == b'\n').count()
+}
+
+/// The whole lines that hold a range of bytes, without the last one's line feed.
+pub(crate) fn lines_around(text: &str, range: Range<usize>) -> Range<usize> {
+    let start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+    let end = text[range.end..].find('\n').map_or(text.len(), |at| range.end + at);
+    start..end
+}
+
+/// The byte offset of a code point, or of the end. `None` lies past the end.
+pub(crate) fn byte_offset(text: &str, chars: usize) -> Option<usize> {
+    text.char_indices().map(|(at, _)| at).chain([text.len()]).nth(chars)
+}
