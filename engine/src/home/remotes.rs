@@ -132,6 +132,10 @@ impl Home {
             // Connecting again is how a remote that was deleted is made anew.
             let _lock = stash.lock_sync().await?;
             self.claim(&stash, key, progress).await?;
+            // A store's listing shows what it has lost, but nothing would show it for this kind.
+            if let Remote::Custom(_) = stash.remote(key).await? {
+                stash.blocking(|stash| stash.locked(|locked| locked.forget_remote())).await?;
+            }
         } else {
             if let Err(error) = stash.sync_as(Mode::Join { adopt: false }, &options).await {
                 tracing::warn!(%error, "the old remote could not be read; changes that only it has stay there");

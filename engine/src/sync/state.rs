@@ -66,7 +66,7 @@ impl Locked<'_> {
         self.index.set_state(KEY, &self.meta.key)
     }
 
-    pub(super) fn forget_remote(&self) -> Result<()> {
+    pub(crate) fn forget_remote(&self) -> Result<()> {
         self.index.forget_remote()?;
         self.set_remote_state(&RemoteState::default())
     }
