@@ -7,6 +7,7 @@ mod handle;
 mod lifecycle;
 mod objects;
 mod races;
+mod stashes;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -21,6 +22,7 @@ pub mod checks {
     pub use super::lifecycle::*;
     pub use super::objects::*;
     pub use super::races::*;
+    pub use super::stashes::*;
 }
 
 /// Defines one test for each rule that a provider must keep.
@@ -48,6 +50,10 @@ macro_rules! conformance {
             the_provider_describes_itself
             locate_accepts_its_own_answer
             a_remote_exists_from_create_until_delete
+            a_joiner_gets_every_file
+            edits_made_apart_are_merged
+            a_remote_in_use_is_not_taken_over
+            a_deleted_remote_takes_no_file_with_it
         }
     };
     ($fixture:expr $(, ignore = $reason:literal)? $(,)?) => {

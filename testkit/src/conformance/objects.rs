@@ -110,7 +110,7 @@ pub async fn many_objects_fit_in_one_publish(fixture: &Fixture) -> Verdict {
     round_trip(fixture, "every one of 1,100 objects comes back", &generation("many", 1100)).await
 }
 
-const AWKWARD_PATHS: [&str; 12] = [
+pub(super) const AWKWARD_PATHS: [&str; 12] = [
     "with space.md",
     "RE: why?.md",
     "100% #1 & a+b=c.md",

@@ -118,3 +118,9 @@ async fn a_new_folder_is_private() {
     let mode = fs::metadata(scratch.path().join("remote")).unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o700);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn eight_clients_write_at_once_with_nothing_lost_and_none_starved() {
+    let scratch = tempdir().unwrap();
+    crate::crowd::writes_at_once(8, &format!("dir:{}", scratch.path().display()), [].into()).await;
+}

@@ -116,3 +116,16 @@ async fn remotes_in_one_bucket_are_deleted_apart() {
         store.delete().await.unwrap();
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs minio"]
+async fn twenty_clients_write_at_once_with_nothing_lost_and_none_starved() {
+    let minio = Minio::start().await;
+    let [endpoint, key_id, secret] = minio.settings.clone().map(|(_, value)| value);
+    let variables = [
+        ("AWS_ENDPOINT_URL".to_owned(), endpoint),
+        ("AWS_ACCESS_KEY_ID".to_owned(), key_id),
+        ("AWS_SECRET_ACCESS_KEY".to_owned(), secret),
+    ];
+    crate::crowd::writes_at_once(20, "s3:bucket/notes", variables.into()).await;
+}

@@ -10,7 +10,8 @@ use stash_engine::provider::{
 use stash_provider_memory::MemoryProvider;
 use tokio::sync::Barrier;
 
-use super::{Fixture, checks, run, unique_name};
+use crate::conformance::races::RIVALS;
+use crate::conformance::{Fixture, checks, run, unique_name};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
@@ -153,7 +154,7 @@ macro_rules! caught {
     ($($test:ident: $flaw:ident, $check:ident, $rule:literal;)*) => {$(
         #[test]
         fn $test() {
-            let compared = Arc::new(Barrier::new(super::races::RIVALS));
+            let compared = Arc::new(Barrier::new(RIVALS));
             let fixture = || Fixture::new(Flawed { flaw: Flaw::$flaw, compared }, unique_name());
             let violation = run(fixture, checks::$check).unwrap_err();
             assert!(violation.rule.contains($rule), "{violation:?}");
