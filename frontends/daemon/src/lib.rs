@@ -1,0 +1,21 @@
+//! Stash's background process: MCP over HTTP, and the sync loop.
+//!
+//! A [`Daemon`] serves one home, and a home has at most one. Other processes find it with
+//! [`running`] and end it with [`stop`]. Detaching from the terminal and installing a `tracing`
+//! subscriber are left to the program that runs it.
+
+mod control;
+mod daemon;
+mod error;
+mod folder;
+mod guard;
+mod listen;
+mod log;
+mod presence;
+mod routes;
+
+pub use crate::control::{is_healthy, stop};
+pub use crate::daemon::{Daemon, DaemonOptions};
+pub use crate::error::Error;
+pub use crate::log::{log_path, open_log};
+pub use crate::presence::{Running, running};

@@ -1,0 +1,105 @@
+//! The HTTP routes, and the checks before them.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{ACCEPT, USER_AGENT, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::json;
+use stash_engine::Session;
+use stash_mcp::{MAX_MESSAGE_SIZE, Server};
+use tokio_util::sync::CancellationToken;
+
+use crate::guard::{Guard, allows_origin, bears};
+
+const AUTHOR: &str = "x-stash-author";
+const MAX_AUTHOR: usize = 200;
+
+/// What the routes share.
+pub(crate) struct Site {
+    pub(crate) session: Session,
+    pub(crate) guard: Guard,
+    /// What a request to stop must bear.
+    pub(crate) secret: String,
+    pub(crate) stopping: CancellationToken,
+}
+
+pub(crate) fn router(site: Site) -> Router {
+    let site = Arc::new(site);
+    Router::new()
+        .route("/mcp", post(mcp))
+        .route("/health", get(async || Json(json!({ "status": "ok" }))))
+        .route("/stop", post(stop))
+        .fallback(async || refuse(StatusCode::NOT_FOUND, "Not found; the MCP endpoint is /mcp"))
+        .layer(middleware::from_fn_with_state(site.clone(), screen))
+        .with_state(site)
+}
+
+async fn screen(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    if !site.guard.allows_host(request.headers()) {
+        refuse(StatusCode::FORBIDDEN, "The Host header does not name this machine; use localhost")
+    } else if !allows_origin(request.headers()) {
+        refuse(StatusCode::FORBIDDEN, "Requests from other sites' pages are not allowed")
+    } else {
+        next.run(request).await
+    }
+}
+
+async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
+    if !site.guard.allows_caller(request.headers()) {
+        return unauthorized("Send the daemon.token setting as `Authorization: Bearer TOKEN`");
+    }
+    let Some(server) = server_for(&site.session, request.headers()) else {
+        let reason =
+            "X-Stash-Author must be at most 200 bytes of UTF-8, without control characters";
+        return refuse(StatusCode::BAD_REQUEST, reason);
+    };
+    // Every reply is JSON, yet the transport refuses a client that does not name both types.
+    let both = HeaderValue::from_static("application/json, text/event-stream");
+    request.headers_mut().insert(ACCEPT, both);
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_MESSAGE_SIZE)
+        .disable_allowed_hosts();
+    let sessions = Arc::new(NeverSessionManager::default());
+    let transport = StreamableHttpService::new(move || Ok(server.clone()), sessions, config);
+    transport.handle(request).await.into_response()
+}
+
+/// The tools as the sender of a request has them, or `None` if it gives an unusable name.
+fn server_for(session: &Session, headers: &HeaderMap) -> Option<Server> {
+    let author = headers.get(AUTHOR).map(HeaderValue::as_bytes).unwrap_or_default();
+    let author = str::from_utf8(author).ok().map(str::trim);
+    let author = author.filter(|it| it.len() <= MAX_AUTHOR && !it.contains(char::is_control))?;
+    if !author.is_empty() {
+        let session = session.clone().with_caller(author);
+        return Some(Server::new(session).with_author(Some(author.to_owned())));
+    }
+    // Under the older protocols a client gives its name only once, to a server that keeps no state.
+    let agent = headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
+    let product = agent.and_then(|agent| agent.split(['/', ' ']).next());
+    Some(Server::new(session.clone()).with_client(product.map(str::to_owned)))
+}
+
+async fn stop(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    if !bears(&headers, &site.secret) {
+        return unauthorized("Use `stash stop`");
+    }
+    site.stopping.cancel();
+    Json(json!({ "status": "stopping" })).into_response()
+}
+
+fn unauthorized(reason: &str) -> Response {
+    ([(WWW_AUTHENTICATE, "Bearer")], refuse(StatusCode::UNAUTHORIZED, reason)).into_response()
+}
+
+fn refuse(status: StatusCode, reason: &str) -> Response {
+    (status, Json(json!({ "error": reason }))).into_response()
+}

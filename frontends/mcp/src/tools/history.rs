@@ -1,0 +1,103 @@
+//! Seeing what happened, and undoing it.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use stash_engine::{Change, Conflict, FilePath, HistoryQuery, Session};
+
+use super::Tool;
+use crate::answer::{Answer, Outcome};
+use crate::page::{PAGE_SIZE, Page};
+use crate::schema::{given, optional, place};
+
+/// Show who changed what and when, newest first. Keep the cursor (of the first page) and pass it
+/// as since to get only later changes. Also lists open conflicts: "overlap" (two edits to the same
+/// words were both kept; fix that line), "copy" (two files wanted one path; merge them and delete
+/// the copy) and "revived" (deleted and edited at once; edit it or delete it again).
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct History {
+    /// "notes:" for a whole stash, or the STASH:PATH of a directory or a file, even a deleted one.
+    path: String,
+    /// The cursor of an earlier result.
+    since: Option<String>,
+    /// The next_offset of a truncated result.
+    offset: Option<usize>,
+}
+
+impl Tool for History {
+    async fn run(self, session: &Session) -> Outcome {
+        /// No change takes fewer bytes than this, so the limit is never what ends a page.
+        const SMALLEST: usize = r#"{"path":"","kind":"","author":"","time":"","version":""}"#.len();
+
+        let (address, offset) = (place(&self.path)?, self.offset.unwrap_or(0));
+        let mut query = HistoryQuery::default();
+        (query.path, query.since) = (address.path.clone(), given(self.since));
+        (query.offset, query.limit) = (offset, Some(PAGE_SIZE / SMALLEST));
+        let reply = session
+            .query(&address.stash, move |stash| Ok((stash.history(&query)?, stash.conflicts()?)))
+            .await?;
+        let (history, conflicts) = &reply.value;
+
+        let open = conflicts.iter().filter(|it| is_within(&it.path, address.path.as_ref()));
+        let shown = Page::fill(PAGE_SIZE / 3, open.clone().map(describe_conflict));
+        let unshown = open.count() - shown.items.len();
+        let room = PAGE_SIZE.saturating_sub(shown.size);
+        let changes = Page::fill(room, history.changes.iter().map(describe_change));
+        Ok(Answer::of_query(&reply)
+            .with("cursor", history.cursor.as_str())
+            .with("conflicts", shown.items)
+            .with_some("more_conflicts", (unshown > 0).then_some(unshown))
+            .with_page("changes", offset, changes))
+    }
+}
+
+fn is_within(path: &FilePath, scope: Option<&FilePath>) -> bool {
+    scope.is_none_or(|scope| {
+        let rest = path.as_str().strip_prefix(scope.as_str());
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    })
+}
+
+fn describe_change(change: &Change) -> Value {
+    let mut described = json!({
+        "path": change.path,
+        "kind": change.kind,
+        "author": change.author,
+        "time": Timestamp::try_from(change.time).ok(),
+        "version": change.version.as_ref().map(ToString::to_string),
+    });
+    if let Some(from) = &change.from {
+        described["from"] = json!(from);
+    }
+    described
+}
+
+fn describe_conflict(conflict: &Conflict) -> Value {
+    let mut described = json!({ "path": conflict.path, "kind": conflict.kind });
+    if let Some(line) = conflict.line {
+        described["line"] = json!(line);
+        described["sides"] = json!(conflict.sides);
+    }
+    described
+}
+
+/// Undo: bring back a deleted file, or make an earlier version the current text. The restore is
+/// itself a change in the history, so it can be undone too.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Restore {
+    /// STASH:PATH of the file.
+    path: String,
+    /// A version from stash_history. Omit it to bring back a deleted file as it last was.
+    version: Option<String>,
+}
+
+impl Tool for Restore {
+    async fn run(self, session: &Session) -> Outcome {
+        let address = self.path.parse()?;
+        let reply = session.restore(&address, optional(self.version)?).await?;
+        Ok(Answer::of_write(&address, &reply))
+    }
+}

@@ -1,0 +1,90 @@
+//! Changing a file's content.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use stash_engine::{Edit, Replacement, Session};
+
+use super::Tool;
+use crate::answer::{Answer, Failure, Outcome};
+use crate::schema::optional;
+
+/// Create, rewrite or add to a file; directories appear as needed. Give exactly one of content,
+/// append and patch. To change part of a file, prefer stash_edit. In the result, merged: true means
+/// the file also holds changes by others that you have not read.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Write {
+    /// STASH:PATH, such as "notes:docs/plan.md".
+    path: String,
+    /// The whole new text.
+    content: Option<String>,
+    /// Text to add at the end, exactly as given. Creates a missing file.
+    append: Option<String>,
+    /// Replaces a range of an existing file, counted in Unicode code points from 0.
+    patch: Option<Patch>,
+    /// The version that your content or patch starts from, as your last read or write gave it.
+    /// What others changed since then is kept, and a repeated call acts once.
+    base: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with start, end and text")]
+struct Patch {
+    start: usize,
+    /// Exclusive.
+    end: usize,
+    text: String,
+}
+
+impl Tool for Write {
+    async fn run(self, session: &Session) -> Outcome {
+        let address = self.path.parse()?;
+        let edit = match (self.content, self.append, self.patch) {
+            (Some(content), None, None) => Edit::Content(content.into()),
+            (None, Some(text), None) => Edit::Append(text.into()),
+            (None, None, Some(Patch { start, end, text })) => Edit::Patch { start, end, text },
+            (None, None, None) => return Err(Failure::new("Must provide content or patch")),
+            _ => return Err(Failure::new("Provide only one of content, patch and append")),
+        };
+        let reply = session.write(&address, edit, optional(self.base)?).await?;
+        Ok(Answer::of_write(&address, &reply))
+    }
+}
+
+/// Replace passages in a file, found by their exact text. This is the best way to change an
+/// existing file. The edits apply in order to its current text; if one fails, none is made.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Replace {
+    /// STASH:PATH, such as "notes:docs/plan.md".
+    path: String,
+    /// One or more replacements.
+    edits: Vec<Passage>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with old_text and new_text")]
+struct Passage {
+    /// The text to find, whitespace included, with enough around it to match only once.
+    old_text: String,
+    /// What replaces it. Empty deletes it.
+    new_text: String,
+    /// Replace every match.
+    replace_all: Option<bool>,
+}
+
+impl From<Passage> for Replacement {
+    fn from(passage: Passage) -> Self {
+        let mut replacement = Self::new(passage.old_text, passage.new_text);
+        replacement.all = passage.replace_all.unwrap_or(false);
+        replacement
+    }
+}
+
+impl Tool for Replace {
+    async fn run(self, session: &Session) -> Outcome {
+        let address = self.path.parse()?;
+        let edit = Edit::Replace(self.edits.into_iter().map(Into::into).collect());
+        Ok(Answer::of_write(&address, &session.write(&address, edit, None).await?))
+    }
+}
