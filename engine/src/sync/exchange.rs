@@ -23,6 +23,12 @@ pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()>
     let mut head = store.head(known.revision.as_ref()).await?;
     let mut state = pull(replica, store, known, head.as_ref()).await?;
     if matches!(replica.mode(), Mode::Join { .. }) && replica.has_structure().await? {
+        // Looking now, while the store has the revision at hand, keeps the next sync an idle one.
+        if let (Some(at), Some(rendering)) = (&head, store.rendering())
+            && rendering.outside(at).await?.changes.is_empty()
+        {
+            outside::mark(replica, Some(at), OutsideState::Clear).await?;
+        }
         return Ok(());
     }
 
