@@ -2,3 +2,4 @@
 
 pub mod conformance;
 pub mod github;
+pub mod simulation;

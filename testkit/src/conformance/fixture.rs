@@ -11,9 +11,9 @@ use stash_engine::provider::{Context, Provider};
 
 /// A provider, and a location of its own for one test.
 pub struct Fixture {
-    pub(super) provider: Arc<dyn Provider>,
-    pub(super) location: String,
-    pub(super) settings: BTreeMap<String, String>,
+    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) location: String,
+    pub(crate) settings: BTreeMap<String, String>,
     kept: Vec<Box<dyn Any>>,
 }
 
@@ -43,7 +43,7 @@ impl Fixture {
         self
     }
 
-    pub(super) fn context(&self, cache: &Path) -> Context {
+    pub(crate) fn context(&self, cache: &Path) -> Context {
         let settings = self.settings.iter();
         settings
             .fold(Context::new(cache), |context, (name, value)| context.with_setting(name, value))

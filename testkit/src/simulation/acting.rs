@@ -1,0 +1,279 @@
+//! What clients, and people on the website, do to files, with each acknowledged act in the ledger.
+
+use std::collections::BTreeSet;
+
+use stash_engine::{Edit, Error, File, FilePath, Replacement, Version, Written};
+
+use super::editing::{Tag, line, splice, spliced, tags};
+use super::ledger::{Effect, Knowledge, clash};
+use super::script::{Action, PATHS, Target, Tweak};
+use super::world::World;
+use super::{Verdict, pointed, require};
+use crate::github;
+
+/// Edits on the website since Stash last pushed. They reach the stash as their sum.
+#[derive(Debug, Default)]
+pub(super) struct Website {
+    head: Option<String>,
+    erased: BTreeSet<Tag>,
+    has_moved: bool,
+}
+
+impl World {
+    pub(super) fn act(&mut self, client: usize, action: &Action) -> Verdict {
+        match self.try_act(client, action) {
+            // A refusal is no acknowledgement, and the audit makes sure that it left no trace.
+            Err(
+                Error::FileNotFound(_)
+                | Error::IsFile(_)
+                | Error::IsDirectory(_)
+                | Error::Outdated { .. }
+                | Error::Edit(_),
+            ) => {}
+            Err(Error::NotArrived(_)) if self.is_damaged => {}
+            other => other?,
+        }
+        let problems = self.clients[client].stash.status()?.problems;
+        require!(self.is_damaged || problems.is_empty(), "{action:?} left problems: {problems:?}");
+        Ok(())
+    }
+
+    fn try_act(&mut self, client: usize, action: &Action) -> Result<(), Error> {
+        let stash = self.clients[client].stash.clone();
+        let paths = stash.glob("**")?;
+        let open = |target: &Target| {
+            let path = resolve(*target, paths.iter().map(FilePath::as_str)).parse()?;
+            let file = paths.contains(&path).then(|| stash.read(&path)).transpose()?;
+            Ok::<_, Error>((path, file))
+        };
+        let tag = self.ledger.issue();
+        match action {
+            Action::Write(target, tweaks) => {
+                let (path, file) = open(target)?;
+                let new = self.tweaked(text_of(&file), tweaks);
+                self.write(client, &path, file, &Edit::Content(new.clone().into()), new.as_bytes())
+            }
+            Action::Patch(target, tweak) | Action::Replace(target, tweak) => {
+                let (path, file) = open(target)?;
+                let Some(text) = file.as_ref().and_then(File::text) else { return Ok(()) };
+                let splice = splice(text, *tweak, tag);
+                let (range, new) = (&splice.0, spliced(text, &splice));
+                let edit = if matches!(action, Action::Patch(..)) {
+                    let [start, end] =
+                        [range.start, range.end].map(|at| text[..at].chars().count());
+                    Edit::Patch { start, end, text: splice.1 }
+                } else {
+                    let start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+                    Edit::Replace(vec![Replacement::new(&text[start..], &new[start..])])
+                };
+                self.write(client, &path, file, &edit, new.as_bytes())
+            }
+            Action::Append(target) => match open(target)? {
+                // Appending to a whole file copies it, and two copies made at once both stay.
+                (_, Some(file)) if file.text().is_none() => Ok(()),
+                (path, file) => {
+                    let new = format!("{}{}", text_of(&file), line(tag));
+                    self.write(client, &path, file, &Edit::Append(line(tag).into()), new.as_bytes())
+                }
+            },
+            Action::WriteEmpty(target) | Action::WriteBinary(target) => {
+                let (path, file) = open(target)?;
+                let new =
+                    if matches!(action, Action::WriteEmpty(_)) { Vec::new() } else { binary(tag) };
+                self.write(client, &path, file, &Edit::Content(new.clone()), &new)
+            }
+            Action::Read(target) => {
+                let (path, file) = open(target)?;
+                let client = &mut self.clients[client];
+                client.read = file.map(|file| (path, file, client.knows.clone()));
+                Ok(())
+            }
+            Action::StaleWrite(tweak, twice) => {
+                let Some((path, file, knew)) = self.clients[client].read.clone() else {
+                    return Ok(());
+                };
+                let new = self.tweaked(file.text().unwrap_or_default(), &[*tweak]);
+                let write =
+                    || stash.write_at(&path, &Edit::Content(new.clone().into()), &file.version);
+                let written = write()?;
+                self.note_write(client, Some(&file), &written, new.as_bytes(), knew);
+                if *twice { write().map(drop) } else { Ok(()) }
+            }
+            Action::Move(from, to) => {
+                let ((from, moved), (to, replaced)) = (open(from)?, open(&Target::Path(*to))?);
+                let Some(moved) = moved.filter(|_| from != to) else { return Ok(()) };
+                stash.rename(&from, &to, true)?;
+                replaced.inspect(|file| {
+                    self.note(client, &file.version, Effect::Delete(tags(&file.content)))
+                });
+                self.note(client, &moved.version, Effect::Place(to.to_string()));
+                Ok(())
+            }
+            Action::Delete(target) => {
+                let (path, file) = open(target)?;
+                stash.remove(&path)?;
+                file.inspect(|file| {
+                    self.note(client, &file.version, Effect::Delete(tags(&file.content)))
+                });
+                Ok(())
+            }
+            Action::Undelete(path) => {
+                let written = stash.restore(&PATHS[*path].parse()?, None)?;
+                self.note(client, &written.version, Effect::Place(written.path.to_string()));
+                Ok(())
+            }
+            Action::Correct(index) | Action::Contest(index) => {
+                let path = pointed::PATH.parse()?;
+                let file = Some(stash.read(&path)?);
+                let new = match action {
+                    Action::Correct(_) => self.pointed.correct(text_of(&file), *index),
+                    _ => self.pointed.contest(text_of(&file), *index, tag),
+                };
+                new.map_or(Ok(()), |new| {
+                    self.write(
+                        client,
+                        &path,
+                        file,
+                        &Edit::Content(new.clone().into()),
+                        new.as_bytes(),
+                    )
+                })
+            }
+        }
+    }
+
+    /// Makes an edit that should turn `old` into `new`.
+    fn write(
+        &mut self,
+        client: usize,
+        path: &FilePath,
+        old: Option<File>,
+        edit: &Edit,
+        new: &[u8],
+    ) -> Result<(), Error> {
+        let written = self.clients[client].stash.write(path, edit)?;
+        self.note_write(client, old.as_ref(), &written, new, self.clients[client].knows.clone());
+        Ok(())
+    }
+
+    fn note_write(
+        &mut self,
+        client: usize,
+        old: Option<&File>,
+        written: &Written,
+        new: &[u8],
+        knew: Knowledge,
+    ) {
+        let (doc, place) = (document(&written.version), Effect::Create(written.path.to_string()));
+        let effects = match old {
+            Some(old) if document(&old.version) == doc => {
+                self.ledger.rewrote(&tags(&old.content), &tags(new));
+                vec![(doc, Effect::Edit)]
+            }
+            _ => {
+                self.ledger.rewrote(&BTreeSet::new(), &tags(new));
+                let replaced =
+                    old.map(|old| (document(&old.version), Effect::Delete(tags(&old.content))));
+                replaced.into_iter().chain([(doc, place)]).collect()
+            }
+        };
+        for (doc, effect) in effects {
+            self.clients[client].knows.insert(self.ledger.record(doc, effect, knew.clone()));
+        }
+    }
+
+    fn note(&mut self, client: usize, version: &Version, effect: Effect) {
+        let knows = &mut self.clients[client].knows;
+        knows.insert(self.ledger.record(document(version), effect, knows.clone()));
+    }
+
+    fn tweaked(&mut self, text: &str, tweaks: &[Tweak]) -> String {
+        tweaks.iter().fold(text.to_owned(), |text, tweak| {
+            spliced(&text, &splice(&text, *tweak, self.ledger.issue()))
+        })
+    }
+
+    /// Does the nearest thing to an action that the website offers, if the host has one.
+    pub(super) fn act_outside(&mut self, action: &Action) {
+        let Some(repository) = self.host.repository() else { return };
+        if self.website.head != repository.head() {
+            self.website = Website::default();
+        }
+        let files = repository.rendered();
+        let find = |target: &Target| {
+            resolve(*target, files.keys().map(String::as_str)).replace("e\u{301}", "\u{e9}")
+        };
+        let is_free = |path: &str| files.keys().all(|other| !clash(path, other));
+        // A move is told from its content, so it is sure to be seen as one only when it comes alone.
+        let edit = match action {
+            _ if self.website.has_moved => return,
+            Action::Move(from, to) => {
+                let (from, to) = (find(from), find(&Target::Path(*to)));
+                if self.website.head.is_some() || !files.contains_key(&from) || !is_free(&to) {
+                    return;
+                }
+                self.website.has_moved = true;
+                self.ledger.outside_paths.extend([from.clone(), to.clone()]);
+                github::Edit::rename(from, to)
+            }
+            Action::Delete(target) => {
+                let path = find(target);
+                let Some(content) = files.get(&path) else { return };
+                // Text erased since the last push was never erased from the document.
+                self.ledger.erased.retain(|tag| !self.website.erased.contains(tag));
+                self.ledger.released.extend(tags(content).union(&self.website.erased));
+                self.ledger.outside_paths.insert(path.clone());
+                github::Edit::delete(path)
+            }
+            Action::Write(target, _)
+            | Action::Patch(target, _)
+            | Action::Replace(target, _)
+            | Action::Append(target) => {
+                let path = find(target);
+                let old = match files.get(&path).map(|content| str::from_utf8(content)) {
+                    Some(Ok(text)) => text,
+                    None if is_free(&path) => "",
+                    _ => return,
+                };
+                let new = match action {
+                    Action::Patch(_, tweak) | Action::Replace(_, tweak) => {
+                        self.tweaked(old, &[*tweak])
+                    }
+                    _ => self.tweaked(old, &[Tweak::AddLine(0)]),
+                };
+                let (old, now) = (tags(old.as_bytes()), tags(new.as_bytes()));
+                self.ledger.rewrote(&old, &now);
+                self.website.erased.extend(old.difference(&now));
+                self.ledger.outside_paths.insert(path.clone());
+                github::Edit::write(path, new)
+            }
+            _ => return,
+        };
+        self.website.head = Some(repository.commit("Website", [edit]));
+    }
+}
+
+fn resolve<'a>(target: Target, existing: impl Iterator<Item = &'a str>) -> String {
+    let existing: Vec<&str> = existing.filter(|path| *path != pointed::PATH).collect();
+    match target {
+        Target::Path(index) => PATHS[index],
+        Target::File(index) => {
+            existing.get(index % existing.len().max(1)).copied().unwrap_or(PATHS[0])
+        }
+    }
+    .to_owned()
+}
+
+/// A binary file counts as empty here, so that a write replaces it with new text.
+fn text_of(file: &Option<File>) -> &str {
+    file.as_ref().and_then(File::text).unwrap_or_default()
+}
+
+fn binary(tag: Tag) -> Vec<u8> {
+    [b"\xff\0", line(tag).as_bytes()].concat()
+}
+
+/// The identity of a file, which a version starts with.
+fn document(version: &Version) -> String {
+    version.to_string().split('.').next().unwrap_or_default().to_owned()
+}

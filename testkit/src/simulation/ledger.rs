@@ -1,0 +1,164 @@
+//! The record of every acknowledged operation, and what follows from it for each tag.
+//!
+//! It is kept from outside the engine. What a client knows is tracked only through syncs that went
+//! cleanly, so it is a lower bound, and two operations are taken as concurrent whenever they might be.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::editing::Tag;
+use super::{Verdict, require};
+
+/// Operations, by their place in the ledger.
+pub(super) type Knowledge = BTreeSet<usize>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    Edit,
+    /// The document is created at this path.
+    Create(String),
+    /// It is moved to this path, or undeleted there.
+    Place(String),
+    /// It is deleted or replaced, by someone who saw these tags in it.
+    Delete(BTreeSet<Tag>),
+}
+
+#[derive(Debug)]
+struct Operation {
+    doc: String,
+    effect: Effect,
+    knew: Knowledge,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    operations: Vec<Operation>,
+    issued: Tag,
+    inserted: BTreeSet<Tag>,
+    /// Taken out of a text by someone who saw them.
+    pub(super) erased: BTreeSet<Tag>,
+    /// Deleted on the website, where the ledger cannot tell which document held them.
+    pub(super) released: BTreeSet<Tag>,
+    /// Paths changed on the website, likewise.
+    pub(super) outside_paths: BTreeSet<String>,
+}
+
+impl Ledger {
+    pub(super) fn issue(&mut self) -> Tag {
+        self.issued += 1;
+        self.issued
+    }
+
+    /// Notes that a writer turned a text with the tags `old` into one with the tags `new`.
+    pub(super) fn rewrote(&mut self, old: &BTreeSet<Tag>, new: &BTreeSet<Tag>) {
+        self.inserted.extend(new.difference(old));
+        self.erased.extend(old.difference(new));
+    }
+
+    /// Returns the operation's number.
+    pub(super) fn record(&mut self, doc: String, effect: Effect, knew: Knowledge) -> usize {
+        self.operations.push(Operation { doc, effect, knew });
+        self.operations.len() - 1
+    }
+
+    /// Checks how often each tag occurs in the files at the end.
+    pub(super) fn audit(&self, occurrences: impl Iterator<Item = Tag>) -> Verdict {
+        let mut counts = BTreeMap::<Tag, usize>::new();
+        occurrences.for_each(|tag| *counts.entry(tag).or_default() += 1);
+        let (mut may_be_gone, mut must_be_gone) = (self.released.clone(), self.erased.clone());
+        for (number, operation) in self.operations.iter().enumerate() {
+            if let Effect::Delete(tags) = &operation.effect {
+                if self.is_final(number) { &mut must_be_gone } else { &mut may_be_gone }
+                    .extend(tags);
+            }
+        }
+        for tag in self.inserted.iter().chain(counts.keys()) {
+            let count = counts.get(tag).copied().unwrap_or_default();
+            require!(
+                self.inserted.contains(tag),
+                "tag {tag} is there, though its write was refused"
+            );
+            require!(count <= 1, "tag {tag} is doubled: it is there {count} times");
+            if must_be_gone.contains(tag) {
+                require!(count == 0, "tag {tag} was removed, and is back");
+            } else {
+                require!(
+                    count == 1 || may_be_gone.contains(tag),
+                    "tag {tag} was acknowledged, and is lost"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether nothing can have brought a deleted file back: the deleter knew all that was done to
+    /// it, and no replica had cause to repair its entry at the same time.
+    fn is_final(&self, deletion: usize) -> bool {
+        let Operation { doc, knew, .. } = &self.operations[deletion];
+        let is_settled = |(number, other): (usize, &Operation)| {
+            knew.contains(&number) || matches!(other.effect, Effect::Delete(_))
+        };
+        let is_contested = |(own, path): (usize, &str)| {
+            self.outside_paths.iter().any(|other| clash(path, other))
+                || self.placements(None).any(|(rival, other)| {
+                    let rival_doc = &self.operations[rival].doc;
+                    rival_doc != doc
+                        && clash(path, other)
+                        && (self.are_concurrent(own, rival) || self.is_restless(rival_doc))
+                })
+        };
+        self.on(doc).all(is_settled)
+            && !self.is_restless(doc)
+            && !self.placements(Some(doc)).any(is_contested)
+    }
+
+    /// Whether a repair may put the document at one of its paths again, at any time.
+    fn is_restless(&self, doc: &str) -> bool {
+        let is_empty_loser = |(own, path): (usize, &str)| {
+            self.placements(None).any(|(rival, other)| {
+                rival != own && clash(path, other) && self.are_concurrent(own, rival)
+            })
+        };
+        let races = |(one, first): (usize, &Operation)| {
+            self.on(doc).any(|(other, second)| {
+                let harmless = matches!(
+                    (&first.effect, &second.effect),
+                    (Effect::Edit, Effect::Edit | Effect::Place(_))
+                        | (Effect::Place(_), Effect::Edit)
+                        | (Effect::Delete(_), Effect::Delete(_))
+                );
+                one != other && !harmless && self.are_concurrent(one, other)
+            })
+        };
+        self.on(doc).any(races) || self.placements(Some(doc)).any(is_empty_loser)
+    }
+
+    fn on(&self, doc: &str) -> impl Iterator<Item = (usize, &Operation)> {
+        self.operations.iter().enumerate().filter(move |(_, operation)| operation.doc == doc)
+    }
+
+    /// The operations that gave a path to a document, or to any.
+    fn placements(&self, doc: Option<&str>) -> impl Iterator<Item = (usize, &str)> {
+        self.operations.iter().enumerate().filter_map(move |(number, operation)| {
+            match &operation.effect {
+                Effect::Create(path) | Effect::Place(path)
+                    if doc.is_none_or(|doc| doc == operation.doc) =>
+                {
+                    Some((number, path.as_str()))
+                }
+                _ => None,
+            }
+        })
+    }
+
+    fn are_concurrent(&self, one: usize, other: usize) -> bool {
+        !self.operations[one].knew.contains(&other) && !self.operations[other].knew.contains(&one)
+    }
+}
+
+/// Whether a file at one path leaves no room for a file at the other.
+pub(super) fn clash(one: &str, other: &str) -> bool {
+    let holds = |outer: &str, inner: &str| {
+        inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'))
+    };
+    one == other || holds(one, other) || holds(other, one)
+}

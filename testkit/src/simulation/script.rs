@@ -1,0 +1,187 @@
+//! The scripts, and how they are drawn. An index in a script wraps around whatever it points into,
+//! so every script is valid and shrinks freely.
+
+use std::time::Duration;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use crate::github::Fault;
+
+/// Few enough to collide, with a file where a directory is and a name in two Unicode forms.
+pub(super) const PATHS: [&str; 6] =
+    ["a.md", "b.md", "d", "d/a.md", "caf\u{e9}.md", "cafe\u{301}.md"];
+
+#[derive(Clone, Debug)]
+pub(super) struct Script {
+    pub(super) seed: u64,
+    pub(super) clients: usize,
+    pub(super) steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Act(usize, Action),
+    Sync(usize, Vec<Trouble>),
+    /// Every client syncs, so that what follows starts from common ground.
+    SyncAll,
+    Restart(usize),
+    DeleteIndex(usize),
+    Join,
+    CopyHome(usize),
+    /// A person does this on the host's website.
+    Outside(Action),
+    /// The remote goes back this many pushes.
+    Rewind(usize),
+    /// One object at the remote turns to garbage.
+    Damage(usize),
+}
+
+/// What a client does to its own replica.
+#[derive(Clone, Debug)]
+pub(super) enum Action {
+    /// Writes the whole text, tweaked, and creates the file if need be.
+    Write(Target, Vec<Tweak>),
+    Patch(Target, Tweak),
+    /// Makes the tweak by quoting the line that it changes.
+    Replace(Target, Tweak),
+    Append(Target),
+    /// Reads a file, for a later stale write.
+    Read(Target),
+    /// Writes a tweak of what it read last, at that version; `true` repeats the call.
+    StaleWrite(Tweak, bool),
+    WriteEmpty(Target),
+    WriteBinary(Target),
+    Move(Target, usize),
+    Delete(Target),
+    Undelete(usize),
+    /// Makes the one correction that every client would make to a line of the shared file.
+    Correct(usize),
+    /// Puts its own tag in place of a value in the shared file.
+    Contest(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Target {
+    /// One of [`PATHS`].
+    Path(usize),
+    /// One of the files there are, conflict copies included.
+    File(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Tweak {
+    AddLine(usize),
+    AddWord(usize),
+    ChangeWord(usize),
+    RemoveWord(usize),
+    RemoveLine(usize),
+}
+
+/// What goes wrong in a sync. A gate is the moment just before, or just after, a call to the store.
+#[derive(Clone, Debug)]
+pub(super) enum Trouble {
+    /// The call at this gate fails. After a publish, that is a lost reply.
+    Fail(usize),
+    /// Every call from this gate on fails.
+    Offline(usize),
+    RateLimit(usize),
+    /// The first publish is applied, and its reply is lost.
+    LoseReply,
+    StaleHead,
+    /// The first read returns garbage.
+    Garble,
+    /// At this gate the same client does something.
+    Meanwhile(usize, Action),
+    /// Just before the first publish, another client does something and syncs.
+    Rival(usize, Action),
+    /// The sync is dropped at its nth await.
+    Cancel(usize),
+    /// The host fails the nth request in this way.
+    Request(usize, Fault),
+}
+
+pub(super) fn scripts() -> impl Strategy<Value = Script> {
+    // A host that loses data loses an outside edit for good, since no client has a copy of it yet.
+    // So a script has outside edits or such losses, never both.
+    let outside = action().prop_map(Step::Outside).boxed();
+    let losses =
+        prop_oneof![(1..4usize).prop_map(Step::Rewind), index().prop_map(Step::Damage)].boxed();
+    let steps = prop_oneof![vec(step(outside), 1..40), vec(step(losses), 1..40)];
+    (any::<u64>().no_shrink(), 2..=5usize, steps).prop_map(|(seed, clients, steps)| Script {
+        seed,
+        clients,
+        steps,
+    })
+}
+
+fn index() -> impl Strategy<Value = usize> {
+    0..60usize
+}
+
+fn step(at_the_host: BoxedStrategy<Step>) -> impl Strategy<Value = Step> {
+    prop_oneof![
+        30 => (index(), action()).prop_map(|(client, action)| Step::Act(client, action)),
+        14 => (index(), vec(trouble(), 0..3)).prop_map(|(client, troubles)| Step::Sync(client, troubles)),
+        3 => Just(Step::SyncAll),
+        2 => index().prop_map(Step::Restart),
+        1 => index().prop_map(Step::DeleteIndex),
+        1 => Just(Step::Join),
+        1 => index().prop_map(Step::CopyHome),
+        4 => at_the_host,
+    ]
+}
+
+fn action() -> impl Strategy<Value = Action> {
+    let target =
+        || prop_oneof![(0..PATHS.len()).prop_map(Target::Path), index().prop_map(Target::File)];
+    prop_oneof![
+        8 => (target(), vec(tweak(), 1..3)).prop_map(|(target, tweaks)| Action::Write(target, tweaks)),
+        3 => (target(), tweak()).prop_map(|(target, tweak)| Action::Patch(target, tweak)),
+        2 => (target(), tweak()).prop_map(|(target, tweak)| Action::Replace(target, tweak)),
+        3 => target().prop_map(Action::Append),
+        2 => target().prop_map(Action::Read),
+        4 => (tweak(), any::<bool>()).prop_map(|(tweak, twice)| Action::StaleWrite(tweak, twice)),
+        1 => target().prop_map(Action::WriteEmpty),
+        2 => target().prop_map(Action::WriteBinary),
+        4 => (target(), 0..PATHS.len()).prop_map(|(from, to)| Action::Move(from, to)),
+        4 => target().prop_map(Action::Delete),
+        1 => (0..PATHS.len()).prop_map(Action::Undelete),
+        2 => (0..2usize).prop_map(Action::Correct),
+        2 => (0..2usize).prop_map(Action::Contest),
+    ]
+}
+
+fn tweak() -> impl Strategy<Value = Tweak> {
+    prop_oneof![
+        3 => index().prop_map(Tweak::AddLine),
+        3 => index().prop_map(Tweak::AddWord),
+        2 => index().prop_map(Tweak::ChangeWord),
+        1 => index().prop_map(Tweak::RemoveWord),
+        1 => index().prop_map(Tweak::RemoveLine),
+    ]
+}
+
+fn trouble() -> impl Strategy<Value = Trouble> {
+    let minute = Duration::from_secs(60);
+    let faults = [
+        Fault::Unavailable,
+        Fault::ReplyLost,
+        Fault::StaleHead,
+        Fault::PrimaryLimit(minute),
+        Fault::SecondaryLimit(minute),
+    ];
+    let gate = || 0..10usize;
+    prop_oneof![
+        1 => gate().prop_map(Trouble::Fail),
+        1 => gate().prop_map(Trouble::Offline),
+        1 => gate().prop_map(Trouble::RateLimit),
+        1 => Just(Trouble::LoseReply),
+        1 => Just(Trouble::StaleHead),
+        1 => Just(Trouble::Garble),
+        3 => (gate(), action()).prop_map(|(gate, action)| Trouble::Meanwhile(gate, action)),
+        3 => (index(), action()).prop_map(|(client, action)| Trouble::Rival(client, action)),
+        3 => (0..30usize).prop_map(Trouble::Cancel),
+        3 => (0..8usize, proptest::sample::select(faults.to_vec())).prop_map(|(n, fault)| Trouble::Request(n, fault)),
+    ]
+}

@@ -1,0 +1,147 @@
+//! Runs one sync through the troubles that a script has in store for it.
+
+use std::pin::{Pin, pin};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+use std::time::Duration;
+
+use stash_engine::provider::{RemoteError, RemoteResult};
+use stash_engine::{MassDeletion, SyncOptions};
+
+use super::gate::Stop;
+use super::script::Trouble;
+use super::world::World;
+use super::{Verdict, require};
+use crate::github::Fault;
+
+pub(super) fn options() -> SyncOptions {
+    let mut options = SyncOptions::default();
+    options.mass_deletion = MassDeletion::Accept;
+    options
+}
+
+/// How far a sync has come.
+#[derive(Default)]
+struct Passed {
+    gates: usize,
+    publishes: usize,
+}
+
+impl World {
+    pub(super) async fn sync(&mut self, client: usize, troubles: &[Trouble]) -> Verdict {
+        let (stash, gate) = (self.clients[client].stash.clone(), self.clients[client].gate.clone());
+        let (had, was_published) = (self.clients[client].knows.clone(), self.published.clone());
+        let (mut cancel_at, mut stale_head, mut may_be_stale) = (None, None, false);
+        for trouble in troubles {
+            match (trouble, &self.host.stage.github) {
+                (Trouble::Cancel(at), _) => cancel_at = Some(*at),
+                (Trouble::Garble, _) => gate.garbles.store(true, Relaxed),
+                (Trouble::StaleHead, None) => stale_head = self.host.previous_revision(),
+                (Trouble::StaleHead, Some(github)) => github.inject(Fault::StaleHead),
+                (Trouble::Request(after, fault), Some(github)) => {
+                    github.inject_after(*after, *fault)
+                }
+                _ => {}
+            }
+            may_be_stale |=
+                matches!(trouble, Trouble::StaleHead | Trouble::Request(_, Fault::StaleHead));
+        }
+
+        let (mut stops, options) = (gate.close(stale_head), options());
+        let (mut passed, mut awaits) = (Passed::default(), 0);
+        let outcome = {
+            let mut sync = pin!(stash.sync(&options));
+            loop {
+                let stop = if cancel_at.is_some() && !gate.in_call.load(Relaxed) {
+                    if let Poll::Ready(result) = poll_to_next_await(sync.as_mut()).await? {
+                        break Some(result);
+                    }
+                    // Inside the store, the number of awaits depends on the network's timing.
+                    awaits += usize::from(!gate.in_call.load(Relaxed));
+                    if Some(awaits) > cancel_at {
+                        break None;
+                    }
+                    stops.try_recv().ok()
+                } else {
+                    tokio::select! {
+                        biased;
+                        result = &mut sync => break Some(result),
+                        stop = stops.recv() => stop,
+                    }
+                };
+                if let Some(stop) = stop {
+                    let order = self.at_gate(client, troubles, &stop, &mut passed).await?;
+                    let _ = stop.resume.send(order);
+                }
+            }
+        };
+        gate.open();
+        if let Some(github) = &self.host.stage.github {
+            github.clear_faults();
+        }
+        // Long enough for any rate limit that was injected to end.
+        self.clock.advance(Duration::from_secs(if troubles.is_empty() { 1 } else { 120 }));
+        self.host.observe().await?;
+
+        match outcome {
+            Some(Ok(_)) if !may_be_stale && !self.is_damaged => {
+                self.clients[client].knows.extend(was_published);
+                self.published.extend(had);
+            }
+            Some(Err(error)) => {
+                require!(
+                    !troubles.is_empty() && error.remote_kind().is_some(),
+                    "a sync failed: {error}"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn at_gate(
+        &mut self,
+        client: usize,
+        troubles: &[Trouble],
+        stop: &Stop,
+        passed: &mut Passed,
+    ) -> Verdict<RemoteResult<()>> {
+        let (gate, is_first_publish) = (passed.gates, stop.is_publish && passed.publishes == 0);
+        passed.gates += 1;
+        passed.publishes += usize::from(stop.is_publish && stop.is_after);
+        let mut order = Ok(());
+        for trouble in troubles {
+            let failure = Err(RemoteError::network("an injected failure"));
+            match trouble {
+                Trouble::Fail(at) if *at == gate => order = failure,
+                Trouble::Offline(from) if *from <= gate => order = failure,
+                Trouble::LoseReply if is_first_publish && stop.is_after => order = failure,
+                Trouble::RateLimit(at) if *at == gate => {
+                    order = Err(RemoteError::rate_limited(None, "an injected limit"))
+                }
+                Trouble::Meanwhile(at, action) if *at == gate => self.act(client, action)?,
+                Trouble::Rival(index, action) if is_first_publish && !stop.is_after => {
+                    let count = self.clients.len();
+                    let rival = (client + 1 + index % (count - 1)) % count;
+                    self.act(rival, action)?;
+                    // The faults that the host has in store may strike the rival instead.
+                    Box::pin(self.sync(rival, &[Trouble::Request(usize::MAX, Fault::StaleHead)]))
+                        .await?;
+                }
+                _ => {}
+            }
+        }
+        Ok(order)
+    }
+}
+
+/// Polls once while the runtime's one blocking thread is held, so that blocking work is never done
+/// before it is awaited, and then lets that work finish.
+async fn poll_to_next_await<F: Future>(mut future: Pin<&mut F>) -> Verdict<Poll<F::Output>> {
+    let (release, held) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || held.recv());
+    let poll = std::future::poll_fn(|context| Poll::Ready(future.as_mut().poll(context))).await;
+    drop(release);
+    tokio::task::spawn_blocking(|| ()).await?;
+    Ok(poll)
+}

@@ -1,0 +1,198 @@
+//! The clients of one script, and the steps that start, stop and copy them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stash_engine::provider::{Provider, Registry};
+use stash_engine::{
+    Edit, File, FilePath, Home, HomeOptions, JoinOptions, Key, Progress, Stash, StashName,
+};
+use tempfile::TempDir;
+
+use super::acting::Website;
+use super::gate::{Gate, Gated};
+use super::host::{Host, Stage};
+use super::ledger::{Knowledge, Ledger};
+use super::pointed::{self, Pointed};
+use super::script::{Action, Script, Step, Target, Tweak};
+use super::{SeededEntropy, SimulatedClock, Verdict, require};
+
+/// Joins and copies stop at this many clients.
+const MAX_CLIENTS: usize = 6;
+
+pub(super) struct World {
+    pub(super) clients: Vec<Client>,
+    pub(super) host: Host,
+    pub(super) ledger: Ledger,
+    pub(super) pointed: Pointed,
+    pub(super) website: Website,
+    /// Operations that the remote is sure to hold.
+    pub(super) published: Knowledge,
+    /// The remote has been damaged, so it may lack what the clients hold.
+    pub(super) is_damaged: bool,
+    pub(super) clock: Arc<SimulatedClock>,
+    seed: u64,
+    homes_opened: u32,
+    folder: TempDir,
+}
+
+pub(super) struct Client {
+    pub(super) stash: Stash,
+    pub(super) gate: Arc<Gate>,
+    pub(super) knows: Knowledge,
+    /// What it read last, and what it knew then.
+    pub(super) read: Option<(FilePath, File, Knowledge)>,
+    root: PathBuf,
+}
+
+impl World {
+    pub(super) async fn new(
+        stage: Stage,
+        clock: Arc<SimulatedClock>,
+        script: &Script,
+    ) -> Verdict<Self> {
+        // In memory where that is to be had, since a script waits for hundreds of fsyncs.
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
+        let mut world = Self {
+            clients: Vec::new(),
+            host: Host::new(stage, &folder.path().join("host"))?,
+            ledger: Ledger::default(),
+            pointed: Pointed::default(),
+            website: Website::default(),
+            published: Knowledge::new(),
+            is_damaged: false,
+            clock,
+            seed: script.seed,
+            homes_opened: 0,
+            folder,
+        };
+        let (home, gate) = world.open_home(None)?;
+        let stash = home.create_with_remote(&name()?, &world.key()?, &Progress::default()).await?;
+        stash.write(&pointed::PATH.parse()?, &Edit::Content(pointed::TEXT.into()))?;
+        world.clients.push(Client::new(&home, stash, gate));
+        for _ in 0..3 {
+            world.act(0, &Action::Write(Target::Path(0), vec![Tweak::AddLine(0)]))?;
+        }
+        world.sync(0, &[]).await?;
+        for _ in 1..script.clients {
+            let client = world.join().await?;
+            world.clients.push(client);
+        }
+        Ok(world)
+    }
+
+    pub(super) async fn take(&mut self, step: &Step) -> Verdict {
+        self.clock.advance(Duration::from_secs(1));
+        let count = self.clients.len();
+        match step {
+            Step::Act(client, action) => self.act(client % count, action)?,
+            Step::Sync(client, troubles) => self.sync(client % count, troubles).await?,
+            Step::SyncAll => {
+                for client in (0..count).chain(0..count - 1) {
+                    self.sync(client, &[]).await?;
+                }
+            }
+            Step::Restart(client) => {
+                let (home, gate) =
+                    self.open_home(Some(self.clients[client % count].root.clone()))?;
+                let client = &mut self.clients[client % count];
+                (client.stash, client.gate) = (home.stash(&name()?)?, gate);
+            }
+            // Windows deletes no database that is open.
+            Step::DeleteIndex(_) if cfg!(windows) => {}
+            Step::DeleteIndex(client) => {
+                let index = self.clients[client % count].root.join("notes/index.sqlite");
+                if index.exists() {
+                    fs::remove_file(index)?;
+                }
+            }
+            Step::Join | Step::CopyHome(_) if count >= MAX_CLIENTS => {}
+            Step::Join => match self.join().await {
+                Ok(client) => self.clients.push(client),
+                Err(error) => require!(self.is_damaged, "a join failed: {error}"),
+            },
+            Step::CopyHome(client) => {
+                let (home, gate) = self.open_home(None)?;
+                let original = &self.clients[client % count];
+                copy_folder(&original.root, home.path())?;
+                let (knows, read) = (original.knows.clone(), original.read.clone());
+                self.clients.push(Client {
+                    knows,
+                    read,
+                    ..Client::new(&home, home.stash(&name()?)?, gate)
+                });
+            }
+            Step::Outside(action) => self.act_outside(action),
+            Step::Rewind(pushes) => {
+                self.published.clear();
+                self.host.rewind(*pushes).await?;
+            }
+            Step::Damage(index) => {
+                self.published.clear();
+                self.is_damaged = true;
+                self.host.damage(*index).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A new replica, which must get a whole stash and push nothing.
+    pub(super) async fn join(&mut self) -> Verdict<Client> {
+        let (home, gate) = self.open_home(None)?;
+        let stash = home.join(&name()?, &self.key()?, &JoinOptions::default()).await?;
+        require!(gate.publishes.load(std::sync::atomic::Ordering::Relaxed) == 0, "a join pushed");
+        let problems = stash.status()?.problems;
+        require!(
+            self.is_damaged || problems.is_empty(),
+            "a published reference dangles: {problems:?}"
+        );
+        let knows = if self.is_damaged { Knowledge::new() } else { self.published.clone() };
+        Ok(Client { knows, ..Client::new(&home, stash, gate) })
+    }
+
+    fn key(&self) -> Verdict<Key> {
+        let fixture = &self.host.stage.fixture;
+        Ok(format!("{}:{}", fixture.provider.about().prefix, fixture.location).parse()?)
+    }
+
+    /// Opens a home as a new process would, in a new folder unless one is given.
+    fn open_home(&mut self, root: Option<PathBuf>) -> Verdict<(Home, Arc<Gate>)> {
+        self.homes_opened += 1;
+        let (number, fixture) = (self.homes_opened, &self.host.stage.fixture);
+        let gate = Arc::<Gate>::default();
+        let gated = Gated::<dyn Provider> { inner: fixture.provider.clone(), gate: gate.clone() };
+        let variable =
+            |name| format!("STASH_{}__{name}", fixture.provider.about().prefix).to_uppercase();
+        let mut options = HomeOptions::default();
+        options.registry = Registry::default().with(Arc::new(gated))?;
+        options.variables =
+            fixture.settings.iter().map(|(name, value)| (variable(name), value.clone())).collect();
+        options.variables.insert("STASH_AUTHOR".to_owned(), format!("client {number}"));
+        options.clock = Arc::new(self.clock.skewed(Duration::from_secs(3600) * (number % 2)));
+        options.entropy =
+            Arc::new(SeededEntropy::new(u128::from(self.seed) << 32 | u128::from(number)));
+        let root = root.unwrap_or_else(|| self.folder.path().join(number.to_string()));
+        Ok((Home::open(root, options)?, gate))
+    }
+}
+
+impl Client {
+    fn new(home: &Home, stash: Stash, gate: Arc<Gate>) -> Self {
+        Self { stash, gate, knows: Knowledge::new(), read: None, root: home.path().to_owned() }
+    }
+}
+
+fn name() -> Verdict<StashName> {
+    Ok("notes".parse()?)
+}
+
+fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let (from, to) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
+        if from.is_dir() { copy_folder(&from, &to)? } else { fs::copy(from, to).map(drop)? }
+    }
+    Ok(())
+}

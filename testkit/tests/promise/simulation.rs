@@ -1,0 +1,20 @@
+//! The seeded scripts, on the memory provider and on the GitHub provider with its fake.
+
+use stash_provider_github::GitHub;
+use stash_provider_memory::MemoryProvider;
+use stash_testkit::conformance::{Fixture, unique_name};
+use stash_testkit::github::FakeGitHub;
+use stash_testkit::simulation::{Stage, run};
+
+#[test]
+fn no_script_loses_a_write_in_memory() {
+    run(300, async |_| Stage::new(Fixture::new(MemoryProvider, unique_name())));
+}
+
+#[test]
+fn no_script_loses_a_write_on_github() {
+    run(60, async |clock| {
+        let github = FakeGitHub::start().await.with_clock(clock).without_limits();
+        Stage::new(Fixture::new(GitHub, "owner/notes")).on_github(github)
+    });
+}
