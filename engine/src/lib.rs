@@ -34,6 +34,8 @@ mod index;
 mod json;
 mod names;
 mod progress;
+#[cfg(test)]
+mod properties;
 pub mod provider;
 mod repair;
 mod session;

@@ -53,7 +53,8 @@ pub(super) struct Commit {
     pub(super) tree: Id,
     pub(super) parents: Vec<Id>,
     pub(super) author: String,
-    pub(super) seconds: u64,
+    /// When it was written and when it was committed, since the Unix epoch.
+    pub(super) seconds: [u64; 2],
     pub(super) message: String,
     /// Its place in the order of creation, which stands in for dates that a frozen clock ties.
     serial: usize,
@@ -78,13 +79,14 @@ impl Objects {
         tree: Id,
         parents: Vec<Id>,
         author: &str,
-        seconds: u64,
+        seconds: [u64; 2],
         message: &str,
     ) -> Id {
-        let person = format!("{author} <nobody@example.com> {seconds} +0000");
+        let [written, committed] =
+            seconds.map(|at| format!("{author} <nobody@example.com> {at} +0000"));
         let lineage: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
         let text =
-            format!("tree {tree}\n{lineage}author {person}\ncommitter {person}\n\n{message}");
+            format!("tree {tree}\n{lineage}author {written}\ncommitter {committed}\n\n{message}");
         let id = Id::of("commit", text.as_bytes());
         let (author, message, serial) = (author.to_owned(), message.to_owned(), self.commits.len());
         let commit = Commit { tree, parents, author, seconds, message, serial };

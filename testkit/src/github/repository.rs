@@ -110,6 +110,14 @@ impl Repository {
         })
     }
 
+    /// The file at a path, as text.
+    pub fn text(&self, path: &str) -> Option<String> {
+        self.with(|repo| {
+            let bytes = repo.objects.blobs.get(&find(repo, path)?.id)?;
+            Some(String::from_utf8_lossy(bytes).into_owned())
+        })
+    }
+
     /// The [`files`](Self::files) outside `.stash/`.
     pub fn rendered(&self) -> BTreeMap<String, Vec<u8>> {
         self.files().into_iter().filter(|(path, _)| !path.starts_with(".stash/")).collect()
@@ -162,8 +170,20 @@ impl Repository {
                 edits.into_iter().try_fold(tree, |tree, edit| edit.apply(repo, Some(tree)))
             });
             let tree = tree.expect("the edits should fit the tree");
-            repo.objects.commit(tree, parents, author, seconds, message).to_string()
+            repo.objects.commit(tree, parents, author, [seconds; 2], message).to_string()
         })
+    }
+
+    /// Folds edits into the head, as `git commit --amend` and a force push do.
+    pub fn amend(&self, edits: impl IntoIterator<Item = Edit>) {
+        let now = self.state.lock().now().as_secs();
+        let edited = self.commit_aside(&["HEAD"], "", "", edits);
+        let amended = self.with(|repo| {
+            let tree = repo.objects.commits[&resolve(repo, &edited)].tree;
+            let old = repo.objects.commits[&resolve(repo, "HEAD")].clone();
+            repo.objects.commit(tree, old.parents, &old.author, [old.seconds[0], now], &old.message)
+        });
+        self.force_push(&amended.to_string());
     }
 
     /// Merges the head into `commit` and pushes the result, as `git pull` and `git push` do. Where
@@ -178,7 +198,7 @@ impl Repository {
             let edits: Vec<_> = changes.iter().map(|(path, _, node)| (&**path, *node)).collect();
             let tree = objects.edit(objects.tree_of(Some(theirs)), &edits);
             let tree = tree.expect("the branches should merge");
-            objects.commit(tree, vec![ours, theirs], author, seconds, "Merge branch")
+            objects.commit(tree, vec![ours, theirs], author, [seconds; 2], "Merge branch")
         });
         self.force_push(&merge.to_string());
     }

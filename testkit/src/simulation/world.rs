@@ -1,7 +1,7 @@
 //! The clients of one script, and the steps that start, stop and copy them.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -116,7 +116,7 @@ impl World {
             Step::CopyHome(client) => {
                 let (home, gate) = self.open_home(None)?;
                 let original = &self.clients[client % count];
-                copy_folder(&original.root, home.path())?;
+                crate::copy_folder(&original.root, home.path())?;
                 let (knows, read) = (original.knows.clone(), original.read.clone());
                 self.clients.push(Client {
                     knows,
@@ -186,13 +186,4 @@ impl Client {
 
 fn name() -> Verdict<StashName> {
     Ok("notes".parse()?)
-}
-
-fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)? {
-        let (from, to) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
-        if from.is_dir() { copy_folder(&from, &to)? } else { fs::copy(from, to).map(drop)? }
-    }
-    Ok(())
 }

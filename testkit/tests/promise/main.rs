@@ -1,3 +1,16 @@
 //! Tests of the promise that no acknowledged write is lost, through the engine's public API.
 
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+mod conflicts;
+mod damage;
+mod files;
+mod history;
+mod homes;
+mod interop;
+mod merging;
+mod model;
+mod peer;
 mod simulation;
+mod syncing;
+mod versions;

@@ -124,8 +124,10 @@ impl<'a> Shapes<'a> {
 
     pub(super) fn git_commit(&self, id: Id) -> Value {
         let commit = &self.repo.objects.commits[&id];
-        let date = Timestamp::from_second(commit.seconds.cast_signed()).unwrap_or_default();
-        let person = json!({ "name": commit.author, "email": "nobody@example.com", "date": date });
+        let people = commit.seconds.map(|seconds| {
+            let date = Timestamp::from_second(seconds.cast_signed()).unwrap_or_default();
+            json!({ "name": commit.author, "email": "nobody@example.com", "date": date })
+        });
         let page = |id: Id| {
             let mut link = self.link("commits", id);
             link["html_url"] = link["url"].clone();
@@ -133,7 +135,7 @@ impl<'a> Shapes<'a> {
         };
         let mut json = page(id);
         json["node_id"] = "C_1".into();
-        fill(&mut json, "author committer", "", person);
+        [json["author"], json["committer"]] = people;
         json["message"] = commit.message.as_str().into();
         json["tree"] = self.link("trees", commit.tree);
         json["parents"] = commit.parents.iter().copied().map(page).collect();

@@ -123,7 +123,7 @@ fn commit_on(
     let parent = repo.branches.get(branch).copied();
     let tree = edit(repo, repo.objects.tree_of(parent), edits)?;
     let parents = Vec::from_iter(parent);
-    let commit = repo.objects.commit(tree, parents, FakeGitHub::OWNER, call.seconds, message);
+    let commit = repo.objects.commit(tree, parents, FakeGitHub::OWNER, [call.seconds; 2], message);
     move_branch(repo, branch, commit)?;
     Ok(commit)
 }
@@ -171,7 +171,7 @@ fn make_commit(call: &Call<'_>, repo: &mut Repo) -> Result<Id, Refusal> {
     let parents = list(&call.body["parents"]).iter().map(|id| known_commit(repo, id));
     let parents = parents.collect::<Result<_, _>>()?;
     let message = text(&call.body, "message")?;
-    Ok(repo.objects.commit(tree, parents, FakeGitHub::OWNER, call.seconds, message))
+    Ok(repo.objects.commit(tree, parents, FakeGitHub::OWNER, [call.seconds; 2], message))
 }
 
 /// Answers `createCommitOnBranch`, the only operation that the fake knows, with the commit's id.
