@@ -49,8 +49,9 @@ impl GitHubStore {
         if let Some(file) = self.archive(commit, ids.len()).await? {
             let paths = ids.iter().map(|&(name, id)| (path_of(name), (name.clone(), id))).collect();
             let (found, file) = cache::blocking(move || (extract(&file, &paths), file)).await?;
+            // Kept only for the rest of this read, as an open file pins its folder on Windows.
             let file = (!found.is_empty()).then_some(file);
-            self.pass().archive = Some(Archive { commit, file });
+            self.pass().archive = (found.len() < ids.len()).then_some(Archive { commit, file });
             if !found.is_empty() {
                 return Ok(found);
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use stash_engine::provider::{Outside, RemoteResult};
-use stash_repository::{Changes, Commit, ObjectId, edited_files, last_published, layout};
+use stash_repository::{Changes, Commit, ObjectId, Tree, edited_files, last_published, layout};
 
 use crate::anchor::Snapshot;
 use crate::api::{Reply, shapes};
@@ -16,8 +16,7 @@ const MAX_COMMITS_BLAMED: usize = 20;
 
 impl GitHubStore {
     pub(crate) async fn edits_by_people(&self, at: ObjectId) -> RemoteResult<Outside> {
-        let anchor = self.anchor.get().await?;
-        if anchor.as_ref().is_some_and(|anchor| anchor.commit == at) {
+        if self.anchor.get().await?.is_some_and(|anchor| anchor.commit == at) {
             return Ok(Outside::new(Some(at.into()), Vec::new()));
         }
         let head = self.snapshot(at).await?;
@@ -30,43 +29,59 @@ impl GitHubStore {
         }
         let (published, people) = last_published(at, &commits);
         let since = match published {
-            Some(commit) => Some(commit.id),
+            Some(commit) => Some(commit.clone()),
             None => self.last_to_write_documents(at).await?,
         };
-
-        let before = match since {
-            None => None,
-            Some(commit) if commit == at => Some(head.clone()),
-            Some(commit) => Some(match anchor.filter(|anchor| anchor.commit == commit) {
-                Some(anchor) => anchor,
-                None => {
-                    let tree = self.list_tree(commit, Some(&head.tree)).await?;
-                    Snapshot { commit, tree: Arc::new(tree) }
+        let edited = match &since {
+            Some(since) if since.is_pristine() => {
+                let before = self.earlier(since.id, &head).await?;
+                let same = before.commit == at;
+                let edited =
+                    if same { Changes::new() } else { edited_files(&before.tree, &head.tree) };
+                self.anchor.set(before).await?;
+                edited
+            }
+            // An amend or a squash can fold edits into the very commit that holds the documents.
+            // Only the engine can tell which files those are, so it is given them all.
+            _ => {
+                let mut edited = edited_files(&Tree::default(), &head.tree);
+                let known = since.as_ref().map(|it| [&it.parents[..], &[it.id]].concat());
+                for commit in known.unwrap_or_default() {
+                    edited
+                        .extend(edited_files(&self.earlier(commit, &head).await?.tree, &head.tree));
                 }
-            }),
+                edited
+            }
         };
-        let tree = before.as_ref().map(|before| Arc::clone(&before.tree)).unwrap_or_default();
-        let edited =
-            if since == Some(at) { Changes::new() } else { edited_files(&tree, &head.tree) };
-        if let Some(before) = before {
-            self.anchor.set(before).await?;
-        }
 
         // A merge only repeats the work of the commits that it joins.
         let authored: Vec<_> = people.into_iter().filter(|c| c.parents.len() < 2).collect();
         let newest = authored.first().copied().or(commits.iter().find(|commit| commit.id == at));
         let newest = newest.ok_or_else(Reply::unintelligible)?;
         let blamed = self.blame(&authored, &edited).await?;
+        let since = since.map(|commit| commit.id);
         Ok(stash_repository::outside(since, edited, |path| blamed.get(path).unwrap_or(&newest)))
     }
 
+    /// The files of `head` or of a commit before it, which no comparison could rebuild.
+    async fn earlier(&self, commit: ObjectId, head: &Snapshot) -> RemoteResult<Snapshot> {
+        let anchor = self.anchor.get().await?;
+        match anchor.iter().chain([head]).find(|known| known.commit == commit) {
+            Some(known) => Ok(known.clone()),
+            None => {
+                let tree = self.list_tree(commit, Some(&head.tree)).await?;
+                Ok(Snapshot { commit, tree: Arc::new(tree) })
+            }
+        }
+    }
+
     /// For when Stash's last commit is far back, or its message was lost to a squash.
-    async fn last_to_write_documents(&self, at: ObjectId) -> RemoteResult<Option<ObjectId>> {
+    async fn last_to_write_documents(&self, at: ObjectId) -> RemoteResult<Option<Commit>> {
         let route = format!("commits?sha={at}&path={}&per_page=100", layout::DIRECTORY);
         let log: Vec<shapes::Commit> = self.get(&route).await?;
         let log = log.into_iter().filter(|found| found.commit.message.trim_end() != FIRST_MESSAGE);
         let log: Vec<_> = log.map(Commit::from).collect();
-        Ok(log.iter().find(|commit| commit.published).or(log.first()).map(|commit| commit.id))
+        Ok(log.iter().find(|commit| commit.published).or(log.first()).cloned())
     }
 
     /// The newest of `commits` to touch each edited path. It asks nothing if one person made all.

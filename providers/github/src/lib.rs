@@ -18,7 +18,6 @@ use stash_engine::provider::{About, Context, Provider, Remote, RemoteResult, asy
 
 use crate::api::Client;
 use crate::location::Location;
-use crate::settings::Settings;
 use crate::store::GitHubStore;
 
 /// The provider of `github:` keys.
@@ -52,8 +51,8 @@ impl Provider for GitHub {
     }
 
     fn recognise(&self, text: &str, context: &Context) -> Option<String> {
-        let settings = Settings::read(context).ok()?;
-        Location::from_address(text.trim(), &settings.api).map(|location| location.to_string())
+        let api = settings::api_url(context).ok()?;
+        Location::from_address(text.trim(), &api).map(|location| location.to_string())
     }
 
     async fn identify(&self, context: &Context) -> RemoteResult<Option<String>> {

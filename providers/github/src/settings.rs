@@ -35,7 +35,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn read(context: &Context) -> RemoteResult<Self> {
-        let api = api_url(context.setting("api_url").unwrap_or(DEFAULT_API))?;
+        let api = api_url(context)?;
         let proxy = context.setting("proxy").map(|url| proxy(url, context.setting("no_proxy")));
         let timeout = context.setting("timeout_secs").map_or(Ok(DEFAULT_TIMEOUT), timeout)?;
         let token = context.setting("token").map(str::to_owned);
@@ -47,7 +47,8 @@ fn invalid(name: &str, rule: &str) -> RemoteError {
     RemoteError::rejected(format!("The setting github.{name} must be {rule}"))
 }
 
-fn api_url(text: &str) -> RemoteResult<Url> {
+pub(crate) fn api_url(context: &Context) -> RemoteResult<Url> {
+    let text = context.setting("api_url").unwrap_or(DEFAULT_API);
     let is_loopback = |url: &Url| match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -1,7 +1,7 @@
 //! Tells Stash's commits from people's, and reports what people changed.
 
 use std::collections::{HashMap, HashSet};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use stash_engine::provider::{Outside, OutsideChange};
 
@@ -13,6 +13,9 @@ const TRAILER: &str = "Synced-by: Stash";
 
 /// The whole message of the commits made by the TypeScript client.
 const TYPESCRIPT_MESSAGE: &str = "sync: update stash";
+
+/// Stash writes and commits in one step, and a host may read its clock for each.
+const ONE_STEP: Duration = Duration::from_secs(2);
 
 const MAX_SUBJECT_CHARS: usize = 200;
 
@@ -36,12 +39,14 @@ pub struct Commit {
     pub author: String,
     /// When it was written.
     pub time: SystemTime,
-    /// Whether Stash made it, so that its rendered files show its documents.
+    /// When it was committed, which is later after an amend or a rebase.
+    pub committed: SystemTime,
+    /// Whether its message says that Stash made it.
     pub published: bool,
 }
 
 impl Commit {
-    /// A commit with this message.
+    /// A commit with this message, committed when it was written.
     pub fn new(
         id: ObjectId,
         parents: Vec<ObjectId>,
@@ -51,7 +56,13 @@ impl Commit {
     ) -> Self {
         let message = message.trim_end();
         let marked = message == TYPESCRIPT_MESSAGE || message.lines().next_back() == Some(TRAILER);
-        Self { id, published: marked && parents.len() < 2, parents, author, time }
+        Self { id, published: marked && parents.len() < 2, parents, author, time, committed: time }
+    }
+
+    /// Whether it is just as Stash made it, so that its rendered files show its documents.
+    pub fn is_pristine(&self) -> bool {
+        let delay = self.committed.duration_since(self.time).unwrap_or_default();
+        self.published && delay <= ONE_STEP
     }
 }
 

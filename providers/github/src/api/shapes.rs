@@ -1,6 +1,6 @@
 //! The few fields of GitHub's replies that the provider reads.
 
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
 use stash_repository::{Entry, Mode, ObjectId};
@@ -80,6 +80,7 @@ pub(crate) struct CommitDetail {
     pub(crate) message: String,
     pub(crate) tree: Pointer,
     author: Option<Signature>,
+    committer: Option<Signature>,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,17 +89,21 @@ struct Signature {
     date: Option<String>,
 }
 
+impl Signature {
+    fn time(&self) -> Option<SystemTime> {
+        self.date.as_ref()?.parse::<jiff::Timestamp>().ok()?.try_into().ok()
+    }
+}
+
 impl From<Commit> for stash_repository::Commit {
-    fn from(commit: Commit) -> Self {
-        let Signature { name, date } = commit.commit.author.unwrap_or_default();
-        let time = date.and_then(|date| date.parse::<jiff::Timestamp>().ok());
-        Self::new(
-            commit.sha,
-            commit.parents.iter().map(|parent| parent.sha).collect(),
-            &commit.commit.message,
-            name.unwrap_or_else(|| "GitHub".to_owned()),
-            time.and_then(|time| time.try_into().ok()).unwrap_or(UNIX_EPOCH),
-        )
+    fn from(Commit { sha, commit: detail, parents, .. }: Commit) -> Self {
+        let author = detail.author.unwrap_or_default();
+        let time = author.time().unwrap_or(UNIX_EPOCH);
+        let name = author.name.unwrap_or_else(|| "GitHub".to_owned());
+        let parents = parents.iter().map(|parent| parent.sha).collect();
+        let mut commit = Self::new(sha, parents, &detail.message, name, time);
+        commit.committed = detail.committer.and_then(|it| it.time()).unwrap_or(time);
+        commit
     }
 }
 

@@ -3,12 +3,14 @@
 mod calls;
 mod staging;
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stash_engine::provider::{Batch, RemoteError, RemoteErrorKind, RemoteResult};
-use stash_repository::{Mode, ObjectId, Plan, layout};
+use stash_repository::{Entry, Mode, ObjectId, Plan, layout};
 
 use self::calls::{Call, Size};
 use crate::anchor::Snapshot;
@@ -92,9 +94,9 @@ impl GitHubStore {
         if !commit.parents.is_empty() {
             return Err(RemoteError::lost_race());
         }
-        let entry = stash_repository::Entry::new(Mode::File, ObjectId::of_blob(b"\n"), Some(1));
+        let entry = Entry::new(Mode::File, ObjectId::of_blob(b"\n"), Some(1));
         let tree = [(layout::PLACEHOLDER.to_owned(), entry)].into_iter().collect();
-        Ok(Snapshot { commit: commit.sha, tree: std::sync::Arc::new(tree) })
+        Ok(Snapshot { commit: commit.sha, tree: Arc::new(tree) })
     }
 
     fn call_size(&self) -> Size {

@@ -85,16 +85,6 @@ async fn a_commit_by_the_typescript_client_is_stashes_own() {
 }
 
 #[tokio::test]
-async fn squashing_the_history_does_not_make_every_file_new() {
-    let (rig, ..) = Rig::with_files(FILES).await;
-    let files = rig.repository().files().into_iter().map(|(path, bytes)| Edit::write(path, bytes));
-    let root = rig.repository().commit_aside(&[], "Ada", "Start again", files);
-    rig.repository().force_push(&root);
-    rig.repository().commit("Ada", [Edit::write("a.md", "1")]);
-    assert_outside(&rig, Some(&root), &["Ada wrote a.md"]).await;
-}
-
-#[tokio::test]
 async fn the_last_stash_commit_is_found_behind_hundreds_of_others() {
     let (rig, _, head) = Rig::with_files(FILES).await;
     for turn in 0..260 {

@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use stash_engine::Clock;
@@ -12,26 +13,43 @@ use stash_engine::provider::{
 use stash_provider_github::GitHub;
 use stash_testkit::github::{FakeGitHub, Repository};
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 pub(crate) const REPOSITORY: &str = "owner/notes";
 
-/// A clock that moves only when someone sleeps, and then at once.
-pub(crate) struct Simulated(Mutex<SystemTime>);
+/// A clock that a sleeper moves on at once, unless it is held.
+pub(crate) struct Simulated {
+    now: watch::Sender<SystemTime>,
+    is_held: AtomicBool,
+}
 
 impl Simulated {
     pub(crate) fn advance(&self, duration: Duration) {
-        *self.0.lock().unwrap() += duration;
+        self.now.send_modify(|now| *now += duration);
+    }
+
+    /// Makes sleepers wait for [`advance`](Self::advance).
+    pub(crate) fn hold(&self) {
+        self.is_held.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn since(&self, earlier: SystemTime) -> Duration {
+        self.now().duration_since(earlier).unwrap()
     }
 }
 
 #[async_trait]
 impl Clock for Simulated {
     fn now(&self) -> SystemTime {
-        *self.0.lock().unwrap()
+        *self.now.borrow()
     }
 
     async fn sleep(&self, duration: Duration) {
-        self.advance(duration);
+        let end = self.now() + duration;
+        if !self.is_held.load(Ordering::Relaxed) {
+            self.advance(duration);
+        }
+        self.now.subscribe().wait_for(|now| *now >= end).await.unwrap();
     }
 }
 
@@ -47,8 +65,8 @@ impl Rig {
     }
 
     pub(crate) fn on(github: FakeGitHub) -> Self {
-        let clock =
-            Arc::new(Simulated(Mutex::new(UNIX_EPOCH + Duration::from_secs(1_800_000_000))));
+        let now = watch::Sender::new(UNIX_EPOCH + Duration::from_secs(1_800_000_000));
+        let clock = Arc::new(Simulated { now, is_held: AtomicBool::new(false) });
         Self { github: github.with_clock(clock.clone()), clock, scratch: TempDir::new().unwrap() }
     }
 
