@@ -1,0 +1,98 @@
+//! Puts Stash into an AI client's settings, or takes it out, and leaves the rest as it was.
+
+mod catalog;
+mod entry;
+mod file;
+mod json;
+mod toml;
+
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+pub(crate) use self::catalog::{Client, Folders, Server};
+use self::file::SettingsFile;
+use crate::failure::{Failure, Result};
+
+/// The name of Stash's entry among a client's servers.
+const NAME: &str = "stash";
+
+/// What became of Stash's entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Added,
+    Updated,
+    Present,
+    Removed,
+    Absent,
+}
+
+/// A settings file that keeps its comments and layout as it is edited.
+trait Document: Display {
+    fn get(&self, path: &[&str]) -> Option<Value>;
+
+    /// Sets `key` in the object at `parents`, which are created if need be. `None` removes it.
+    /// `false` means that one of them is something other than an object.
+    fn set(&mut self, parents: &[&str], key: &str, value: Option<&Value>) -> bool;
+}
+
+impl Client {
+    /// A whole settings file with Stash alone in it.
+    pub(crate) fn example(self, server: &Server) -> Result<String> {
+        let mut document = self.parse("").map_err(Failure::new)?;
+        document.set(&[self.section()], NAME, Some(&self.entry(server)?));
+        Ok(document.to_string())
+    }
+
+    /// Makes the entry in the file at `path` lead to `server`, or removes it.
+    pub(crate) fn configure(self, path: &Path, server: Option<&Server>) -> Result<Outcome> {
+        let wanted = server.map(|server| self.entry(server)).transpose()?;
+        let untouched = |reason: String| {
+            let by_hand = format!("`stash install {self} --print` shows the entry to add by hand");
+            Failure::new(format_args!("{} was left as it is: {reason}", path.display()))
+                .hint(format_args!("mend the file and run this again; {by_hand}"))
+        };
+        let file = SettingsFile::read(path).map_err(untouched)?;
+        let mut document = self.parse(file.text()).map_err(untouched)?;
+        let outcome = entry::edit(document.as_mut(), self.section(), wanted.as_ref());
+        let outcome = outcome.map_err(untouched)?;
+        let has_token = matches!(server, Some(Server::Http { token: Some(_), .. }));
+        let is_done = match (self, outcome, &wanted) {
+            (_, Outcome::Present | Outcome::Absent, _) => true,
+            // A token must stay off command lines, which other users can see.
+            (Self::ClaudeCode, Outcome::Added, Some(entry)) if !has_token => {
+                ask_claude("add-json", Some(entry))?
+            }
+            (Self::ClaudeCode, Outcome::Removed, _) => ask_claude("remove", None)?,
+            _ => false,
+        };
+        if !is_done {
+            file.replace(&document.to_string()).map_err(untouched)?;
+        }
+        Ok(outcome)
+    }
+
+    fn parse(self, text: &str) -> Result<Box<dyn Document>, String> {
+        Ok(match self {
+            Self::Codex => Box::new(toml::Toml::parse(text)?),
+            _ => Box::new(json::Json::parse(text)?),
+        })
+    }
+}
+
+/// Claude Code rewrites its settings file as it runs, so its own command is the safer way in.
+/// `false` means that the command is not installed.
+fn ask_claude(action: &str, entry: Option<&Value>) -> Result<bool> {
+    let mut claude = Command::new("claude");
+    claude.args(["mcp", action, "--scope", "user", NAME]).args(entry.map(Value::to_string));
+    let reason = match claude.stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => return Ok(true),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(Failure::new(format_args!("`claude mcp {action}` failed: {reason}")))
+}

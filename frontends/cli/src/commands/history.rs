@@ -1,0 +1,186 @@
+//! `log`, `diff`, `restore` and `conflicts`.
+
+use clap::Args;
+use serde_json::{Value, json};
+use stash_engine::{Change, Conflict, ConflictKind, HistoryQuery, Home, StashName, Version};
+
+use super::{Format, file, optional, place, selection, stash};
+use crate::failure::{Result, quoted};
+use crate::terminal::wording::{count, json_time, local_time};
+use crate::terminal::{PLAIN, Terminal};
+
+#[derive(Args)]
+pub(super) struct Log {
+    /// A file, present or deleted, or a directory; STASH: is the whole stash
+    addr: String,
+    /// Show only the newest N changes
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Log {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let (stash, path) = place(home, &self.addr)?;
+        let mut query = HistoryQuery::default();
+        (query.path, query.limit) = (path, self.limit);
+        let changes = stash.history(&query)?.changes;
+        if self.format.json {
+            out.json(&json!({ "changes": changes.iter().map(change_json).collect::<Vec<_>>() }));
+        } else {
+            out.table(changes.iter().map(change_row));
+        }
+        Ok(())
+    }
+}
+
+fn change_json(change: &Change) -> Value {
+    json!({
+        "path": change.path,
+        "from": change.from,
+        "kind": change.kind,
+        "author": change.author,
+        "time": json_time(change.time),
+        "version": change.version.as_ref().map(Version::to_string),
+    })
+}
+
+fn change_row(Change { path, from, kind, author, time, version, .. }: &Change) -> [String; 5] {
+    [
+        local_time(*time),
+        author_or_unknown(author).to_owned(),
+        kind.as_str().to_owned(),
+        from.as_ref().map_or_else(|| path.to_string(), |from| format!("{from} -> {path}")),
+        version.as_ref().map(Version::to_string).unwrap_or_default(),
+    ]
+}
+
+fn author_or_unknown(author: &str) -> &str {
+    if author.is_empty() { "unknown" } else { author }
+}
+
+#[derive(Args)]
+pub(super) struct Diff {
+    /// The file, as STASH:PATH
+    addr: String,
+    /// The older version [default: the one before --to]
+    #[arg(long, value_name = "V")]
+    from: Option<String>,
+    /// The newer version [default: the latest]
+    #[arg(long, value_name = "V")]
+    to: Option<String>,
+}
+
+impl Diff {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let (stash, path) = file(home, &self.addr)?;
+        let (from, to) = (optional(self.from.as_deref())?, optional(self.to.as_deref())?);
+        let diff = stash.diff(&path, from.as_ref(), to.as_ref())?;
+        match diff.hunks.as_deref() {
+            None => out.line(format_args!("The versions of {path} differ, and one is not text")),
+            Some("") => {}
+            Some(hunks) => {
+                let old = diff.from.map_or("/dev/null".to_owned(), |it| format!("a/{path}\t{it}"));
+                out.span(&PLAIN.bold(), format_args!("--- {old}")).line("");
+                out.span(&PLAIN.bold(), format_args!("+++ b/{path}\t{}", diff.to)).line("");
+                hunks.split_terminator('\n').for_each(|line| print_hunk_line(line, out));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn print_hunk_line(line: &str, out: &mut Terminal) {
+    let style = match line.chars().next() {
+        Some('+') => PLAIN.green(),
+        Some('-') => PLAIN.red(),
+        Some('@') => PLAIN.cyan(),
+        _ => PLAIN,
+    };
+    // A CRLF is harmless to a terminal, and `patch` needs it.
+    let (text, end) = line.strip_suffix('\r').map_or((line, "\n"), |text| (text, "\r\n"));
+    out.span(&style, text).bytes(end.as_bytes());
+}
+
+#[derive(Args)]
+pub(super) struct Restore {
+    /// The file, as STASH:PATH
+    addr: String,
+    /// The version to go back to, from `stash log` [default: the file as it was deleted]
+    #[arg(long, value_name = "V")]
+    version: Option<String>,
+}
+
+impl Restore {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let (stash, path) = file(home, &self.addr)?;
+        let written = stash.restore(&path, optional(self.version.as_deref())?.as_ref())?;
+        out.line(format_args!("Restored {}:{}", stash.name(), written.path));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Conflicts {
+    /// The stash [default: all of them]
+    stash: Option<String>,
+    /// Stop listing this file's conflicts on this machine; without STASH, give it as STASH:PATH
+    #[arg(long, value_name = "PATH", conflicts_with = "json")]
+    dismiss: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Conflicts {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        if let Some(path) = &self.dismiss {
+            let (stash, path) = match &self.stash {
+                Some(name) => (stash(home, name)?, path.parse()?),
+                None => file(home, path)?,
+            };
+            let dismissed = count(stash.dismiss(&path)?, "conflict");
+            out.line(format_args!("Dismissed {dismissed} in {}:{path}", stash.name()));
+            return Ok(());
+        }
+        let mut open = Vec::new();
+        let result = out.each(selection(home, self.stash.as_deref())?, |_, name| {
+            open.extend(home.stash(name)?.conflicts()?.into_iter().map(|it| (name.clone(), it)));
+            Ok(())
+        });
+        if self.format.json {
+            out.json(&json!({ "conflicts": open.iter().map(conflict_json).collect::<Vec<_>>() }));
+        } else if let Some((name, Conflict { path, .. })) = open.first() {
+            open.iter().for_each(|(name, conflict)| print_conflict(name, conflict, out));
+            out.hint(format_args!(
+                "mend each file, or accept one as it is with `stash conflicts {name} --dismiss {}`",
+                quoted(path.as_str())
+            ));
+        } else if result.is_ok() {
+            out.note("No conflicts");
+        }
+        result
+    }
+}
+
+fn conflict_json(
+    (name, Conflict { path, kind, line, sides, .. }): &(StashName, Conflict),
+) -> Value {
+    json!({ "stash": name, "path": path, "kind": kind, "line": line, "sides": sides })
+}
+
+fn print_conflict(name: &StashName, conflict: &Conflict, out: &mut Terminal) {
+    let what = match conflict.kind {
+        ConflictKind::Overlap => "two edits changed the same words, and both were kept",
+        ConflictKind::Copy => "two files wanted one name, and this one was renamed",
+        ConflictKind::Revived => "it was deleted and edited at once, and is back",
+        _ => "it needs a look",
+    };
+    let line = conflict.line.map(|line| format!(":{line}")).unwrap_or_default();
+    out.span(&PLAIN.bold(), format_args!("{name}:{}{line}", conflict.path));
+    out.line(format_args!(": {what}"));
+    out.table(conflict.sides.iter().map(|side| {
+        let text = if side.text.is_empty() { "(removed the line)" } else { &side.text };
+        [format!("  {}:", author_or_unknown(&side.author)), text.to_owned()]
+    }));
+}

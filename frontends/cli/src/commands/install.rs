@@ -1,0 +1,125 @@
+//! `install`.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use clap::Args;
+use stash_engine::Home;
+
+use crate::clients::{Client, Folders, Outcome, Server};
+use crate::failure::{Failure, Result};
+use crate::process::{default_home, executable};
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub(super) struct Install {
+    /// The clients [default: those found on this machine]
+    #[arg(value_name = "CLIENT")]
+    clients: Vec<Client>,
+    /// Connect to the daemon, in place of running `stash mcp`
+    #[arg(long)]
+    http: bool,
+    /// Print the entry and change nothing
+    #[arg(long)]
+    print: bool,
+    /// Take Stash out of the settings
+    #[arg(long, conflicts_with_all = ["http", "print"])]
+    remove: bool,
+}
+
+impl Install {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let folders = Folders::of_user()?;
+        let server = if self.http { self.daemon(home)? } else { stdio(home)? };
+        let clients = self.chosen(&folders, out);
+        if clients.is_empty() {
+            if !self.print {
+                return Err(Failure::new("Found none of the clients that Stash can set up").hint(
+                    "name one from `stash install --help`, or get an entry to paste with `stash install --print`",
+                ));
+            }
+            Client::GENERIC.example(&server)?.lines().for_each(|line| out.line(line));
+        }
+        let mut changed = false;
+        let result = out.each(clients, |out, client| {
+            let file = client.file(&folders);
+            if self.print {
+                let example = client.example(&server)?;
+                out.note(format_args!("{client}: {}", file.display()));
+                example.lines().for_each(|line| out.line(line));
+                return Ok(());
+            }
+            let outcome = client.configure(&file, (!self.remove).then_some(&server))?;
+            changed |= !matches!(outcome, Outcome::Present | Outcome::Absent);
+            let outcome = match outcome {
+                Outcome::Added => "added to",
+                Outcome::Updated => "updated in",
+                Outcome::Present => "already in",
+                Outcome::Removed => "removed from",
+                Outcome::Absent => "not in",
+            };
+            out.line(format_args!("{client}: {outcome} {}", file.display()));
+            if matches!(server, Server::Http { token: Some(_), .. }) && others_can_read(&file) {
+                out.warn(format_args!("{} holds the token, and is not private", file.display()));
+            }
+            Ok(())
+        });
+        if changed {
+            let daemon =
+                if self.http { ", and keep the daemon running with `stash start`" } else { "" };
+            out.hint(format_args!("restart each client that was changed{daemon}"));
+        }
+        result
+    }
+
+    fn chosen(&self, folders: &Folders, out: &mut Terminal) -> Vec<Client> {
+        if !self.clients.is_empty() {
+            return self.clients.clone();
+        }
+        let (usable, others): (Vec<_>, Vec<_>) =
+            Client::found(folders).partition(|client| !self.http || client.speaks_http());
+        for client in others {
+            out.warn(format_args!("{client} cannot use HTTP; `stash install {client}` sets it up"));
+        }
+        usable
+    }
+
+    fn daemon(&self, home: &Home) -> Result<Server> {
+        let settings = &home.settings().daemon;
+        let port = settings.port;
+        let url = match (stash_daemon::running(home)?, settings.bind) {
+            (Some(running), _) => running.url,
+            (None, Some(ip)) if !ip.is_unspecified() => {
+                format!("http://{}/mcp", SocketAddr::new(ip, port))
+            }
+            (None, _) => format!("http://localhost:{port}/mcp"),
+        };
+        let shown = |token| if self.print { "<daemon.token>".to_owned() } else { token };
+        let author = home.settings().author.clone();
+        Ok(Server::Http { url, author, token: settings.token.clone().map(shown) })
+    }
+}
+
+fn stdio(home: &Home) -> Result<Server> {
+    let text = |path: &Path| match path.to_str() {
+        Some(text) => Ok(text.to_owned()),
+        None => Err(Failure::new(format_args!(
+            "The path {} is not Unicode, so a client's settings cannot hold it",
+            path.display()
+        ))),
+    };
+    // A client started from a desktop does not have the shell's variables.
+    let own_home = Some(home.path()).filter(|path| Some(*path) != default_home().as_deref());
+    Ok(Server::Stdio { program: text(&executable()?)?, home: own_home.map(text).transpose()? })
+}
+
+#[cfg(unix)]
+fn others_can_read(file: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    file.metadata().is_ok_and(|metadata| metadata.mode() & 0o044 != 0)
+}
+
+#[cfg(not(unix))]
+fn others_can_read(_: &Path) -> bool {
+    false
+}

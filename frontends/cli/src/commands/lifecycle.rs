@@ -1,0 +1,229 @@
+//! `create`, `join`, `connect` and `delete`.
+
+use clap::Args;
+use stash_engine::{Error, Home, JoinOptions, Key, Stash, StashName};
+
+use super::{stash, stash_name, sync};
+use crate::failure::{Failure, Result, quoted};
+use crate::process::block_on;
+use crate::terminal::wording::count;
+use crate::terminal::{Terminal, prompt};
+
+#[derive(Args)]
+pub(super) struct Create {
+    /// Its name on this machine: letters, digits, '.', '_' and '-'
+    name: String,
+    /// Create this remote too, or take it if it is empty; see `stash providers`
+    #[arg(long, value_name = "KEY")]
+    remote: Option<String>,
+    /// Give it no remote, and do not ask
+    #[arg(long, conflicts_with = "remote")]
+    local: bool,
+}
+
+impl Create {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let name = stash_name(&self.name)?;
+        // The engine checks too, but only after the questions have been answered.
+        if home.stash(&name).is_ok() {
+            return Err(Error::NameTaken(name).into());
+        }
+        let remote = match self.remote {
+            None if !self.local && prompt::is_possible() => ask_for_remote(home)?,
+            given => given,
+        };
+        let Some(remote) = remote else {
+            home.create(&name)?;
+            out.note(format_args!("Created {name}, on this machine only"));
+            return Ok(());
+        };
+        let key = out.with_progress(format_args!("Creating {name}"), |progress| {
+            block_on(async {
+                let key = home.locate(&remote).await?;
+                home.create_with_remote(&name, &key, &progress).await?;
+                Ok(key)
+            })
+        })?;
+        let join = format!("stash join {}", quoted(key.as_ref()));
+        out.note(format_args!("Created {name}; on another machine, run `{join}`"));
+        out.line(key);
+        Ok(())
+    }
+}
+
+/// A key as a person would have typed it, or `None` for a local stash.
+fn ask_for_remote(home: &Home) -> Result<Option<String>> {
+    let providers: Vec<_> = home.registry().iter().map(|provider| provider.about()).collect();
+    let options = providers.iter().map(|about| (about.prefix, about.description));
+    let options =
+        [("none", "This machine only; a remote can be added later")].into_iter().chain(options);
+    let options = options.map(|(name, description)| format!("{name:8} {description}"));
+    let chosen = prompt::choose("Sync provider?", options.collect())?;
+    let Some(about) = chosen.checked_sub(1).and_then(|index| providers.get(index)) else {
+        return Ok(None);
+    };
+    let prefix = format!("{}:", about.prefix);
+    let answer = prompt::text(about.question, about.example.strip_prefix(&prefix))?;
+    match answer.trim() {
+        "" => Err(prompt::cancelled()),
+        key if key.starts_with(&prefix) => Ok(Some(key.to_owned())),
+        location => Ok(Some(prefix + location)),
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Join {
+    /// The remote's key, as `stash list` shows it on a machine that has the stash
+    key: String,
+    /// Its name on this machine [default: the last part of the key]
+    #[arg(long)]
+    name: Option<String>,
+    /// Make a stash of a remote that holds only plain files
+    #[arg(long)]
+    adopt: bool,
+}
+
+impl Join {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let given = self.name.as_deref().map(stash_name).transpose()?;
+        let (stash, key) = out.with_progress("Joining", |progress| {
+            block_on(async {
+                let key = home.locate(&self.key).await?;
+                let adopt = if self.adopt { " --adopt" } else { "" };
+                let rename = format!(
+                    "name it with `stash join {}{adopt} --name NAME`",
+                    quoted(key.as_ref())
+                );
+                let name = given.or_else(|| name_from(&key)).ok_or_else(|| {
+                    Failure::usage(format_args!("{key} does not suggest a name")).hint(&rename)
+                })?;
+                let mut options = JoinOptions::default();
+                (options.adopt, options.progress) = (self.adopt, progress);
+                match home.join(&name, &key, &options).await {
+                    Err(error @ Error::NameTaken(_)) => Err(Failure::from(error).hint(rename)),
+                    joined => Ok((joined?, key)),
+                }
+            })
+        })?;
+        let status = stash.status()?;
+        out.line(format_args!("Joined {key} as {}: {}", stash.name(), count(status.files, "file")));
+        sync::point_out_trouble(stash.name(), &status, out);
+        Ok(())
+    }
+}
+
+/// The last part of a key's location, with a dash for each run of characters that no name may have.
+fn name_from(key: &Key) -> Option<StashName> {
+    let last = key.location().rsplit(['/', '\\', ':']).find(|part| !part.is_empty())?;
+    let last = last.strip_suffix(".git").unwrap_or(last);
+    let words = last.split(|c| format!("a{c}").parse::<StashName>().is_err());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    words.join("-").trim_start_matches(['.', '-']).parse().ok()
+}
+
+#[derive(Args)]
+pub(super) struct Connect {
+    /// The stash
+    name: String,
+    /// The remote, which is created if need be; see `stash providers`
+    key: String,
+}
+
+impl Connect {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let stash = stash(home, &self.name)?;
+        let name = stash.name();
+        let (key, report) = out.with_progress(format_args!("Connecting {name}"), |progress| {
+            block_on(async {
+                let key = home.locate(&self.key).await?;
+                let report = home.connect(name, &key, &progress).await?;
+                Ok((key, report))
+            })
+        })?;
+        out.line(format_args!("Connected {name} to {key}: {}", sync::summary(&report)));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Delete {
+    /// The stash
+    name: String,
+    /// Delete its remote too, for everyone
+    #[arg(long)]
+    remote: bool,
+    /// Do not ask; the remote is kept unless --remote is given
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Delete {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let stash = stash(home, &self.name)?;
+        let (name, key) = (stash.name(), stash.key()?);
+        warn_of_loss(&stash, out);
+        let remote = if self.yes { self.remote } else { self.confirm(name, key.as_ref())? };
+        out.with_progress(format_args!("Deleting {name}"), |_| {
+            block_on(async { Ok(home.delete(name, remote).await?) })
+        })?;
+        match key {
+            Some(key) if remote => out.line(format_args!("Deleted {name} and its remote, {key}")),
+            Some(key) => out.line(format_args!("Deleted {name}; its remote, {key}, was kept")),
+            None => out.line(format_args!("Deleted {name}")),
+        }
+        Ok(())
+    }
+
+    /// Whether the remote goes too. Fails unless a person agrees to the deletion.
+    fn confirm(&self, name: &StashName, key: Option<&Key>) -> Result<bool> {
+        if !prompt::is_possible() {
+            let remote = if self.remote { " --remote" } else { "" };
+            return Err(Failure::usage(
+                "Deleting cannot be undone, and there is no terminal to ask",
+            )
+            .hint(format_args!("confirm it with `stash delete {name}{remote} --yes`")));
+        }
+        let question = match key {
+            Some(key) if self.remote => format!("Delete {name}, and {key} for everyone?"),
+            _ => format!("Delete {name} from this machine?"),
+        };
+        if !prompt::confirm(&question)? {
+            return Err(prompt::cancelled());
+        }
+        match key {
+            Some(key) if !self.remote => {
+                prompt::confirm(&format!("Also delete the remote, {key}, for everyone?"))
+            }
+            _ => Ok(self.remote),
+        }
+    }
+}
+
+fn warn_of_loss(stash: &Stash, out: &mut Terminal) {
+    let name = stash.name();
+    match stash.status() {
+        Ok(status) if status.key.is_none() && status.files > 0 => out.warn(format_args!(
+            "{name} has no remote, so this is the only copy of its {}",
+            count(status.files, "file")
+        )),
+        Ok(status) if status.pending > 0 => out.warn(format_args!(
+            "{name} has changes to {} that were never synced; `stash sync {name}` sends them",
+            count(status.pending, "file")
+        )),
+        Ok(_) => {}
+        Err(error) => out.warn(format_args!("Cannot tell whether {name} is synced: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_is_made_from_the_end_of_a_key() {
+        let name = |key: &str| super::name_from(&key.parse().unwrap()).map(|it| it.to_string());
+        assert_eq!(name("x:owner/notes").unwrap(), "notes");
+        assert_eq!(name("x:me@host:notes.git/").unwrap(), "notes");
+        assert_eq!(name(r"x:C:\Shared\Team notes (2)").unwrap(), "Team-notes-2");
+        assert_eq!(name("x:owner/.dotfiles").unwrap(), "dotfiles");
+        assert_eq!(name("x:/srv/日記"), None);
+    }
+}

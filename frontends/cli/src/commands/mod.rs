@@ -1,0 +1,209 @@
+//! The grammar of the command line, and the way from each command to its code.
+
+mod auth;
+mod daemon;
+mod files;
+mod history;
+mod install;
+mod lifecycle;
+mod mcp;
+mod search;
+mod status;
+mod sync;
+mod transfer;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use stash_engine::{Address, FilePath, Home, Stash, StashName};
+
+use crate::failure::Result;
+use crate::process::open_home;
+use crate::terminal::{Terminal, logging};
+
+const AFTER_HELP: &str = "\
+An ADDR is STASH:PATH, such as notes:ideas/today.md.
+
+To begin:
+  stash create notes
+  stash install";
+
+/// Local-first folders that AI agents and people edit together
+#[derive(Parser)]
+#[command(name = "stash", bin_name = "stash", version, after_help = AFTER_HELP)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create a stash, on this machine alone or with a remote
+    Create(lifecycle::Create),
+    /// Copy a stash from its remote to this machine
+    Join(lifecycle::Join),
+    /// Give a stash a remote, or move it to another
+    Connect(lifecycle::Connect),
+    /// Delete a stash, and its remote if you say so
+    Delete(lifecycle::Delete),
+    /// List the stashes and their keys
+    List(status::List),
+    /// Show the daemon and the state of each stash
+    Status(status::Status),
+    /// Exchange changes with the remotes
+    Sync(sync::Sync),
+    /// Verify every document and reference
+    Check(status::Check),
+
+    /// List a directory, or the stashes
+    Ls(files::Ls),
+    /// Print a file's exact bytes
+    Cat(files::Cat),
+    /// Write stdin to a file
+    Write(files::Write),
+    /// Move a file or a directory, keeping its history
+    Mv(files::Mv),
+    /// Delete a file; `restore` brings it back
+    Rm(files::Rm),
+    /// Find files by name
+    Glob(search::Glob),
+    /// Find lines by regular expression
+    Grep(search::Grep),
+    /// Copy a folder's files into a stash
+    Import(transfer::Import),
+    /// Copy a stash's files into a folder
+    Export(transfer::Export),
+
+    /// Show who changed what, newest first
+    Log(history::Log),
+    /// Compare two versions of a file
+    Diff(history::Diff),
+    /// Bring back a deleted file or an earlier version
+    Restore(history::Restore),
+    /// List the merges that need a look
+    Conflicts(history::Conflicts),
+
+    /// Add Stash to the settings of AI clients
+    Install(install::Install),
+    /// Serve the MCP tools on stdin and stdout
+    Mcp(mcp::Mcp),
+    /// Start the daemon, which serves MCP over HTTP and keeps stashes in sync
+    Start(daemon::Start),
+    /// Stop the daemon, once it has pushed what is pending
+    Stop,
+
+    /// Check and save the credentials for a provider
+    Auth(auth::Auth),
+    /// List the kinds of remote
+    Providers(auth::Providers),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+// The flag that every listing takes. A doc comment here would replace the commands' own.
+#[derive(Args)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Cli {
+    pub(crate) fn run(self, out: &mut Terminal) -> Result {
+        // The daemon has a log of its own.
+        if !matches!(&self.command, Command::Start(start) if start.foreground) {
+            logging::to_stderr();
+        }
+        match self.command {
+            Command::Create(it) => it.run(&open_home()?, out),
+            Command::Join(it) => it.run(&open_home()?, out),
+            Command::Connect(it) => it.run(&open_home()?, out),
+            Command::Delete(it) => it.run(&open_home()?, out),
+            Command::List(it) => it.run(&open_home()?, out),
+            Command::Status(it) => it.run(&open_home()?, out),
+            Command::Sync(it) => it.run(&open_home()?, out),
+            Command::Check(it) => it.run(&open_home()?, out),
+            Command::Ls(it) => it.run(&open_home()?, out),
+            Command::Cat(it) => it.run(&open_home()?, out),
+            Command::Write(it) => it.run(&open_home()?, out),
+            Command::Mv(it) => it.run(&open_home()?),
+            Command::Rm(it) => it.run(&open_home()?),
+            Command::Glob(it) => it.run(&open_home()?, out),
+            Command::Grep(it) => it.run(&open_home()?, out),
+            Command::Import(it) => it.run(&open_home()?, out),
+            Command::Export(it) => it.run(&open_home()?, out),
+            Command::Log(it) => it.run(&open_home()?, out),
+            Command::Diff(it) => it.run(&open_home()?, out),
+            Command::Restore(it) => it.run(&open_home()?, out),
+            Command::Conflicts(it) => it.run(&open_home()?, out),
+            Command::Install(it) => it.run(&open_home()?, out),
+            Command::Mcp(it) => it.run(open_home()?),
+            Command::Start(it) => it.run(open_home()?, out),
+            Command::Stop => daemon::stop(&open_home()?, out),
+            Command::Auth(it) => it.run(&open_home()?, out),
+            Command::Providers(it) => it.run(&open_home()?, out),
+            Command::Completions { shell } => {
+                // Through a buffer, because the generator panics if a write fails.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "stash", &mut script);
+                out.bytes(&script);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// The stash that an argument names. `notes:` is as good as `notes`.
+fn stash(home: &Home, name: &str) -> Result<Stash> {
+    Ok(home.stash(&stash_name(name)?)?)
+}
+
+fn stash_name(name: &str) -> Result<StashName> {
+    Ok(name.strip_suffix(':').unwrap_or(name).parse()?)
+}
+
+/// The stash that is named, which must exist, or else all of them. One that is there but cannot be
+/// opened is included, for the command to report.
+fn selection(home: &Home, name: Option<&str>) -> Result<Vec<StashName>> {
+    let Some(name) = name.map(stash_name).transpose()? else { return Ok(home.names()?) };
+    match home.stash(&name) {
+        Err(error @ stash_engine::Error::StashNotFound(_)) => Err(error.into()),
+        _ => Ok(vec![name]),
+    }
+}
+
+/// The file at an address.
+fn file(home: &Home, address: &str) -> Result<(Stash, FilePath)> {
+    let address: Address = address.parse()?;
+    let path = address.file()?.clone();
+    Ok((home.stash(&address.stash)?, path))
+}
+
+/// The file or directory at an address. `None` is the root, which a bare name also means.
+fn place(home: &Home, address: &str) -> Result<(Stash, Option<FilePath>)> {
+    if !address.contains(':') {
+        return Ok((stash(home, address)?, None));
+    }
+    let address: Address = address.parse()?;
+    Ok((home.stash(&address.stash)?, address.path))
+}
+
+/// Parses an argument that may be absent.
+fn optional<T>(text: Option<&str>) -> Result<Option<T>>
+where
+    T: std::str::FromStr<Err = stash_engine::Error>,
+{
+    Ok(text.map(str::parse).transpose()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

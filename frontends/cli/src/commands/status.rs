@@ -1,0 +1,189 @@
+//! `list`, `status` and `check`. A stash that cannot be opened is reported and hides no other.
+
+use clap::Args;
+use serde_json::{Value, json};
+use stash_daemon::Running;
+use stash_engine::{Error, Home, Key, Problem, Stash, StashName};
+
+use super::{Format, selection};
+use crate::failure::{Failure, Result};
+use crate::process::block_on;
+use crate::terminal::wording::{count, json_time, local_time};
+use crate::terminal::{PLAIN, Terminal};
+
+pub(super) const NO_STASHES: &str = "No stashes yet; `stash create NAME` makes one";
+
+/// What was learned of each stash, or why nothing was.
+struct Survey<T>(Vec<(StashName, Result<T, Error>)>);
+
+impl<T> Survey<T> {
+    fn of(
+        home: &Home,
+        name: Option<&str>,
+        mut look: impl FnMut(&Stash) -> Result<T, Error>,
+    ) -> Result<Self> {
+        let learn = |name| {
+            let found = home.stash(&name).and_then(|stash| look(&stash));
+            (name, found)
+        };
+        Ok(Self(selection(home, name)?.into_iter().map(learn).collect()))
+    }
+
+    /// Every object has the same fields, which are null for a stash that has an `error`.
+    fn json(&self, fields: impl Fn(Option<&T>) -> Value) -> Vec<Value> {
+        let describe = |(name, found): &(StashName, Result<T, Error>)| {
+            let mut object = json!({ "name": name });
+            if let Value::Object(fields) = fields(found.as_ref().ok()) {
+                fields.into_iter().for_each(|(field, value)| object[field] = value);
+            }
+            object["error"] = json!(found.as_ref().err().map(Error::to_string));
+            object
+        };
+        self.0.iter().map(describe).collect()
+    }
+}
+
+#[derive(Args)]
+pub(super) struct List {
+    #[command(flatten)]
+    format: Format,
+}
+
+impl List {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let survey = Survey::of(home, None, Stash::key)?;
+        if self.format.json {
+            out.json(&json!({ "stashes": survey.json(|key| json!({ "key": key })) }));
+        } else if survey.0.is_empty() {
+            out.note(NO_STASHES);
+        } else {
+            out.table(survey.0.iter().map(|(name, key)| match key {
+                Ok(key) => [name.to_string(), remote(key.as_ref()).to_owned()],
+                Err(error) => [name.to_string(), format!("(cannot be opened: {error})")],
+            }));
+        }
+        Ok(())
+    }
+}
+
+fn remote(key: Option<&Key>) -> &str {
+    key.map_or("(local)", Key::as_ref)
+}
+
+#[derive(Args)]
+pub(super) struct Status {
+    /// The stash [default: all of them]
+    name: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Status {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let survey = Survey::of(home, self.name.as_deref(), Stash::status)?;
+        let daemon = stash_daemon::running(home)?;
+        let healthy = match &daemon {
+            Some(daemon) => block_on(async { Ok(stash_daemon::is_healthy(daemon).await) })?,
+            None => false,
+        };
+        if self.format.json {
+            let daemon = daemon.map(|Running { pid, port, url, .. }| {
+                json!({ "pid": pid, "port": port, "url": url, "healthy": healthy })
+            });
+            out.json(&json!({ "daemon": daemon, "stashes": survey.json(status_json) }));
+            return Ok(());
+        }
+        match daemon {
+            Some(Running { pid, url, .. }) => {
+                let state = if healthy { "running" } else { "not answering" };
+                out.line(format_args!("Daemon: {state} at {url} (pid {pid})"));
+            }
+            None => out.line("Daemon: not running"),
+        }
+        if survey.0.is_empty() {
+            out.note(NO_STASHES);
+        }
+        for (name, status) in &survey.0 {
+            out.line("");
+            out.span(&PLAIN.bold(), name).line("");
+            let rows = match status {
+                Ok(status) => status_rows(name, status),
+                Err(error) => vec![("Error", error.to_string())],
+            };
+            out.table(rows.into_iter().map(|(label, value)| [format!("  {label}:"), value]));
+        }
+        Ok(())
+    }
+}
+
+fn status_json(status: Option<&stash_engine::Status>) -> Value {
+    json!({
+        "key": status.map(|it| &it.key),
+        "files": status.map(|it| it.files),
+        "pending": status.map(|it| it.pending),
+        "conflicts": status.map(|it| it.conflicts),
+        "last_sync": status.and_then(|it| it.last_sync).map(json_time),
+        "last_error": status.map(|it| &it.last_error),
+        "paused_until": status.and_then(|it| it.paused_until).map(json_time),
+        "problems": status.map(|it| &it.problems),
+    })
+}
+
+fn status_rows(name: &StashName, status: &stash_engine::Status) -> Vec<(&'static str, String)> {
+    let mut rows = vec![
+        ("Remote", status.key.as_ref().map_or("none", Key::as_ref).to_owned()),
+        ("Files", status.files.to_string()),
+    ];
+    if status.key.is_some() {
+        rows.push(("Last sync", status.last_sync.map_or("never".to_owned(), local_time)));
+        rows.push(("Pending", count(status.pending, "file")));
+    }
+    rows.extend(status.last_error.clone().map(|error| ("Last error", error)));
+    rows.extend(status.paused_until.map(|time| ("Paused until", local_time(time))));
+    if status.conflicts > 0 {
+        rows.push(("Conflicts", format!("{}; see `stash conflicts {name}`", status.conflicts)));
+    }
+    rows.extend(status.problems.iter().map(|problem| ("Problem", describe(problem))));
+    rows
+}
+
+fn describe(Problem { subject, message, .. }: &Problem) -> String {
+    if message.contains(subject) { message.clone() } else { format!("{subject}: {message}") }
+}
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// The stash [default: all of them]
+    stash: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Check {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let survey = Survey::of(home, self.stash.as_deref(), |stash| {
+            out.with_progress(format_args!("Checking {}", stash.name()), |_| stash.check())
+        })?;
+        let is_sound = |problems: &[Problem]| !problems.iter().any(|it| it.kind.is_damage());
+        if self.format.json {
+            out.json(
+                &json!({ "stashes": survey.json(|problems| json!({ "problems": problems })) }),
+            );
+        } else {
+            if survey.0.is_empty() {
+                out.note(NO_STASHES);
+            }
+            for (name, problems) in &survey.0 {
+                match problems {
+                    Ok(problems) => {
+                        let verdict = if is_sound(problems) { "ok" } else { "damaged" };
+                        out.line(format_args!("{name}: {verdict}"));
+                        problems.iter().for_each(|it| out.line(format_args!("  {}", describe(it))));
+                    }
+                    Err(error) => out.report(&Failure::new(error).about(name)),
+                }
+            }
+        }
+        Failure::unless(survey.0.iter().all(|(_, found)| found.as_deref().is_ok_and(is_sound)))
+    }
+}

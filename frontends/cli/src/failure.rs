@@ -1,0 +1,65 @@
+//! Why a command failed, what might mend it, and the exit code.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use stash_engine::Error;
+
+pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    /// `None` if the command has already said all there is to say.
+    pub(crate) message: Option<String>,
+    pub(crate) hint: Option<String>,
+    pub(crate) code: u8,
+}
+
+impl Failure {
+    pub(crate) fn new(message: impl Display) -> Self {
+        Self { message: Some(message.to_string()), hint: None, code: 1 }
+    }
+
+    /// The command line itself is wrong, so running it again cannot help.
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self { code: 2, ..Self::new(message) }
+    }
+
+    /// Fails without a further word unless `succeeded`.
+    pub(crate) fn unless(succeeded: bool) -> Result {
+        if succeeded { Ok(()) } else { Err(Self { message: None, hint: None, code: 1 }) }
+    }
+
+    pub(crate) fn hint(self, hint: impl Display) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// Says which of several things it was that failed.
+    pub(crate) fn about(self, subject: impl Display) -> Self {
+        Self { message: self.message.map(|message| format!("{subject}: {message}")), ..self }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid { .. } | Error::UnknownProvider { .. } => Self::usage(error),
+            Error::StashNotFound(_) => Self::new(error).hint("`stash list` shows your stashes"),
+            Error::CrossStashMove => {
+                Self::new(error).hint("copy it with `stash cat FROM | stash write TO`")
+            }
+            _ => Self::new(error),
+        }
+    }
+}
+
+impl From<stash_daemon::Error> for Failure {
+    fn from(error: stash_daemon::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+/// A word as it must be typed in a shell, for a hint that can be pasted.
+pub(crate) fn quoted(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or(Cow::Borrowed(word))
+}

@@ -1,0 +1,62 @@
+//! What a command takes from its process: variables, the home, and a runtime if it needs one.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use stash_engine::provider::Registry;
+use stash_engine::{Home, HomeOptions};
+use tokio::runtime::Builder;
+
+use crate::failure::{Failure, Result};
+
+pub(crate) const HOME_VARIABLE: &str = "STASH_HOME";
+
+pub(crate) fn open_home() -> Result<Home> {
+    let root = path_variable(HOME_VARIABLE).or_else(default_home).ok_or_else(|| {
+        Failure::new("Cannot find your home folder")
+            .hint(format_args!("set {HOME_VARIABLE} to the folder for your stashes"))
+    })?;
+    let mut options = HomeOptions::default();
+    options.registry = Registry::linked()?;
+    options.variables = env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect();
+    Ok(Home::open(root, options)?)
+}
+
+pub(crate) fn default_home() -> Option<PathBuf> {
+    Some(env::home_dir()?.join(".stash"))
+}
+
+/// The path in a variable, unless it is blank. A leading `~` is expanded, since a variable that is
+/// set in a client's settings never meets a shell.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())?;
+    match (Path::new(&value).strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => Some(home.join(rest)),
+        _ => Some(value.into()),
+    }
+}
+
+pub(crate) fn executable() -> Result<PathBuf> {
+    env::current_exe().map_err(|error| Failure::new(error).about("Cannot find this program"))
+}
+
+/// Runs `work` on this thread. Commands that stay local never call it, and so start no runtime.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    run(&mut Builder::new_current_thread(), work)
+}
+
+/// Runs a server, on enough threads that one large request does not hold up the rest.
+pub(crate) fn serve_on_threads(work: impl Future<Output = Result>) -> Result {
+    run(Builder::new_multi_thread().worker_threads(2), work)
+}
+
+fn run<T>(builder: &mut Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = builder.enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::new(error).about("Cannot start a runtime"))?;
+    let result = runtime.block_on(work);
+    // Dropping it would wait for a read of stdin or a name look-up that may never return.
+    runtime.shutdown_background();
+    result
+}

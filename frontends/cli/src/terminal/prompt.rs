@@ -1,0 +1,45 @@
+//! Questions for a person. Each caller checks [`is_possible`] first, and has a flag for the answer.
+
+use std::io::{self, IsTerminal};
+
+use inquire::{Confirm, InquireError, Password, PasswordDisplayMode, Select, Text};
+
+use crate::failure::{Failure, Result};
+
+pub(crate) fn is_possible() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Enter alone means no.
+pub(crate) fn confirm(question: &str) -> Result<bool> {
+    Ok(Confirm::new(&super::escape::line(question)).with_default(false).prompt()?)
+}
+
+/// The index of the option chosen.
+pub(crate) fn choose(question: &str, options: Vec<String>) -> Result<usize> {
+    Ok(Select::new(question, options).raw_prompt()?.index)
+}
+
+pub(crate) fn text(question: &str, example: Option<&str>) -> Result<String> {
+    let question = format!("{question}:");
+    Ok(Text { help_message: example, ..Text::new(&question) }.prompt()?)
+}
+
+pub(crate) fn secret(question: &str) -> Result<String> {
+    let question = format!("{question}:");
+    let prompt = Password::new(&question).with_display_mode(PasswordDisplayMode::Masked);
+    Ok(prompt.without_confirmation().prompt()?)
+}
+
+pub(crate) fn cancelled() -> Failure {
+    Failure::new("Cancelled; nothing was changed")
+}
+
+impl From<InquireError> for Failure {
+    fn from(error: InquireError) -> Self {
+        match error {
+            InquireError::OperationCanceled | InquireError::OperationInterrupted => cancelled(),
+            other => Self::new(other).about("Cannot ask"),
+        }
+    }
+}
