@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::{ACCEPT, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
@@ -54,6 +55,10 @@ async fn screen(State(site): State<Arc<Site>>, request: Request, next: Next) -> 
 async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
     if !site.guard.allows_caller(request.headers()) {
         return unauthorized("Send the daemon.token setting as `Authorization: Bearer TOKEN`");
+    }
+    // The transport counts a body as it arrives; one of a declared length need not be waited for.
+    if request.body().size_hint().lower() > MAX_MESSAGE_SIZE as u64 {
+        return refuse(StatusCode::PAYLOAD_TOO_LARGE, "The request is larger than 32 MiB");
     }
     let Some(server) = server_for(&site.session, request.headers()) else {
         let reason =

@@ -1,0 +1,7 @@
+//! The daemon, on loopback ports of its own choosing.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod guards;
+mod lifecycle;
+mod rig;

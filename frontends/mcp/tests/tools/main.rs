@@ -1,0 +1,14 @@
+//! The tools, driven through the protocol as a client drives them.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod arguments;
+mod client;
+mod editing;
+mod history;
+mod listing;
+mod machine;
+mod offer;
+mod reading;
+mod spec;
+mod syncing;
+mod versions;
