@@ -5,12 +5,14 @@
 
 use std::ops::Range;
 
-use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
+use imara_diff::{Algorithm, Diff, InternedInput, Token};
 
 use super::{Splice, is_word};
 
 /// The most bytes on either side of a hunk that are compared word by word.
 const MAX_REFINED: usize = 16 * 1024;
+
+const NO_NEWLINE: &str = "\n\\ No newline at end of file\n";
 
 /// The splices that turn `old` into `new`.
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Splice> {
@@ -104,10 +106,57 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 /// The hunks of a unified diff, without file headers.
+///
+/// imara-diff's own printer misnumbers a first hunk near the top, and hides a missing final newline.
 pub(crate) fn unified(old: &str, new: &str) -> String {
+    const CONTEXT: u32 = 3;
     let input = InternedInput::new(old, new);
     let mut diff = Diff::compute(Algorithm::Histogram, &input);
     diff.postprocess_lines(&input);
-    let printer = BasicLineDiffPrinter(&input.interner);
-    diff.unified_diff(&printer, UnifiedDiffConfig::default(), &input).to_string()
+    let show = |mark: char, side: &[Token], range: Range<u32>| -> String {
+        let lines = range.map(|index| input.interner[side[index as usize]]);
+        let end = |line: &str| if line.ends_with('\n') { "" } else { NO_NEWLINE };
+        lines.map(|line| format!("{mark}{line}{}", end(line))).collect()
+    };
+    // An empty range is named by the line before it.
+    let span = |start: u32, end: u32| format!("{},{}", start + u32::from(end > start), end - start);
+
+    let mut text = String::new();
+    let changes: Vec<_> = diff.hunks().collect();
+    for group in changes.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT) {
+        let (first, last) = (&group[0], &group[group.len() - 1]);
+        let above = first.before.start.min(CONTEXT);
+        let below = (input.before.len() as u32 - last.before.end).min(CONTEXT);
+        let mut at = first.before.start - above;
+        let before = span(at, last.before.end + below);
+        let after = span(first.after.start - above, last.after.end + below);
+        text += &format!("@@ -{before} +{after} @@\n");
+        for change in group {
+            text += &show(' ', &input.before, at..change.before.start);
+            text += &show('-', &input.before, change.before.clone());
+            text += &show('+', &input.after, change.after.clone());
+            at = change.before.end;
+        }
+        text += &show(' ', &input.before, at..at + below);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unified;
+
+    #[test]
+    fn a_hunk_is_numbered_by_the_lines_that_it_shows() {
+        let old: String = (1..=14).map(|number| format!("{number}\n")).collect();
+        let new = old.replace("\n5\n", "\nfive\n").replace("14\n", "");
+        let first = "@@ -2,7 +2,7 @@\n 2\n 3\n 4\n-5\n+five\n 6\n 7\n 8\n";
+        assert_eq!(unified(&old, &new), format!("{first}@@ -11,4 +11,3 @@\n 11\n 12\n 13\n-14\n"));
+        assert_eq!(unified("", "a\n"), "@@ -0,0 +1,1 @@\n+a\n");
+    }
+
+    #[test]
+    fn a_missing_final_newline_is_marked() {
+        assert_eq!(unified("a\n", "a"), "@@ -1,1 +1,1 @@\n-a\n+a\n\\ No newline at end of file\n");
+    }
 }
