@@ -62,7 +62,7 @@ impl Document for Json {
             (Some(found), Some(value)) => found.set_value(input(value)),
             (None, Some(value)) => drop(object.append(key, input(value))),
             (_, None) => {
-                std::iter::from_fn(|| property(&object, key)).for_each(CstObjectProp::remove)
+                std::iter::from_fn(|| property(&object, key)).for_each(CstObjectProp::remove);
             }
         }
         true

@@ -113,7 +113,7 @@ impl Start {
         let mut command = Command::new(executable()?);
         command.args(["start", "--foreground", "--detached"]);
         command.args(self.port.map(|port| format!("--port={port}")));
-        command.env(HOME_VARIABLE, home.path()).env("NO_COLOR", "1").env_remove("CLICOLOR_FORCE");
+        command.env(HOME_VARIABLE, home.path()).env("NO_COLOR", "1");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(open_log(home)?);
         command.current_dir(home.path());
         #[cfg(unix)]

@@ -54,16 +54,14 @@ impl Create {
 /// A key as a person would have typed it, or `None` for a local stash.
 fn ask_for_remote(home: &Home) -> Result<Option<String>> {
     let providers: Vec<_> = home.registry().iter().map(|provider| provider.about()).collect();
-    let options = providers.iter().map(|about| (about.prefix, about.description));
-    let options =
-        [("none", "This machine only; a remote can be added later")].into_iter().chain(options);
-    let options = options.map(|(name, description)| format!("{name:8} {description}"));
-    let chosen = prompt::choose("Sync provider?", options.collect())?;
+    let mut options = vec![("none", "This machine only; a remote can be added later")];
+    options.extend(providers.iter().map(|about| (about.prefix, about.description)));
+    let chosen = prompt::choose("Sync provider?", &options)?;
     let Some(about) = chosen.checked_sub(1).and_then(|index| providers.get(index)) else {
         return Ok(None);
     };
     let prefix = format!("{}:", about.prefix);
-    let answer = prompt::text(about.question, about.example.strip_prefix(&prefix))?;
+    let answer = prompt::text(about.question, Some(about.example))?;
     match answer.trim() {
         "" => Err(prompt::cancelled()),
         key if key.starts_with(&prefix) => Ok(Some(key.to_owned())),

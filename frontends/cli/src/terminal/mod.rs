@@ -29,6 +29,11 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(crate) fn new() -> Self {
+        // Left alone, `console` lets `CLICOLOR_FORCE` overrule it.
+        if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+            console::set_colors_enabled(false);
+            console::set_colors_enabled_stderr(false);
+        }
         Self { stdout: BufWriter::new(io::stdout()), broken: None }
     }
 

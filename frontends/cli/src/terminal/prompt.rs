@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use inquire::list_option::ListOption;
 use inquire::{Confirm, InquireError, Password, PasswordDisplayMode, Select, Text};
 
 use crate::failure::{Failure, Result};
@@ -15,9 +16,11 @@ pub(crate) fn confirm(question: &str) -> Result<bool> {
     Ok(Confirm::new(&super::escape::line(question)).with_default(false).prompt()?)
 }
 
-/// The index of the option chosen.
-pub(crate) fn choose(question: &str, options: Vec<String>) -> Result<usize> {
-    Ok(Select::new(question, options).raw_prompt()?.index)
+/// The index of the option chosen. Each has a name and a description.
+pub(crate) fn choose(question: &str, options: &[(&str, &str)]) -> Result<usize> {
+    let lines = options.iter().map(|(name, description)| format!("{name:8} {description}"));
+    let name = |chosen: ListOption<&String>| options[chosen.index].0.to_owned();
+    Ok(Select::new(question, lines.collect()).with_formatter(&name).raw_prompt()?.index)
 }
 
 pub(crate) fn text(question: &str, example: Option<&str>) -> Result<String> {

@@ -1,0 +1,19 @@
+//! Runs the `stash` binary as a person would, and compares what it says with snapshots.
+//!
+//! `INSTA_UPDATE=always cargo test -p stash-sync` rewrites them after a deliberate change.
+
+#![cfg(test)]
+
+#[macro_use]
+mod world;
+
+mod daemon;
+mod files;
+mod github;
+mod history;
+mod install;
+mod mcp;
+mod output;
+mod settings;
+mod stashes;
+mod transfer;

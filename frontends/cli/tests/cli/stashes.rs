@@ -1,0 +1,129 @@
+//! The life of a stash, locally and through a `dir:` remote.
+
+use std::fs;
+
+use crate::world::World;
+
+#[test]
+fn without_a_terminal_create_makes_a_local_stash() {
+    let world = World::new();
+    let ada = world.machine("ada");
+    ada.run("list");
+    ada.run("create my-project");
+    ada.run("create research --local");
+    ada.run("list");
+    ada.run("status my-project");
+    ada.run("sync");
+    ada.run("create my-project");
+    ada.run("create 'my project'");
+    ada.run("create other --remote ftp:somewhere");
+    ada.run("status other");
+    assert!(world.path("ada/.stash/my-project/structure.automerge").is_file());
+    assert_transcript!(world);
+}
+
+#[test]
+fn two_machines_share_a_stash_through_a_folder() {
+    let world = World::new();
+    let (ada, bob) = (world.machine("ada"), world.machine("bob"));
+    ada.run("create notes --remote 'dir:Team notes'");
+    ada.fill(&[("a.md", "one\ntwo\n")]);
+    ada.run("status --json");
+    ada.run("sync notes");
+    bob.run("join 'dir:Team notes'");
+    bob.run("join 'dir:Team notes'");
+    ada.fill(&[("a.md", "ONE\ntwo\n")]);
+    bob.pipe("one\nTWO\n", "write Team-notes:a.md");
+    ada.run("sync");
+    bob.run("sync");
+    ada.run("sync");
+    ada.run("cat notes:a.md");
+    ada.run("sync --verify");
+    ada.run("list --json");
+    ada.run("status");
+    assert_transcript!(world);
+}
+
+#[test]
+fn a_failed_join_or_create_leaves_nothing() {
+    let world = World::new();
+    let (_, bob) = world.pair(&[("a.md", "a\n")]);
+    bob.run("join dir:nowhere");
+    bob.run("join nonsense");
+    bob.run("join dir:shared/notes --name .hidden");
+    bob.run("create second --remote dir:shared/notes");
+    bob.run("ls");
+    assert_transcript!(world);
+}
+
+#[test]
+fn connect_gives_a_remote_and_moves_to_another() {
+    let world = World::new();
+    let ada = world.alone(&[("a.md", "a\n")]);
+    ada.run("connect notes dir:first");
+    ada.run("connect notes dir:second");
+    world.machine("bob").run("join dir:second --name copy");
+    ada.run("connect nope dir:third");
+    assert_transcript!(world);
+}
+
+#[test]
+fn one_stash_failing_does_not_stop_the_others_syncing() {
+    let world = World::new();
+    let (ada, _) = world.pair(&[]);
+    ada.quietly("create gone --remote dir:gone");
+    fs::remove_dir_all(world.path("gone")).unwrap();
+    ada.fill(&[("a.md", "a\n")]);
+    ada.run("sync");
+    ada.run("status gone");
+    assert_transcript!(world);
+}
+
+#[test]
+fn delete_warns_of_what_would_be_lost_and_needs_a_yes() {
+    let world = World::new();
+    let (ada, bob) = world.pair(&[]);
+    ada.fill(&[("a.md", "never synced\n")]);
+    ada.run("delete notes");
+    ada.run("delete notes --yes");
+    assert!(world.path("shared/notes").exists());
+    bob.run("delete notes --remote --yes");
+    ada.run("join dir:shared/notes");
+    world.alone(&[("only.md", "here\n")]).run("delete notes --yes");
+    ada.run("delete notes --yes");
+    assert_transcript!(world);
+}
+
+#[test]
+fn a_stash_that_cannot_be_opened_hides_no_other() {
+    let world = World::new();
+    let ada = world.alone(&[("a.md", "a\n")]);
+    ada.quietly("create broken");
+    world.write("ada/.stash/broken/meta.json", "{ not json");
+    world.write("ada/.stash/another-program/data.txt", "not a stash");
+    ada.run("list");
+    ada.run("list --json");
+    ada.run("status");
+    ada.run("status broken --json");
+    ada.run("check");
+    ada.run("conflicts");
+    ada.run("sync");
+    assert_transcript!(world);
+}
+
+#[test]
+fn check_names_a_damaged_file_and_a_sync_mends_it() {
+    let world = World::new();
+    let (ada, _) = world.pair(&[("a.md", "precious\n")]);
+    ada.run("check");
+    for document in fs::read_dir(world.path("ada/.stash/notes/docs")).unwrap() {
+        fs::write(document.unwrap().path(), "").unwrap();
+    }
+    ada.run("check notes");
+    ada.run("check --json");
+    ada.run("cat notes:a.md");
+    assert_transcript!(world);
+    ada.quietly("sync");
+    assert!(ada.quietly("check").starts_with("notes: ok\n"));
+    assert_eq!(ada.quietly("cat notes:a.md"), "precious\n");
+}
