@@ -156,6 +156,10 @@ pub enum Error {
         total: usize,
     },
 
+    /// A folder cannot be linked or mirrored. The message says why, and what to do.
+    #[error("{0}")]
+    Link(String),
+
     /// A call to the remote failed.
     #[error(transparent)]
     Remote(#[from] RemoteError),

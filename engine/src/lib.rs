@@ -32,6 +32,7 @@ mod folder;
 mod home;
 mod index;
 mod json;
+mod mirror;
 mod names;
 mod progress;
 #[cfg(test)]
@@ -49,7 +50,10 @@ mod version;
 pub(crate) use crate::ambient::SystemClock;
 pub use crate::ambient::{Clock, Entropy};
 pub use crate::error::{Error, Result};
+#[doc(hidden)]
+pub use crate::folder::{FileSystem, Node, NodeKind};
 pub use crate::home::{DaemonSettings, Home, HomeOptions, JoinOptions, Settings, SyncSettings};
+pub use crate::mirror::Link;
 pub use crate::names::{Address, FilePath, Key, StashName};
 pub use crate::progress::{Progress, ProgressEvent};
 pub use crate::session::{Reading, Reply, Session, SessionOptions, SyncState};

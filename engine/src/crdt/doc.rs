@@ -7,9 +7,10 @@ use automerge::{ActorId, Author, Automerge, AutomergeError, Change, ChangeHash, 
 
 use super::chunk::chunks;
 use super::{Note, Signer, bug, whole_prefix};
-use crate::Result;
+use crate::names::DocId;
 use crate::tombstone::Seen;
 use crate::version::HEAD_DIGITS;
+use crate::{Result, Version};
 
 /// The latest changes of a document, which name its state. Saved bytes do not: they differ between
 /// replicas that are equal.
@@ -115,6 +116,10 @@ impl Doc {
 
     pub(crate) fn heads(&self) -> Heads {
         Heads(self.inner.get_heads())
+    }
+
+    pub(crate) fn version(&self, id: &DocId) -> Version {
+        Version { doc: id.clone(), heads: self.heads().short() }
     }
 
     pub(crate) fn contains(&self, heads: &Heads) -> bool {

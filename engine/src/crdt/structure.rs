@@ -55,7 +55,7 @@ impl Doc {
                 for value in values {
                     match self.entry(&value) {
                         Some(entry) => {
-                            tree.claims.push(Claim { key: key.to_owned(), entry, stray: rank > 0 })
+                            tree.claims.push(Claim { key: key.to_owned(), entry, stray: rank > 0 });
                         }
                         None => tree.unreadable.push(key.to_owned()),
                     }

@@ -5,13 +5,14 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
 use crate::Result;
 use crate::error::At;
 
 /// A file's identity, length and time of change. While it is the same, so is the file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub(crate) identity: u64,
     pub(crate) len: u64,
@@ -63,8 +64,10 @@ pub(crate) struct Staged {
 impl Staged {
     /// Writes to a new private file in `scratch`. A failure is reported against `target`.
     pub(crate) fn write(target: &Path, bytes: &[u8], scratch: &Path) -> Result<Self> {
-        let mut file =
-            tempfile::Builder::new().prefix(".stash-tmp-").tempfile_in(scratch).at(target)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(crate::folder::TEMPORARY)
+            .tempfile_in(scratch)
+            .at(target)?;
         file.as_file_mut().write_all(bytes).at(target)?;
         file.as_file().sync_all().at(target)?;
         let stamp = Stamp::of(&file.as_file().metadata().at(target)?);

@@ -1,6 +1,6 @@
 //! Where things are in a stash's folder.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -73,6 +73,35 @@ impl Layout {
         self.root.join("sync.lock")
     }
 
+    /// Held for one round of mirroring.
+    pub(crate) fn link_lock(&self) -> PathBuf {
+        self.root.join("link.lock")
+    }
+
+    pub(crate) fn link(&self) -> PathBuf {
+        self.root.join("link.json")
+    }
+
+    pub(crate) fn link_bases(&self) -> PathBuf {
+        self.root.join("link.sqlite")
+    }
+
+    /// Waits for a lock that is held across awaits.
+    pub(crate) async fn wait_for(path: PathBuf) -> Result<File> {
+        let own = path.clone();
+        let file = crate::blocking(move || Self::open_lock(&own)).await?;
+        // Polled, because a thread blocked on a lock can be neither cancelled nor shut down.
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                Err(TryLockError::Error(cause)) => return Err(cause).at(path),
+            }
+        }
+    }
+
     pub(crate) fn open_lock(path: &Path) -> Result<File> {
         OpenOptions::new().create(true).truncate(false).write(true).open(path).at(path)
     }
@@ -143,7 +172,10 @@ fn file_names(folder: &Path) -> Result<Vec<String>> {
 /// in use, so it waits a day.
 pub(crate) fn remove_abandoned(folder: &Path) {
     let names = file_names(folder).unwrap_or_default();
-    for path in names.iter().filter(|name| name.starts_with(".stash-tmp-")).map(|n| folder.join(n))
+    for path in names
+        .iter()
+        .filter(|name| name.starts_with(crate::folder::TEMPORARY))
+        .map(|n| folder.join(n))
     {
         let age =
             fs::metadata(&path).and_then(|m| m.modified()).ok().and_then(|t| t.elapsed().ok());

@@ -1,29 +1,91 @@
 //! Reading and writing one file of a folder, never through a link and never outside it.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::disk::parent;
+use super::{FileSystem, Node, NodeKind};
 use crate::error::At;
 use crate::text::{MAX_FILE_SIZE, check_size};
 use crate::{Error, FilePath, Result};
 
-/// Where a path lies in the folder. Fails if this system cannot hold the name, or a symbolic link
-/// is on the way.
-pub(crate) fn target(root: &Path, path: &FilePath) -> Result<PathBuf> {
-    let refuse = |reason| Err(Error::invalid("path", path.as_str(), reason));
-    let mut location = root.to_owned();
-    for part in path.as_str().split('/') {
-        if cfg!(windows) && !is_legal_on_windows(part) {
-            return refuse("Windows does not allow that name; rename it in the stash");
-        }
-        location.push(part);
-        if location.is_symlink() {
-            return refuse("a symbolic link is in its place in the folder");
+/// What the names of Stash's temporary files start with.
+pub(crate) const TEMPORARY: &str = ".stash-tmp-";
+
+/// A folder of a person's. A name in it is a path with slashes, spelled as the folder spells it,
+/// which can differ from a stash's path in its Unicode form.
+#[derive(Clone, Copy)]
+pub(crate) struct Folder<'a> {
+    pub(crate) system: &'a dyn FileSystem,
+    pub(crate) root: &'a Path,
+}
+
+impl Folder<'_> {
+    pub(crate) fn location(&self, name: &str) -> PathBuf {
+        name.split('/')
+            .filter(|part| !part.is_empty())
+            .fold(self.root.to_owned(), |path, part| path.join(part))
+    }
+
+    /// `None` if nothing has that name.
+    pub(crate) fn stat(&self, name: &str) -> Result<Option<Node>> {
+        let location = self.location(name);
+        match self.system.stat(&location) {
+            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Ok(None)
+            }
+            other => other.map(Some).at(location),
         }
     }
-    Ok(location)
+
+    /// Fails if this system cannot hold the name, or a symbolic link is on the way to it.
+    pub(crate) fn check(&self, name: &str) -> Result<()> {
+        let refuse = |reason| Err(Error::invalid("path", name, reason));
+        if cfg!(windows) && !name.split('/').all(is_legal_on_windows) {
+            return refuse("Windows does not allow that name; rename it in the stash");
+        }
+        for end in name.match_indices('/').map(|(at, _)| at).chain([name.len()]) {
+            if self.stat(&name[..end])?.is_some_and(|node| node.kind == NodeKind::Link) {
+                return refuse("a symbolic link is in its place in the folder");
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of the file that `path` has this name for, or `None` if nothing has the name.
+    pub(crate) fn read(&self, name: &str, path: &FilePath) -> Result<Option<Vec<u8>>> {
+        let Some(node) = self.stat(name)? else { return Ok(None) };
+        if node.kind != NodeKind::File {
+            return Err(Error::invalid("path", name, "it is not a regular file in the folder"));
+        }
+        check_size(path, node.len)?;
+        let location = self.location(name);
+        match self.system.read(&location, MAX_FILE_SIZE + 1) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Ok(bytes) => check_size(path, bytes.len() as u64).map(|()| Some(bytes)),
+            Err(cause) => Err(cause).at(location),
+        }
+    }
+
+    /// Creates or replaces a file through the temporary one of this number, keeping its mode.
+    pub(crate) fn write(&self, name: &str, bytes: &[u8], number: u128) -> Result<()> {
+        for directory in name.match_indices('/').map(|(at, _)| &name[..at]) {
+            if self.stat(directory)?.is_none() {
+                self.system
+                    .create_directory(&self.location(directory))
+                    .at(self.location(directory))?;
+            }
+        }
+        let (location, old) = (self.location(name), self.stat(name)?);
+        let temporary = location.with_file_name(format!("{TEMPORARY}{number:x}"));
+        let written = self.system.create(&temporary, bytes, old.and_then(|node| node.mode));
+        let placed = written.and_then(|()| match old {
+            Some(_) => self.system.exchange(&temporary, &location),
+            None => self.system.rename(&temporary, &location),
+        });
+        // It holds the old content, or the new if that was not placed, or is gone.
+        let _ = self.system.remove_file(&temporary);
+        placed.at(location)
+    }
 }
 
 fn is_legal_on_windows(part: &str) -> bool {
@@ -32,38 +94,6 @@ fn is_legal_on_windows(part: &str) -> bool {
         stem.strip_suffix(|c: char| c.is_ascii_digit()).is_some_and(|s| matches!(s, "COM" | "LPT"));
     let is_device = is_port || matches!(stem.as_str(), "CON" | "PRN" | "AUX" | "NUL");
     !is_device && !part.contains(['<', '>', ':', '"', '|', '?', '*']) && !part.ends_with(['.', ' '])
-}
-
-/// The bytes of the file at `location`, or `None` if there is none. It stops at the size limit.
-pub(crate) fn read(location: &Path, path: &FilePath) -> Result<Option<Vec<u8>>> {
-    let file = match File::open(location) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        other => other.at(location)?,
-    };
-    let size = file.metadata().at(location)?.len();
-    check_size(path, size)?;
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes).at(location)?;
-    check_size(path, bytes.len() as u64).map(|()| Some(bytes))
-}
-
-/// Replaces or creates a file through a temporary one, keeping the mode that it had.
-pub(crate) fn write(location: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        fs::create_dir_all(parent(location))?;
-        // Opened as any new file is, so that the umask decides its mode.
-        let mut builder = tempfile::Builder::new();
-        let mut file = builder
-            .prefix(".stash-tmp-")
-            .make_in(parent(location), |path| File::create_new(path))?;
-        if let Ok(old) = fs::metadata(location) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.as_file_mut().write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(location).map(drop).map_err(|failed| failed.error)
-    };
-    write().at(location)
 }
 
 #[cfg(test)]

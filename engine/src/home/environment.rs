@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::settings::{Layers, Variables};
 use crate::disk::Stamp;
+use crate::folder::FileSystem;
 use crate::provider::{Context, Registry};
 use crate::sync::Pacer;
 use crate::{Clock, Entropy, HomeOptions, Result, Settings};
@@ -13,6 +14,7 @@ pub(crate) struct Environment {
     pub(crate) registry: Registry,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) entropy: Arc<dyn Entropy>,
+    pub(crate) file_system: Arc<dyn FileSystem>,
     pub(crate) pacer: Pacer,
     pub(super) config_file: PathBuf,
     variables: Variables,
@@ -21,12 +23,13 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub(super) fn new(config_file: PathBuf, options: HomeOptions) -> Result<Self> {
-        let HomeOptions { registry, variables, clock, entropy } = options;
+        let HomeOptions { registry, variables, clock, entropy, file_system } = options;
         let layers = (Stamp::at(&config_file)?, Arc::new(Layers::load(&config_file, &variables)?));
         Ok(Self {
             registry,
             clock,
             entropy,
+            file_system,
             pacer: Pacer::default(),
             config_file,
             variables,

@@ -18,6 +18,7 @@ pub use self::settings::{DaemonSettings, Settings, SyncSettings};
 use crate::ambient::{SystemEntropy, millis};
 use crate::disk::{Layout, Meta, Stamp, private_directory, remove_abandoned, sync_directory};
 use crate::error::At;
+use crate::folder::{FileSystem, SystemFiles};
 use crate::names::DocId;
 use crate::provider::Registry;
 use crate::{Clock, Entropy, Error, Key, Result, Stash, StashName, SystemClock};
@@ -47,6 +48,8 @@ pub struct HomeOptions {
     pub clock: Arc<dyn Clock>,
     /// The source of randomness.
     pub entropy: Arc<dyn Entropy>,
+    #[doc(hidden)]
+    pub file_system: Arc<dyn FileSystem>,
 }
 
 impl Default for HomeOptions {
@@ -56,6 +59,7 @@ impl Default for HomeOptions {
             variables: BTreeMap::new(),
             clock: Arc::new(SystemClock),
             entropy: Arc::new(SystemEntropy),
+            file_system: Arc::new(SystemFiles),
         }
     }
 }
@@ -165,6 +169,7 @@ impl Home {
     /// Removes a stash's folder. The caller holds its sync lock.
     fn erase(&self, stash: &Stash, sync_lock: fs::File) -> Result<()> {
         let layout = &stash.shared.layout;
+        stash.remove_link()?;
         let trash = self.scratch_folder()?;
         let moved = trash.path().join("stash");
         // Without its `meta.json` the folder is no stash, so other processes let go of it.
@@ -197,7 +202,10 @@ impl Home {
     }
 
     fn scratch_folder(&self) -> Result<TempDir> {
-        tempfile::Builder::new().prefix(".stash-tmp-").tempdir_in(self.path()).at(self.path())
+        tempfile::Builder::new()
+            .prefix(crate::folder::TEMPORARY)
+            .tempdir_in(self.path())
+            .at(self.path())
     }
 
     fn layout(&self, name: &StashName) -> Layout {

@@ -145,7 +145,7 @@ impl Home {
             let key = key.clone();
             stash.blocking(move |stash| switch(stash, old.as_ref(), key, &theirs)).await?;
         }
-        stash.sync(&options).await
+        stash.sync_as(Mode::Explicit, &options).await
     }
 
     /// Deletes a stash from this home and, if `remote`, its remote first.

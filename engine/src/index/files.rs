@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use rusqlite::Row;
 
 use super::{Index, Json, Kind, path};
+use crate::crdt::Heads;
 use crate::names::DocId;
 use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Step, Tree};
-use crate::{FilePath, Result, json};
+use crate::{FilePath, Result, Version, json};
 
 const UNUSABLE: &str = "unusable";
 
@@ -39,6 +40,18 @@ impl Index {
     pub(crate) fn files(&self, prefix: &str) -> Result<Vec<(FilePath, Entry)>> {
         let sql = "SELECT * FROM files WHERE path >= ? AND path < ? ORDER BY path";
         self.all(sql, starting_with(prefix), file)
+    }
+
+    /// Every file, with the version and the digest of its content if that is here.
+    pub(crate) fn contents(&self) -> Result<BTreeMap<FilePath, Option<(Version, String)>>> {
+        let sql = "SELECT path, files.id, heads, digest FROM files
+                   LEFT JOIN docs ON docs.id = files.id AND kind != ?";
+        self.all(sql, [Kind::Nothing as u8], |row| {
+            let heads =
+                row.get_ref(2)?.as_blob_or_null()?.map(|heads| Heads::from_bytes(heads).short());
+            let doc = row.get(1)?;
+            Ok((path(row, 0)?, heads.map(|heads| Version { doc, heads }).zip(row.get(3)?)))
+        })
     }
 
     /// As [`files`](Self::files), but only the paths, and as text.

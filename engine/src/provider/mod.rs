@@ -8,6 +8,7 @@
 //! They never retry or sleep, because the engine owns that policy.
 
 mod error;
+mod path;
 mod registry;
 mod rendering;
 mod store;
@@ -20,6 +21,7 @@ pub use async_trait::async_trait;
 pub use inventory;
 
 pub use self::error::{RemoteError, RemoteErrorKind, RemoteResult};
+pub use self::path::absolute_path;
 pub use self::registry::{About, Context, Provider, Registration, Registry, Setting};
 pub use self::rendering::{Outside, OutsideChange, Rendering};
 pub use self::store::{Batch, Fingerprint, Listing, Object, Objects, Revision, Store};

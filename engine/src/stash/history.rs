@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Base, Locked, Stash, Written};
 use crate::ambient::from_millis;
-use crate::crdt::Intent;
+use crate::crdt::{Intent, Note};
 use crate::index::EventFilter;
 use crate::names::DocId;
 use crate::tree::{Entry, FileEvent, Plan, Step};
@@ -187,7 +187,7 @@ impl Stash {
                 path,
                 &Edit::Content(file.content),
                 &Base::Current,
-                Some(Intent::Restore),
+                Note::with_intent(Intent::Restore),
             ),
             (None, Some(written)) => Ok(written),
             (None, None) => Err(Error::FileNotFound(path.clone())),

@@ -4,6 +4,7 @@
 
 mod cache;
 mod conflicts;
+mod create;
 mod documents;
 mod history;
 mod lock;
@@ -18,6 +19,7 @@ mod write;
 use std::sync::{Arc, Mutex};
 
 pub use self::conflicts::{Conflict, ConflictKind, ConflictSide};
+pub(crate) use self::create::NewFile;
 pub(crate) use self::documents::{Arrival, batches};
 pub use self::history::{Change, ChangeKind, Diff, History, HistoryQuery};
 pub(crate) use self::lock::Locked;
@@ -72,6 +74,11 @@ impl Stash {
     #[must_use]
     pub fn with_author(&self, author: &str) -> Self {
         Self { shared: self.shared.clone(), author: Some(author.into()) }
+    }
+
+    /// A handle whose changes are credited to the author in the settings.
+    pub(crate) fn without_author(&self) -> Self {
+        Self { shared: self.shared.clone(), author: None }
     }
 
     pub(crate) fn author(&self) -> String {

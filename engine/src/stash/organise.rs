@@ -45,7 +45,7 @@ impl Stash {
             for (_, target, _) in &moves {
                 match locked.obstacle(target, &leaving)? {
                     Some(Entry { doc, .. }) if overwrite => {
-                        plan.delete(&doc, locked.tombstone(&doc, target)?)
+                        plan.delete(&doc, locked.tombstone(&doc, target)?);
                     }
                     Some(_) => return Err(Error::FileExists(target.clone())),
                     None => {}

@@ -103,7 +103,7 @@ impl Locked<'_> {
 
     /// The heads and the content that a version names. It must belong to the file at `path`, or
     /// a version pasted from another file would quietly redirect a write.
-    pub(super) fn past(&mut self, path: &FilePath, version: &Version) -> Result<(Heads, Body)> {
+    pub(crate) fn past(&mut self, path: &FilePath, version: &Version) -> Result<(Heads, Body)> {
         let unknown = || Error::UnknownVersion(version.to_string());
         let summary = self.summary(&version.doc)?;
         if !self.index.was_at(&version.doc, path)? && !self.lineage(path)?.contains(&version.doc) {

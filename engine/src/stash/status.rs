@@ -4,12 +4,12 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{Locked, Stash};
+use super::{Locked, Skipped, Stash};
 use crate::ambient::from_millis;
 use crate::disk::Aside;
 use crate::index::Kind;
 use crate::names::DocId;
-use crate::{Error, Key, Result};
+use crate::{Error, Key, Link, Result};
 
 /// The state of one stash.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub struct Status {
     pub last_error: Option<String>,
     /// The time before which the server wants no requests.
     pub paused_until: Option<SystemTime>,
+    /// Its linked folder, if it has one.
+    pub link: Option<Link>,
     /// Whatever needs attention.
     pub problems: Vec<Problem>,
 }
@@ -58,6 +60,8 @@ pub enum ProblemKind {
     Skipped,
     /// Bad bytes were set aside, and the document is usable.
     Recovered,
+    /// The linked folder is left alone until someone decides.
+    Paused,
 }
 
 impl ProblemKind {
@@ -82,6 +86,7 @@ impl Stash {
                 last_sync: outcome.synced.map(from_millis),
                 paused_until: outcome.pause(now).map(|left| now + left),
                 last_error: outcome.error,
+                link: self.linked()?,
                 problems: locked.problems()?,
             })
         })
@@ -100,7 +105,7 @@ impl Locked<'_> {
     fn problems(&mut self) -> Result<Vec<Problem>> {
         let mut problems = Vec::new();
         let mut add = |kind, subject: String, message: String| {
-            problems.push(Problem { kind, subject, message })
+            problems.push(Problem { kind, subject, message });
         };
         for (path, entry) in self.index.files_without_content()? {
             let error = self.absence(&entry.doc, &path);
@@ -143,6 +148,14 @@ impl Locked<'_> {
         }
         for (path, message) in self.remote_state()?.skipped {
             add(ProblemKind::Skipped, path, message);
+        }
+        if let Some(link) = self.stash.linked()? {
+            link.paused
+                .into_iter()
+                .for_each(|why| add(ProblemKind::Paused, link.folder.display().to_string(), why));
+            for Skipped { path, reason, .. } in link.skipped.into_iter().filter(|it| !it.ignored) {
+                add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}"));
+            }
         }
         Ok(problems)
     }

@@ -68,11 +68,28 @@ impl Locked<'_> {
         plan.steps.iter().try_for_each(|step| self.index.follow(step))
     }
 
-    /// Repairs the structure and makes that durable, giving a path to each of `homeless` too.
-    pub(crate) fn repair_structure(&mut self, homeless: Vec<(FilePath, Entry)>) -> Result<()> {
+    /// As [`restructure`](Self::restructure), for a plan that may leave something to repair. The two
+    /// are one write. A file that the plan puts replaces nothing, and contends for its path.
+    pub(crate) fn restructure_among_rivals(&mut self, mut plan: Plan) -> Result<()> {
+        let mut homeless = Vec::new();
+        plan.steps.retain(|step| match step {
+            Step::Put(path, entry) => {
+                homeless.push((path.clone(), entry.clone()));
+                false
+            }
+            _ => true,
+        });
         let mut journal = self.check_out_structure()?;
+        self.date_events(&mut plan)?;
+        journal.doc.restructure(&plan, &self.signer(), Note::default())?;
         self.repair(&mut journal.doc, tree_of(homeless))?;
         self.commit(&DocId::structure(), journal).map(drop)
+    }
+
+    /// Repairs the structure and makes that durable, giving a path to each of `homeless` too.
+    pub(crate) fn repair_structure(&mut self, homeless: Vec<(FilePath, Entry)>) -> Result<()> {
+        let steps = homeless.into_iter().map(|(path, entry)| Step::Put(path, entry)).collect();
+        self.restructure_among_rivals(Plan { steps, events: Vec::new() })
     }
 
     /// Repairs a checked-out structure, which the caller must then commit. Of `lost`, it takes in

@@ -2,15 +2,11 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Arrival, Base, Stash, batches};
-use crate::crdt::{Note, Signer};
+use super::{NewFile, Stash, batches};
 use crate::error::At;
-use crate::folder::{self, Found, Ignore};
-use crate::index::Summary;
-use crate::tree::{Entry, Plan, Step};
+use crate::folder::{Folder, Found, Ignore};
 use crate::{Edit, Error, FilePath, Progress, Result};
 
 /// How to import or export.
@@ -38,7 +34,7 @@ pub struct Transfer {
 }
 
 /// A file or directory that was left out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Skipped {
     /// Its path within the folder, which need not be a valid one for a stash.
@@ -55,89 +51,45 @@ impl Skipped {
     }
 }
 
-/// One file of an import, as far as it can be taken without the lock.
-enum Prepared {
-    New(Box<Arrival>, Vec<u8>),
-    Changed(Vec<u8>),
-    Unchanged,
-    Unreadable(String),
-}
-
 impl Stash {
     /// Copies a folder's files into the stash. A file that is there already is edited to match, and
     /// none is deleted. One that cannot be taken is reported, and the others go on.
     pub fn import(&self, folder: &Path, options: &TransferOptions) -> Result<Transfer> {
-        let ignore = if options.include_ignored { Ignore::Nothing } else { Ignore::Rules };
-        let (found, skipped) = folder::walk(folder, ignore)?;
-        let mut transfer = Transfer { skipped, ..Transfer::default() };
-        let (mut done, total) = (0, found.len());
-        for batch in batches(found, |file| file.stamp.len) {
+        let folder = self.folder(folder);
+        let survey =
+            folder.survey(if options.include_ignored { Ignore::Nothing } else { Ignore::Rules })?;
+        let mut transfer = Transfer { skipped: survey.skipped, ..Transfer::default() };
+        let (mut done, total) = (0, survey.files.len());
+        for batch in batches(survey.files.into_iter().collect(), |(_, file)| file.node.len) {
             options.progress.step("Importing", done, total);
             done += batch.len();
-            self.import_batch(&batch, &mut transfer)?;
+            let mut files = Vec::new();
+            for (path, Found { name, .. }) in batch {
+                match folder.read(&name, &path) {
+                    Ok(content) => files.extend(content.map(|content| NewFile {
+                        path,
+                        content,
+                        request: None,
+                    })),
+                    Err(error) => transfer.skipped.push(Skipped::new(&name, error)),
+                }
+            }
+            let created = self.create_all(&files)?;
+            for (NewFile { path, content, .. }, created) in files.into_iter().zip(created) {
+                match created.map_or_else(|| self.write(&path, &Edit::Content(content)), Ok) {
+                    Ok(written) if written.base.as_ref() == Some(&written.version) => {
+                        transfer.unchanged += 1;
+                    }
+                    Ok(_) => transfer.copied += 1,
+                    Err(error @ (Error::IsFile(_) | Error::IsDirectory(_))) => {
+                        transfer.skipped.push(Skipped::new(path.as_str(), error));
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
         }
         options.progress.step("Importing", total, total);
         Ok(transfer)
-    }
-
-    fn import_batch(&self, batch: &[Found], transfer: &mut Transfer) -> Result<()> {
-        let known: Vec<(Option<String>, Signer)> = self.query(|locked| {
-            let known = batch.iter().map(|file| {
-                let entry = locked.index.entry(file.path.as_str())?;
-                let summary = entry.map(|entry| locked.summary(&entry.doc)).transpose()?;
-                Ok((summary.map(|it| it.map(|it| it.digest).unwrap_or_default()), locked.signer()))
-            });
-            known.collect()
-        })?;
-        let prepared = batch.par_iter().zip(known).map(|(file, (digest, signer))| {
-            Ok(match (folder::read(&file.location, &file.path), digest) {
-                (Err(error), _) => Prepared::Unreadable(error.to_string()),
-                (Ok(None), _) => Prepared::Unreadable("it vanished during the import".to_owned()),
-                (Ok(Some(bytes)), Some(digest)) if digest == Summary::digest_of(&bytes) => {
-                    Prepared::Unchanged
-                }
-                (Ok(Some(bytes)), Some(_)) => Prepared::Changed(bytes),
-                (Ok(Some(bytes)), None) => Prepared::New(
-                    Box::new(self.build(&file.path, &bytes, &signer, Note::default())?),
-                    bytes,
-                ),
-            })
-        });
-        let prepared: Vec<Prepared> = prepared.collect::<Result<_>>()?;
-
-        let mut singly = Vec::new();
-        self.locked(|locked| {
-            let (mut arrivals, mut plan) = (Vec::new(), Plan::default());
-            for (Found { path, .. }, prepared) in batch.iter().zip(prepared) {
-                let is_free = locked.index.entry(path.as_str())?.is_none()
-                    && locked.check_place(path).is_ok();
-                match prepared {
-                    Prepared::New(arrival, _) if is_free => {
-                        let entry = Entry::new(arrival.id.clone(), arrival.id.created());
-                        plan.steps.push(Step::Put(path.clone(), entry));
-                        arrivals.push(*arrival);
-                    }
-                    Prepared::New(_, bytes) => singly.push((path, bytes, Base::Absent)),
-                    Prepared::Changed(bytes) => singly.push((path, bytes, Base::Current)),
-                    Prepared::Unchanged => transfer.unchanged += 1,
-                    Prepared::Unreadable(why) => {
-                        transfer.skipped.push(Skipped::new(path.as_str(), why))
-                    }
-                }
-            }
-            transfer.copied += locked.install(arrivals)?.len();
-            locked.restructure(plan)
-        })?;
-        for (path, bytes, base) in singly {
-            match self.write_from(path, &Edit::Content(bytes), &base, None) {
-                Ok(_) => transfer.copied += 1,
-                Err(error @ (Error::IsFile(_) | Error::IsDirectory(_))) => {
-                    transfer.skipped.push(Skipped::new(path.as_str(), error));
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
     }
 
     /// Copies the stash's files into a folder, creating it if need be, and deletes nothing. A file
@@ -152,7 +104,7 @@ impl Stash {
             options.progress.step("Exporting", done, files.len());
             // Where the file system folds case, overwriting would replace a file just exported.
             let overwrite = written.insert(path.as_str().to_lowercase()) && options.overwrite;
-            match self.export_file(folder, path, overwrite) {
+            match self.export_file(self.folder(folder), path, overwrite) {
                 Ok(true) => transfer.copied += 1,
                 Ok(false) => transfer.unchanged += 1,
                 Err(error) => transfer.skipped.push(Skipped::new(path.as_str(), error)),
@@ -163,13 +115,19 @@ impl Stash {
     }
 
     /// Whether it had to be written.
-    fn export_file(&self, root: &Path, path: &FilePath, overwrite: bool) -> Result<bool> {
-        let content = self.read(path)?.content;
-        let location = folder::target(root, path)?;
-        match folder::read(&location, path)? {
+    fn export_file(&self, folder: Folder<'_>, path: &FilePath, overwrite: bool) -> Result<bool> {
+        let (name, content) = (path.as_str(), self.read(path)?.content);
+        folder.check(name)?;
+        match folder.read(name, path)? {
             Some(existing) if existing == content => Ok(false),
             Some(_) if !overwrite => Err(Error::FileExists(path.clone())),
-            _ => folder::write(&location, &content).map(|()| true),
+            _ => {
+                folder.write(name, &content, self.shared.environment.entropy.next()).map(|()| true)
+            }
         }
+    }
+
+    pub(crate) fn folder<'a>(&'a self, root: &'a Path) -> Folder<'a> {
+        Folder { system: self.shared.environment.file_system.as_ref(), root }
     }
 }

@@ -3,10 +3,10 @@
 //! A small edit of the current text is done in one hold of the lock. Anything slower is planned
 //! under the lock, computed without it, and landed under it again.
 
-use super::{Arrival, Locked, Stash};
+use super::create::Creation;
+use super::{Locked, Stash};
 use crate::crdt::{Doc, Heads, Intent, Note, Signer};
 use crate::index::{Kind, Summary};
-use crate::names::DocId;
 use crate::text::{Outcome, Splice};
 use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Plan, Step};
@@ -45,6 +45,9 @@ pub(crate) enum Base {
     Recent(Version),
     /// This version, maybe long ago, so the write does not follow the file to another path.
     Remembered(Version),
+    /// This version or no file, in a linked folder. The save has happened and cannot be refused, so
+    /// it becomes a conflict copy if nothing else will do.
+    Saved(Option<Version>),
 }
 
 enum Next {
@@ -62,20 +65,10 @@ struct Draft {
     splices: Vec<Splice>,
 }
 
-/// A new document to be built.
-struct Creation {
-    path: FilePath,
-    content: Vec<u8>,
-    /// What stood at the path when this was planned. If that changes, it is planned again.
-    occupant: Option<(DocId, Option<Version>)>,
-    replaces: Option<(DocId, Tombstone)>,
-    base: Option<Version>,
-}
-
 impl Stash {
     /// Applies an edit to the file as it is now.
     pub fn write(&self, path: &FilePath, edit: &Edit) -> Result<Written> {
-        self.write_from(path, edit, &Base::Current, None)
+        self.write_from(path, edit, &Base::Current, Note::default())
     }
 
     /// Applies content or a patch to the version `base`, and merges that with whatever has happened
@@ -84,7 +77,7 @@ impl Stash {
     /// The write follows a file that has been moved, and brings back one that has been deleted. It
     /// is refused if the path now holds another file.
     pub fn write_at(&self, path: &FilePath, edit: &Edit, base: &Version) -> Result<Written> {
-        self.write_from(path, edit, &Base::Given(base.clone()), None)
+        self.write_from(path, edit, &Base::Given(base.clone()), Note::default())
     }
 
     pub(crate) fn write_from(
@@ -92,13 +85,13 @@ impl Stash {
         path: &FilePath,
         edit: &Edit,
         base: &Base,
-        intent: Option<Intent>,
+        note: Note,
     ) -> Result<Written> {
         let request = match base {
             Base::Given(version) => Some(edit.request_hash(&version.to_string())),
-            _ => None,
+            _ => note.request,
         };
-        let intent = intent.or(edit.is_insertion().then_some(Intent::Insert));
+        let intent = note.intent.or(edit.is_insertion().then_some(Intent::Insert));
         let note = Note { intent, request, ..Note::default() };
         loop {
             let (next, signer) =
@@ -125,7 +118,7 @@ impl Stash {
         let mut copy = copy.rewound(&heads)?;
         copy.splice(&old, &splices, signer, note.clone())?;
         let id = base.doc.clone();
-        let version = Version { doc: id.clone(), heads: copy.heads().short() };
+        let version = copy.version(&id);
         self.locked(|locked| {
             if let Some(written) = locked.repeat_of(path, note)? {
                 return Ok(written);
@@ -136,47 +129,6 @@ impl Stash {
             locked.commit(&id, journal)?;
             locked.finish_edit(path, version, base)
         })
-    }
-
-    /// `None` if someone else got to the path first.
-    fn create(&self, creation: Creation, signer: &Signer, note: &Note) -> Result<Option<Written>> {
-        let Creation { path, content, occupant, replaces, base } = creation;
-        let note = Note { replaces: replaces.as_ref().map(|(id, _)| id.clone()), ..note.clone() };
-        let arrival = self.build(&path, &content, signer, note)?;
-        let version = Version { doc: arrival.id.clone(), heads: arrival.doc.heads().short() };
-        let entry = Entry::new(arrival.id.clone(), signer.millis);
-        self.locked(|locked| {
-            if locked.occupant(&path)? != occupant {
-                return Ok(None);
-            }
-            locked.check_place(&path)?;
-            locked.install(vec![arrival])?;
-            let mut plan = Plan::default();
-            match &replaces {
-                Some((old, tombstone)) => plan.supersede(old, tombstone.clone(), entry),
-                None => plan.steps.push(Step::Put(path.clone(), entry)),
-            }
-            locked.restructure(plan)?;
-            if let Some((old, _)) = &replaces
-                && locked.is_owed_revival(old)?
-            {
-                locked.repair_structure(Vec::new())?;
-            }
-            locked.written(&path, version, base).map(Some)
-        })
-    }
-
-    /// Builds and stages the document of a new file. It needs no lock.
-    pub(super) fn build(
-        &self,
-        path: &FilePath,
-        content: &[u8],
-        signer: &Signer,
-        note: Note,
-    ) -> Result<Arrival> {
-        let doc = Doc::new_file(content, signer, Note { path: Some(path.clone()), ..note })?;
-        let bytes = doc.save();
-        Arrival::stage(&self.shared.layout, signer.new_id(), doc, bytes)
     }
 }
 
@@ -195,6 +147,11 @@ impl Locked<'_> {
         let seen = match base {
             Base::Given(version) if !edit.needs_base() => self.past(path, version).map(|_| None)?,
             Base::Given(version) => Some(version),
+            Base::Saved(Some(version)) => match self.past(path, version) {
+                Ok(_) => Some(version),
+                Err(Error::UnknownVersion(_) | Error::Damaged(_) | Error::NotArrived(_)) => None,
+                Err(other) => return Err(other),
+            },
             Base::Recent(version) | Base::Remembered(version) if edit.needs_base() => Some(version),
             _ => None,
         };
@@ -205,6 +162,9 @@ impl Locked<'_> {
 
         let Some((id, _)) = &occupant else {
             let content = edit.create(path)?.to_vec();
+            if matches!(base, Base::Saved(_)) && !self.is_free(path)? {
+                return self.keep_beside(path, &content, note).map(Next::Done);
+            }
             self.check_place(path)?;
             return Ok(Next::Create(Creation {
                 path: path.clone(),
@@ -246,7 +206,9 @@ impl Locked<'_> {
             other => other?,
         };
         match self.index.find(&version.doc)? {
-            _ if holder.is_some() => outdated("was replaced by another file".to_owned()),
+            _ if holder.is_some() && !matches!(base, Base::Saved(_)) => {
+                outdated("was replaced by another file".to_owned())
+            }
             Some((now, _)) if matches!(base, Base::Remembered(_)) => {
                 outdated(format!("was moved to {now}"))
             }
@@ -266,6 +228,9 @@ impl Locked<'_> {
         let (heads, body) = self.past(path, base)?;
         let splices = match edit.plan(path, body.bytes(), body.is_text())? {
             Outcome::Splices(splices) => splices,
+            Outcome::Fresh(content) if self.index.find(id)?.is_none() && !self.is_free(path)? => {
+                return self.keep_beside(path, &content, note).map(Next::Done);
+            }
             Outcome::Fresh(content) => {
                 // Edits that the writer had not seen outlive the replacement, as a file of their own.
                 let seen = self.inspect(id, path, Doc::fork)?.rewound(&heads)?.seen();
@@ -313,17 +278,6 @@ impl Locked<'_> {
         self.written(path, version, Some(base))
     }
 
-    /// Stores content as a conflict copy of a file that appeared while the writer was creating it.
-    fn keep_beside(&mut self, path: &FilePath, content: &[u8], note: &Note) -> Result<Written> {
-        let signer = self.signer();
-        let arrival = self.stash.build(path, content, &signer, note.clone())?;
-        let version = Version { doc: arrival.id.clone(), heads: arrival.doc.heads().short() };
-        let entry = Entry::new(arrival.id.clone(), signer.millis);
-        self.install(vec![arrival])?;
-        self.repair_structure(vec![(path.clone(), entry)])?;
-        self.written(path, version, None)
-    }
-
     fn repeat_of(&mut self, path: &FilePath, note: &Note) -> Result<Option<Written>> {
         let Some(request) = &note.request else { return Ok(None) };
         let Some(version) = self.index.find_request(request)? else { return Ok(None) };
@@ -341,27 +295,11 @@ impl Locked<'_> {
         let merged = self.version(&path)?.is_some_and(|now| now != version);
         Ok(Written { path, version, merged, base, is_repeat: false })
     }
-
-    fn occupant(&mut self, path: &FilePath) -> Result<Option<(DocId, Option<Version>)>> {
-        let Some(Entry { doc, .. }) = self.index.entry(path.as_str())? else { return Ok(None) };
-        let version = self.summary(&doc)?.map(|summary| summary.version());
-        Ok(Some((doc, version)))
-    }
-
-    /// Fails if a file at `path` would be where a directory is, or inside a file.
-    pub(super) fn check_place(&self, path: &FilePath) -> Result<()> {
-        for directory in path.ancestors() {
-            if self.index.entry(directory)?.is_some() {
-                return Err(Error::IsFile(directory.parse()?));
-            }
-        }
-        if self.index.is_directory(path)? { Err(Error::IsDirectory(path.clone())) } else { Ok(()) }
-    }
 }
 
 /// Whether writing `content` would wipe out a file whose existence the writer did not know of.
 fn is_rival(base: &Base, existing: &Summary, content: &[u8]) -> bool {
-    matches!(base, Base::Absent)
+    matches!(base, Base::Absent | Base::Saved(_))
         && existing.size > 0
         && existing.digest != Summary::digest_of(content)
 }

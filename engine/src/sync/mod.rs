@@ -17,7 +17,7 @@ mod replica;
 mod retry;
 mod state;
 
-pub(crate) use self::driver::{Driver, Prompted};
+pub(crate) use self::driver::Driver;
 pub(crate) use self::exchange::survey;
 pub(crate) use self::pace::Pacer;
 pub(crate) use self::pass::Mode;

@@ -1,6 +1,6 @@
 //! One attempt at a sync, with its outcome recorded, and the explicit sync that retries it.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -10,7 +10,6 @@ use super::state::Outcome;
 use super::{Replica, retrying};
 use crate::ambient::millis;
 use crate::disk::{Layout, remove_abandoned};
-use crate::error::At;
 use crate::provider::{Remote, RemoteError, RemoteErrorKind};
 use crate::{Key, Progress, Result, Stash};
 
@@ -48,6 +47,10 @@ pub struct SyncReport {
     pub received: usize,
     /// How many were at the remote.
     pub sent: usize,
+    /// How many were taken in from the linked folder.
+    pub taken_in: usize,
+    /// How many were written or removed in it.
+    pub written_out: usize,
     /// A push is waiting this long for the provider's budget.
     pub(crate) deferred: Option<Duration>,
 }
@@ -64,10 +67,18 @@ pub(crate) enum Mode {
 }
 
 impl Stash {
-    /// Exchanges changes with the remote, retrying where that can help. A local stash has nothing
-    /// to do. Dropping the future at any point loses nothing.
+    /// Exchanges changes with the linked folder and the remote, whichever it has, retrying where
+    /// that can help. A failure of one does not stop the other. Dropping the future at any point
+    /// loses nothing.
     pub async fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
-        self.sync_as(Mode::Explicit, options).await
+        let before = self.mirror(options).await;
+        let remote = self.sync_as(Mode::Explicit, options).await;
+        let (before, after) = (before?, self.mirror(options).await?);
+        Ok(SyncReport {
+            taken_in: before.taken_in + after.taken_in,
+            written_out: before.written_out + after.written_out,
+            ..remote?
+        })
     }
 
     pub(crate) async fn sync_as(&self, mode: Mode, options: &SyncOptions) -> Result<SyncReport> {
@@ -158,18 +169,6 @@ impl Stash {
 
     /// Waits until no other pass, in any process, is running on this stash.
     pub(crate) async fn lock_sync(&self) -> Result<File> {
-        let path = self.shared.layout.sync_lock();
-        let file =
-            self.blocking(|stash| Layout::open_lock(&stash.shared.layout.sync_lock())).await?;
-        // Polled, because a thread blocked on a lock can be neither cancelled nor shut down.
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(10)).await
-                }
-                Err(TryLockError::Error(cause)) => return Err(cause).at(path),
-            }
-        }
+        Layout::wait_for(self.shared.layout.sync_lock()).await
     }
 }

@@ -203,6 +203,7 @@ impl Replica {
             received: files(&tally.received),
             sent: files(&tally.sent),
             deferred: tally.deferred,
+            ..SyncReport::default()
         }
     }
 }

@@ -1,0 +1,229 @@
+//! Making and ending the link between a stash and a folder.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::{Layout, Stamp, parent};
+use crate::error::At;
+use crate::folder::{Folder, Ignore, NodeKind};
+use crate::{Error, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json};
+
+/// The file in a linked folder that names its stash. Without it, an unmounted disk would look like
+/// the deletion of every file.
+const MARKER: &str = ".stash";
+
+/// A stash's linked folder, as the last round of mirroring left it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Link {
+    /// The folder.
+    pub folder: PathBuf,
+    /// Why it is not being mirrored, and what to do about that.
+    pub paused: Option<String>,
+    /// What is left out.
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    /// The stash's own folder. A copy of the home has another, and so leaves this one alone.
+    stash: PathBuf,
+}
+
+impl Link {
+    pub(super) fn save(&self, layout: &Layout) -> Result<()> {
+        json::write(&layout.link(), self)
+    }
+}
+
+impl Stash {
+    /// Its linked folder, if it has one.
+    pub fn linked(&self) -> Result<Option<Link>> {
+        json::read(&self.shared.layout.link())
+    }
+
+    /// Links a folder, which is created if need be, and mirrors it. Files in it are taken in, and
+    /// none is deleted: where it and the stash differ, both are kept.
+    pub async fn link(&self, folder: &Path, progress: &Progress) -> Result<SyncReport> {
+        let (lock, folder) = (self.lock_link().await?, folder.to_owned());
+        self.blocking(move |stash| {
+            let folder = resolve(&folder)?;
+            let layout = &stash.shared.layout;
+            match stash.linked()? {
+                Some(link) if link.folder == folder => stash.mark(stash.folder(&folder))?,
+                Some(link) => {
+                    let (name, other) = (stash.name(), link.folder.display());
+                    return Err(Error::Link(format!(
+                        "{name} is linked to {other}; run `stash unlink {name}` first"
+                    )));
+                }
+                None => {
+                    stash.check_linkable(&folder)?;
+                    remove(&layout.link_bases())?;
+                    stash.mark(stash.folder(&folder))?;
+                    Link { folder, paused: None, skipped: Vec::new() }.save(layout)?;
+                }
+            }
+            drop(lock);
+            Ok(())
+        })
+        .await?;
+        self.mirror(&SyncOptions { progress: progress.clone(), ..SyncOptions::default() }).await
+    }
+
+    /// Mirrors once more if it can, and ends the link. The folder keeps its files. Returns the
+    /// folder, or `None` if there was none.
+    pub async fn unlink(&self) -> Result<Option<PathBuf>> {
+        self.mirror_quietly().await;
+        let lock = self.lock_link().await?;
+        self.blocking(move |stash| stash.remove_link().inspect(|_| drop(lock))).await
+    }
+
+    pub(crate) fn remove_link(&self) -> Result<Option<PathBuf>> {
+        let (layout, link) = (&self.shared.layout, self.linked().ok().flatten());
+        remove(&layout.link())?;
+        remove(&layout.link_bases())?;
+        let Some(Link { folder: root, .. }) = link else { return Ok(None) };
+        let folder = self.folder(&root);
+        if self.is_marked(folder).unwrap_or(false) {
+            // A marker that stays is harmless, since its stash no longer points back at it.
+            let _ = folder.system.remove_file(&folder.location(MARKER));
+        }
+        Ok(Some(root))
+    }
+
+    pub(super) fn is_marked(&self, folder: Folder<'_>) -> Result<bool> {
+        Ok(read_marker(folder) == Some(self.own_folder()?))
+    }
+
+    pub(super) fn mark(&self, folder: Folder<'_>) -> Result<()> {
+        let own = self.own_folder()?;
+        if let Some(other) = live_link(folder).filter(|other| *other != own) {
+            return Err(Error::Link(format!(
+                "{} is linked to the stash in {}",
+                folder.root.display(),
+                other.display()
+            )));
+        }
+        let marker = folder.stat(MARKER)?;
+        let is_stashes = |len| len == 0 || read_marker(folder).is_some();
+        if marker.is_some_and(|node| node.kind != NodeKind::File || !is_stashes(node.len)) {
+            let marker = folder.location(MARKER);
+            return Err(Error::Link(format!(
+                "{} is in the way of the link's marker; link another folder",
+                marker.display()
+            )));
+        }
+        for missing in folder
+            .root
+            .ancestors()
+            .take_while(|it| folder.system.stat(it).is_err())
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+        {
+            folder.system.create_directory(missing).at(missing)?;
+        }
+        let marker = json::encode(&Marker { stash: own })? + "\n";
+        folder.write(MARKER, marker.as_bytes(), self.shared.environment.entropy.next())?;
+        folder.system.sync(folder.root).at(folder.root)
+    }
+
+    fn check_linkable(&self, root: &Path) -> Result<()> {
+        let refuse =
+            |why: String| Err(Error::Link(format!("Cannot link {}: {why}", root.display())));
+        let home = parent(&self.own_folder()?).to_owned();
+        if root.starts_with(&home) || home.starts_with(root) {
+            return refuse(format!("it overlaps Stash's home, {}", home.display()));
+        }
+        if root.components().any(|part| part.as_os_str().eq_ignore_ascii_case(".git")) {
+            return refuse("it is inside a .git directory".to_owned());
+        }
+        let folder = self.folder(root);
+        let mut nearby: Vec<PathBuf> = root.ancestors().map(Path::to_owned).collect();
+        match folder.stat("")? {
+            Some(node) if node.kind != NodeKind::Directory => {
+                return refuse("it is not a folder".to_owned());
+            }
+            Some(_) => {
+                let files = folder.survey(Ignore::Nothing)?.files.into_iter();
+                let markers = files.filter(|(path, _)| path.name() == MARKER);
+                nearby.extend(
+                    markers.map(|(_, found)| parent(&folder.location(&found.name)).to_owned()),
+                );
+            }
+            None => {}
+        }
+        // This home's links are known even while their markers are missing.
+        let stashes = fs::read_dir(&home).at(&home)?.flatten().map(|entry| entry.path());
+        let own = stashes
+            .filter_map(|root| linked_folder(&root))
+            .filter(|other| other.starts_with(root) || root.starts_with(other));
+        match own
+            .chain(nearby.into_iter().filter(|other| live_link(self.folder(other)).is_some()))
+            .next()
+        {
+            Some(other) if other == root => refuse("it is linked to another stash".to_owned()),
+            Some(other) => refuse(format!("it overlaps the linked folder {}", other.display())),
+            None => Ok(()),
+        }
+    }
+
+    fn own_folder(&self) -> Result<PathBuf> {
+        let root = &self.shared.layout.root;
+        root.canonicalize().at(root)
+    }
+}
+
+fn read_marker(folder: Folder<'_>) -> Option<PathBuf> {
+    folder.stat(MARKER).ok()?.filter(|node| node.kind == NodeKind::File)?;
+    let bytes = folder.system.read(&folder.location(MARKER), 1 << 16).ok()?;
+    serde_json::from_slice(&bytes).ok().map(|marker: Marker| marker.stash)
+}
+
+/// The stash that a folder's marker names, if that stash is linked to the folder.
+fn live_link(folder: Folder<'_>) -> Option<PathBuf> {
+    read_marker(folder).filter(|stash| linked_folder(stash).as_deref() == Some(folder.root))
+}
+
+fn linked_folder(stash: &Path) -> Option<PathBuf> {
+    let layout = Layout { root: stash.to_owned() };
+    Stamp::at(&layout.meta()).ok()??;
+    json::read(&layout.link()).ok()?.map(|link: Link| link.folder)
+}
+
+/// The absolute path without links, of a folder that may not exist yet.
+fn resolve(folder: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(folder).at(folder)?;
+    let resolved = absolute.ancestors().find_map(|existing| {
+        let rest = absolute.strip_prefix(existing).ok()?;
+        Some(
+            existing
+                .canonicalize()
+                .ok()?
+                .components()
+                .chain(rest.components())
+                .collect::<PathBuf>(),
+        )
+    });
+    let is_plain = |path: &PathBuf| {
+        path.to_str().is_some() && !path.components().any(|part| part.as_os_str() == "..")
+    };
+    resolved.filter(is_plain).ok_or_else(|| {
+        Error::invalid(
+            "folder",
+            &folder.to_string_lossy(),
+            "it is not Unicode, or goes up from a missing folder",
+        )
+    })
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other.at(path),
+    }
+}

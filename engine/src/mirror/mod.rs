@@ -1,0 +1,159 @@
+//! Keeps a stash and a real folder alike, in both directions.
+//!
+//! The documents are the truth, and the folder is a view that people edit. Each file has a base:
+//! the version that the disk last agreed with. A save is a write made on that base, and is taken
+//! in before anything is written out. Every step that changes the stash or the folder is recorded
+//! first as an intent, so that a round cut short anywhere can be told apart from a person's edit.
+
+mod bases;
+mod inward;
+mod link;
+mod look;
+mod outward;
+mod plan;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::bases::{Bases, Intent};
+pub use self::link::Link;
+use self::look::Look;
+use crate::disk::Layout;
+use crate::folder::Folder;
+use crate::{Error, FilePath, MassDeletion, Result, Stash, SyncOptions, SyncReport};
+
+/// How long a file that vanished, appeared or shrank must stay so. An editor's save passes through
+/// such states, and taking one in would cost the file its identity.
+const GRACE: Duration = Duration::from_millis(150);
+
+/// One round of mirroring.
+struct Round<'a> {
+    stash: &'a Stash,
+    folder: Folder<'a>,
+    options: &'a SyncOptions,
+    bases: Bases,
+    look: Look,
+    /// Paths that are in flux, and are left for the next round.
+    frozen: BTreeSet<FilePath>,
+    report: SyncReport,
+}
+
+enum Ended {
+    Done(SyncReport),
+    /// Nothing was done, because these paths must be looked at again after the grace.
+    Unsure(BTreeSet<FilePath>),
+}
+
+impl Stash {
+    /// Takes in the linked folder's changes and writes out the stash's, if there is such a folder.
+    pub(crate) async fn mirror(&self, options: &SyncOptions) -> Result<SyncReport> {
+        if self.blocking(Self::linked).await?.is_none() {
+            return Ok(SyncReport::default());
+        }
+        let lock = self.lock_link().await?;
+        let mut suspects = None;
+        loop {
+            let (lock, options, earlier) = (lock.clone(), options.clone(), suspects.take());
+            // A save is the person's own, even when an agent's call is what takes it in.
+            let owner = self.without_author();
+            match crate::blocking(move || owner.mirror_once(&lock, &options, earlier)).await? {
+                Ended::Done(report) => return Ok(report),
+                Ended::Unsure(paths) => suspects = Some(paths),
+            }
+            self.shared.environment.clock.sleep(GRACE).await;
+        }
+    }
+
+    /// Mirrors, leaving any failure to the status, and returns whether something was taken in.
+    pub(crate) async fn mirror_quietly(&self) -> bool {
+        self.mirror(&SyncOptions::default()).await.is_ok_and(|report| report.taken_in > 0)
+    }
+
+    /// Blocking work holds a clone, so that the lock outlives work that a dropped future began.
+    async fn lock_link(&self) -> Result<Arc<File>> {
+        Layout::wait_for(self.shared.layout.link_lock()).await.map(Arc::new)
+    }
+
+    /// Runs a round, and saves how it went for the status.
+    fn mirror_once(
+        &self,
+        _lock: &File,
+        options: &SyncOptions,
+        suspects: Option<BTreeSet<FilePath>>,
+    ) -> Result<Ended> {
+        let Some(link) = self.linked()? else { return Ok(Ended::Done(SyncReport::default())) };
+        let mut now = link.clone();
+        let ended = self.begin_round(&link, options).and_then(|mut round| {
+            let ended = round.run(suspects)?;
+            if matches!(ended, Ended::Done(_)) {
+                (now.paused, now.skipped) = (None, std::mem::take(&mut round.look.survey.skipped));
+            }
+            Ok(ended)
+        });
+        if let Err(error) = &ended {
+            now.paused = Some(error.to_string());
+        }
+        if now != link {
+            now.paused.as_ref().inspect(
+                |why| tracing::warn!(stash = %self.name(), why, "the folder is not mirrored"),
+            );
+            now.save(&self.shared.layout)?;
+        }
+        ended
+    }
+
+    fn begin_round<'a>(&'a self, link: &'a Link, options: &'a SyncOptions) -> Result<Round<'a>> {
+        let (name, folder) = (self.name(), self.folder(&link.folder));
+        let is_marked = self.is_marked(folder)?;
+        if !is_marked && options.mass_deletion == MassDeletion::Pause {
+            return Err(Error::Link(format!(
+                "Paused: {} has lost its .stash marker, so it may be unmounted or emptied. Bring it back, or run \
+                 `stash sync {name} --restore-deletes` to fill it again, or `stash sync {name} --accept-deletes` \
+                 to delete what it lacks",
+                link.folder.display()
+            )));
+        }
+        if !is_marked {
+            self.mark(folder)?;
+        }
+        let bases = Bases::open(&self.shared.layout.link_bases())?;
+        let (look, frozen, report) = Default::default();
+        Ok(Round { stash: self, folder, options, bases, look, frozen, report })
+    }
+}
+
+impl Round<'_> {
+    fn run(&mut self, suspects: Option<BTreeSet<FilePath>>) -> Result<Ended> {
+        self.recover()?;
+        self.look = Look::take(self.folder, &self.bases.files)?;
+        self.remove_litter();
+        let mut saves =
+            plan::inward(&self.bases.files, &self.look.sights, |path| self.look.is_unknown(path));
+        match suspects {
+            None if !saves.suspects.is_empty() => return Ok(Ended::Unsure(saves.suspects)),
+            earlier => self.frozen = saves.defer_all_but(&earlier.unwrap_or_default()),
+        }
+        self.take_in(saves)?;
+        self.write_out()?;
+        Ok(Ended::Done(self.report.clone()))
+    }
+
+    /// Finds out what became of the steps of a round that was cut short.
+    fn recover(&mut self) -> Result<()> {
+        let intents = self.bases.intents()?;
+        if !intents.is_empty() {
+            self.stash.sweep(false)?;
+        }
+        let mut swaps = Vec::new();
+        for intent in intents {
+            match intent {
+                Intent::Take(take) => self.recover_take(take)?,
+                Intent::Move(moved) => self.conclude_move(moved)?,
+                Intent::Swap(swap) => swaps.push(swap),
+            }
+        }
+        self.conclude_swaps(swaps)
+    }
+}

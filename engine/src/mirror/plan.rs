@@ -1,0 +1,159 @@
+//! What a round of mirroring is to do, as pure functions of the bases, the disk and the stash.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::bases::Base;
+use super::look::Sight;
+use crate::{FilePath, Version};
+
+/// How the disk differs from the bases.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Saves {
+    pub(super) edited: BTreeSet<FilePath>,
+    pub(super) added: BTreeSet<FilePath>,
+    pub(super) removed: BTreeSet<FilePath>,
+    /// Those of them that may be an editor in mid-save.
+    pub(super) suspects: BTreeSet<FilePath>,
+}
+
+pub(super) fn inward(
+    bases: &BTreeMap<FilePath, Base>,
+    disk: &BTreeMap<FilePath, Sight>,
+    is_unknown: impl Fn(&FilePath) -> bool,
+) -> Saves {
+    let mut saves = Saves::default();
+    for (path, sight) in disk {
+        let base = bases.get(path).map(|base| &base.sight);
+        if base.is_some_and(|base| base.digest == sight.digest) || is_unknown(path) {
+            continue;
+        }
+        if base.is_some() { &mut saves.edited } else { &mut saves.added }.insert(path.clone());
+        if base.is_none_or(|base| 2 * sight.len < base.len) {
+            saves.suspects.insert(path.clone());
+        }
+    }
+    saves.removed.extend(
+        bases.keys().filter(|path| !disk.contains_key(*path) && !is_unknown(path)).cloned(),
+    );
+    saves.suspects.extend(saves.removed.iter().cloned());
+    saves
+}
+
+impl Saves {
+    /// Takes out, and returns, the suspects that were none at the last look.
+    pub(super) fn defer_all_but(&mut self, earlier: &BTreeSet<FilePath>) -> BTreeSet<FilePath> {
+        let mut deferred: BTreeSet<FilePath> = self.suspects.difference(earlier).cloned().collect();
+        // While files are still vanishing, it is too soon to count deletions or to pair moves.
+        if !self.removed.is_disjoint(&deferred) {
+            deferred.extend(self.removed.iter().chain(&self.added).cloned());
+        }
+        for paths in [&mut self.edited, &mut self.added, &mut self.removed] {
+            paths.retain(|path| !deferred.contains(path));
+        }
+        deferred
+    }
+}
+
+/// How the stash differs from the bases, at one path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Update {
+    Remove,
+    Write,
+    /// The disk has this version's content already.
+    Rebase(Version),
+}
+
+/// `stash` has each file's version and digest, unless its content is not here. The bases must be
+/// true of the disk wherever `is_held` is false.
+pub(super) fn outward(
+    bases: &BTreeMap<FilePath, Base>,
+    stash: &BTreeMap<FilePath, Option<(Version, String)>>,
+    mut is_held: impl FnMut(&FilePath) -> bool,
+) -> Vec<(FilePath, Update)> {
+    let gone =
+        bases.keys().filter(|path| !stash.contains_key(*path)).map(|path| (path, Update::Remove));
+    let changed =
+        stash.iter().filter_map(|(path, content)| match (bases.get(path), content.as_ref()?) {
+            (Some(base), (version, _)) if base.version == *version => None,
+            (Some(base), (version, digest)) if base.sight.digest == *digest => {
+                Some((path, Update::Rebase(version.clone())))
+            }
+            _ => Some((path, Update::Write)),
+        });
+    // Removals come first: they free names for files that differ in case, and for directories.
+    gone.chain(changed)
+        .filter(|(path, _)| !is_held(path))
+        .map(|(path, update)| (path.clone(), update))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, btree_set};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::names::DocId;
+
+    fn path() -> impl Strategy<Value = FilePath> {
+        "[a-f]".prop_map(|name| name.parse().unwrap())
+    }
+
+    fn sight() -> impl Strategy<Value = Sight> {
+        "x{0,3}".prop_map(|content| Sight::of("", content.as_bytes()))
+    }
+
+    /// A version determines its content, and two may have the same.
+    fn base() -> impl Strategy<Value = Base> {
+        (sight(), 0..2u128).prop_map(|(sight, doc)| Base {
+            version: Version { doc: DocId::new(0, doc), heads: sight.digest.clone() },
+            sight,
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_known_difference_on_disk_is_taken_in_or_deferred_and_no_other(
+            bases in btree_map(path(), base(), 0..6),
+            disk in btree_map(path(), sight(), 0..6),
+            unknown in btree_set(path(), 0..3),
+            earlier in btree_set(path(), 0..6),
+        ) {
+            let mut saves = inward(&bases, &disk, |path| unknown.contains(path));
+            let deferred = saves.defer_all_but(&earlier);
+            for path in bases.keys().chain(disk.keys()) {
+                let (was, now) = (bases.get(path).map(|base| &base.sight), disk.get(path));
+                let lists = [&saves.edited, &saves.added, &saves.removed, &deferred].map(|paths| paths.contains(path));
+                prop_assert_eq!(lists.iter().filter(|listed| **listed).count(), usize::from(was != now && !unknown.contains(path)));
+                prop_assert!(!lists[2] || (now.is_none() && earlier.contains(path)), "a deletion must be seen twice");
+                prop_assert!(!lists[1] || was.is_none());
+            }
+        }
+
+        #[test]
+        fn following_the_updates_makes_the_disk_the_stash_and_leaves_none(
+            mut bases in btree_map(path(), base(), 0..6),
+            files in btree_map(path(), proptest::option::of(base()), 0..6),
+            held in btree_set(path(), 0..3),
+        ) {
+            let content = |file: &Option<Base>| file.clone().map(|it| (it.version, it.sight.digest));
+            let stash = files.iter().map(|(path, file)| (path.clone(), content(file))).collect();
+            let before = bases.clone();
+            for (path, update) in outward(&before, &stash, |path| held.contains(path)) {
+                match update {
+                    Update::Remove => drop(bases.remove(&path)),
+                    Update::Write => drop(bases.insert(path.clone(), files[&path].clone().unwrap())),
+                    Update::Rebase(version) => bases.get_mut(&path).unwrap().version = version,
+                }
+            }
+            prop_assert_eq!(outward(&bases, &stash, |path| held.contains(path)), []);
+            for path in before.keys().chain(files.keys()) {
+                let is_untouched = held.contains(path) || files.get(path) == Some(&None);
+                prop_assert_eq!(bases.get(path), if is_untouched { before.get(path) } else { files.get(path).and_then(Option::as_ref) });
+            }
+        }
+    }
+}
