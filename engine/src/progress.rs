@@ -5,7 +5,9 @@ use std::time::Duration;
 
 /// Receives [`ProgressEvent`]s, on any thread. The default drops them.
 #[derive(Clone, Default)]
-pub struct Progress(Option<Arc<dyn Fn(ProgressEvent<'_>) + Send + Sync>>);
+pub struct Progress(Option<Arc<Listener>>);
+
+type Listener = dyn Fn(ProgressEvent<'_>) + Send + Sync;
 
 /// News of long work.
 #[derive(Clone, Copy, Debug)]

@@ -5,19 +5,10 @@ use std::collections::BTreeSet;
 use stash_engine::{Edit, Error, File, FilePath, Replacement, Version, Written};
 
 use super::editing::{Tag, line, splice, spliced, tags};
-use super::ledger::{Effect, Knowledge, clash};
+use super::ledger::{Effect, Knowledge};
 use super::script::{Action, PATHS, Target, Tweak};
 use super::world::World;
 use super::{Verdict, pointed, require};
-use crate::github;
-
-/// Edits on the website since Stash last pushed. They reach the stash as their sum.
-#[derive(Debug, Default)]
-pub(super) struct Website {
-    head: Option<String>,
-    erased: BTreeSet<Tag>,
-    has_moved: bool,
-}
 
 impl World {
     pub(super) fn act(&mut self, client: usize, action: &Action) -> Verdict {
@@ -34,7 +25,10 @@ impl World {
             other => other?,
         }
         let problems = self.clients[client].stash.status()?.problems;
-        require!(self.is_damaged || problems.is_empty(), "{action:?} left problems: {problems:?}");
+        require!(
+            self.is_damaged || problems.iter().all(|it| !it.kind.is_damage()),
+            "{action:?} left problems: {problems:?}"
+        );
         Ok(())
     }
 
@@ -187,73 +181,14 @@ impl World {
         knows.insert(self.ledger.record(document(version), effect, knows.clone()));
     }
 
-    fn tweaked(&mut self, text: &str, tweaks: &[Tweak]) -> String {
+    pub(super) fn tweaked(&mut self, text: &str, tweaks: &[Tweak]) -> String {
         tweaks.iter().fold(text.to_owned(), |text, tweak| {
             spliced(&text, &splice(&text, *tweak, self.ledger.issue()))
         })
     }
-
-    /// Does the nearest thing to an action that the website offers, if the host has one.
-    pub(super) fn act_outside(&mut self, action: &Action) {
-        let Some(repository) = self.host.repository() else { return };
-        if self.website.head != repository.head() {
-            self.website = Website::default();
-        }
-        let files = repository.rendered();
-        let find = |target: &Target| {
-            resolve(*target, files.keys().map(String::as_str)).replace("e\u{301}", "\u{e9}")
-        };
-        let is_free = |path: &str| files.keys().all(|other| !clash(path, other));
-        // A move is told from its content, so it is sure to be seen as one only when it comes alone.
-        let edit = match action {
-            _ if self.website.has_moved => return,
-            Action::Move(from, to) => {
-                let (from, to) = (find(from), find(&Target::Path(*to)));
-                if self.website.head.is_some() || !files.contains_key(&from) || !is_free(&to) {
-                    return;
-                }
-                self.website.has_moved = true;
-                self.ledger.outside_paths.extend([from.clone(), to.clone()]);
-                github::Edit::rename(from, to)
-            }
-            Action::Delete(target) => {
-                let path = find(target);
-                let Some(content) = files.get(&path) else { return };
-                // Text erased since the last push was never erased from the document.
-                self.ledger.erased.retain(|tag| !self.website.erased.contains(tag));
-                self.ledger.released.extend(tags(content).union(&self.website.erased));
-                self.ledger.outside_paths.insert(path.clone());
-                github::Edit::delete(path)
-            }
-            Action::Write(target, _)
-            | Action::Patch(target, _)
-            | Action::Replace(target, _)
-            | Action::Append(target) => {
-                let path = find(target);
-                let old = match files.get(&path).map(|content| str::from_utf8(content)) {
-                    Some(Ok(text)) => text,
-                    None if is_free(&path) => "",
-                    _ => return,
-                };
-                let new = match action {
-                    Action::Patch(_, tweak) | Action::Replace(_, tweak) => {
-                        self.tweaked(old, &[*tweak])
-                    }
-                    _ => self.tweaked(old, &[Tweak::AddLine(0)]),
-                };
-                let (old, now) = (tags(old.as_bytes()), tags(new.as_bytes()));
-                self.ledger.rewrote(&old, &now);
-                self.website.erased.extend(old.difference(&now));
-                self.ledger.outside_paths.insert(path.clone());
-                github::Edit::write(path, new)
-            }
-            _ => return,
-        };
-        self.website.head = Some(repository.commit("Website", [edit]));
-    }
 }
 
-fn resolve<'a>(target: Target, existing: impl Iterator<Item = &'a str>) -> String {
+pub(super) fn resolve<'a>(target: Target, existing: impl Iterator<Item = &'a str>) -> String {
     let existing: Vec<&str> = existing.filter(|path| *path != pointed::PATH).collect();
     match target {
         Target::Path(index) => PATHS[index],
@@ -269,7 +204,7 @@ fn text_of(file: &Option<File>) -> &str {
     file.as_ref().and_then(File::text).unwrap_or_default()
 }
 
-fn binary(tag: Tag) -> Vec<u8> {
+pub(super) fn binary(tag: Tag) -> Vec<u8> {
     [b"\xff\0", line(tag).as_bytes()].concat()
 }
 

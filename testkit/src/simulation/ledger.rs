@@ -36,9 +36,9 @@ pub(super) struct Ledger {
     inserted: BTreeSet<Tag>,
     /// Taken out of a text by someone who saw them.
     pub(super) erased: BTreeSet<Tag>,
-    /// Deleted on the website, where the ledger cannot tell which document held them.
+    /// Deleted as plain files, where the ledger cannot tell which document held them.
     pub(super) released: BTreeSet<Tag>,
-    /// Paths changed on the website, likewise.
+    /// Paths changed as plain files, likewise.
     pub(super) outside_paths: BTreeSet<String>,
 }
 
@@ -98,13 +98,12 @@ impl Ledger {
             knew.contains(&number) || matches!(other.effect, Effect::Delete(_))
         };
         let is_contested = |(own, path): (usize, &str)| {
-            self.outside_paths.iter().any(|other| clash(path, other))
-                || self.placements(None).any(|(rival, other)| {
-                    let rival_doc = &self.operations[rival].doc;
-                    rival_doc != doc
-                        && clash(path, other)
-                        && (self.are_concurrent(own, rival) || self.is_restless(rival_doc))
-                })
+            self.placements(None).any(|(rival, other)| {
+                let rival_doc = &self.operations[rival].doc;
+                rival_doc != doc
+                    && clash(path, other)
+                    && (self.are_concurrent(own, rival) || self.is_restless(rival_doc))
+            })
         };
         self.on(doc).all(is_settled)
             && !self.is_restless(doc)
@@ -113,7 +112,7 @@ impl Ledger {
 
     /// Whether a repair may put the document at one of its paths again, at any time.
     fn is_restless(&self, doc: &str) -> bool {
-        let is_empty_loser = |(own, path): (usize, &str)| {
+        let has_rival = |(own, path): (usize, &str)| {
             self.placements(None).any(|(rival, other)| {
                 rival != own && clash(path, other) && self.are_concurrent(own, rival)
             })
@@ -129,7 +128,14 @@ impl Ledger {
                 one != other && !harmless && self.are_concurrent(one, other)
             })
         };
-        self.on(doc).any(races) || self.placements(Some(doc)).any(is_empty_loser)
+        let is_outside =
+            |(_, path): (usize, &str)| self.outside_paths.iter().any(|other| clash(path, other));
+        let is_from_outside =
+            !self.on(doc).any(|(_, operation)| matches!(operation.effect, Effect::Create(_)));
+        is_from_outside
+            || self.placements(Some(doc)).any(is_outside)
+            || self.on(doc).any(races)
+            || self.placements(Some(doc)).any(has_rival)
     }
 
     fn on(&self, doc: &str) -> impl Iterator<Item = (usize, &Operation)> {

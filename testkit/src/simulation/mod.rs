@@ -1,7 +1,8 @@
 //! Random scripts for several clients on one remote, and the checks that none lost a write.
 //!
 //! Clients edit a few colliding paths, sync through faults and through each other, restart, join
-//! late and are copied. Every insertion is a unique tag, so once all is quiet a ledger can say
+//! late and are copied, while people edit plain files.
+//! Every insertion is a unique tag, so once all is quiet a ledger can say
 //! which tags must be there exactly once and which must be gone: replicas that all lost the same
 //! edit would agree with each other, but not with the ledger.
 //!
@@ -11,9 +12,11 @@
 mod acting;
 mod ambient;
 mod editing;
+mod files;
 mod gate;
 mod host;
 mod ledger;
+mod people;
 mod pointed;
 mod script;
 mod syncing;

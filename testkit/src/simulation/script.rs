@@ -8,15 +8,24 @@ use proptest::prelude::*;
 
 use crate::github::Fault;
 
-/// Few enough to collide, with a file where a directory is and a name in two Unicode forms.
-pub(super) const PATHS: [&str; 6] =
-    ["a.md", "b.md", "d", "d/a.md", "caf\u{e9}.md", "cafe\u{301}.md"];
+/// Few enough to collide, with a file where a directory is, and names in two cases and two forms.
+pub(super) const PATHS: [&str; 7] =
+    ["a.md", "b.md", "d", "d/a.md", "A.md", "caf\u{e9}.md", "cafe\u{301}.md"];
 
 #[derive(Clone, Debug)]
 pub(super) struct Script {
     pub(super) seed: u64,
     pub(super) clients: usize,
+    /// The file systems of the first clients, which have linked folders.
+    pub(super) folders: Vec<Quirks>,
     pub(super) steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Quirks {
+    pub(super) folds_case: bool,
+    /// Times go in steps of two seconds.
+    pub(super) has_coarse_times: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +40,8 @@ pub(super) enum Step {
     CopyHome(usize),
     /// A person does this on the host's website.
     Outside(Action),
+    /// A person does this in a linked folder; `true` saves by renaming a new file into place.
+    InFolder(usize, Action, bool),
     /// The remote goes back this many pushes.
     Rewind(usize),
     /// One object at the remote turns to garbage.
@@ -97,6 +108,10 @@ pub(super) enum Trouble {
     Rival(usize, Action),
     /// The sync is dropped at its nth await.
     Cancel(usize),
+    /// The process dies at its nth call on the linked folder.
+    Crash(usize),
+    /// A person saves a file just before the nth call on the linked folder.
+    Save(usize, Target),
     /// The host fails the nth request in this way.
     Request(usize, Fault),
 }
@@ -108,11 +123,10 @@ pub(super) fn scripts() -> impl Strategy<Value = Script> {
     let losses =
         prop_oneof![(1..4usize).prop_map(Step::Rewind), index().prop_map(Step::Damage)].boxed();
     let steps = prop_oneof![vec(step(outside), 1..40), vec(step(losses), 1..40)];
-    (any::<u64>().no_shrink(), 2..=5usize, steps).prop_map(|(seed, clients, steps)| Script {
-        seed,
-        clients,
-        steps,
-    })
+    let quirks = any::<(bool, bool)>()
+        .prop_map(|(folds_case, has_coarse_times)| Quirks { folds_case, has_coarse_times });
+    (any::<u64>().no_shrink(), 2..=5usize, vec(quirks, 0..=2), steps)
+        .prop_map(|(seed, clients, folders, steps)| Script { seed, clients, folders, steps })
 }
 
 fn index() -> impl Strategy<Value = usize> {
@@ -129,6 +143,7 @@ fn step(at_the_host: BoxedStrategy<Step>) -> impl Strategy<Value = Step> {
         1 => Just(Step::Join),
         1 => index().prop_map(Step::CopyHome),
         4 => at_the_host,
+        12 => (index(), action(), any::<bool>()).prop_map(|(folder, action, by_rename)| Step::InFolder(folder, action, by_rename)),
     ]
 }
 
@@ -182,6 +197,8 @@ fn trouble() -> impl Strategy<Value = Trouble> {
         3 => (gate(), action()).prop_map(|(gate, action)| Trouble::Meanwhile(gate, action)),
         3 => (index(), action()).prop_map(|(client, action)| Trouble::Rival(client, action)),
         3 => (0..30usize).prop_map(Trouble::Cancel),
+        6 => (0..70usize).prop_map(Trouble::Crash),
+        6 => (0..70usize, index()).prop_map(|(call, file)| Trouble::Save(call, Target::File(file))),
         3 => (0..8usize, proptest::sample::select(faults.to_vec())).prop_map(|(n, fault)| Trouble::Request(n, fault)),
     ]
 }

@@ -1,14 +1,18 @@
 //! Runs one sync through the troubles that a script has in store for it.
 
+use std::collections::BTreeSet;
 use std::pin::{Pin, pin};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
 
 use stash_engine::provider::{RemoteError, RemoteResult};
 use stash_engine::{MassDeletion, SyncOptions};
 
+use super::editing::Tag;
 use super::gate::Stop;
+use super::people::Unseen;
 use super::script::Trouble;
 use super::world::World;
 use super::{Verdict, require};
@@ -32,6 +36,7 @@ impl World {
         let (stash, gate) = (self.clients[client].stash.clone(), self.clients[client].gate.clone());
         let (had, was_published) = (self.clients[client].knows.clone(), self.published.clone());
         let (mut cancel_at, mut stale_head, mut may_be_stale) = (None, None, false);
+        let saves = self.arm_folder(client, troubles);
         for trouble in troubles {
             match (trouble, &self.host.stage.github) {
                 (Trouble::Cancel(at), _) => cancel_at = Some(*at),
@@ -83,6 +88,9 @@ impl World {
         self.clock.advance(Duration::from_secs(if troubles.is_empty() { 1 } else { 120 }));
         self.host.observe().await?;
 
+        if self.disarm_folder(client, saves, matches!(outcome, Some(Ok(_)))).await? {
+            return self.restart(client);
+        }
         match outcome {
             Some(Ok(_)) if !may_be_stale && !self.is_damaged => {
                 self.clients[client].knows.extend(was_published);
@@ -97,6 +105,50 @@ impl World {
             _ => {}
         }
         Ok(())
+    }
+
+    fn arm_folder(&mut self, client: usize, troubles: &[Trouble]) -> Vec<(Tag, Arc<AtomicBool>)> {
+        let mut saves = Vec::new();
+        for trouble in troubles {
+            match (trouble, &self.clients[client].desk) {
+                (Trouble::Crash(call), Some(desk)) => desk
+                    .files
+                    .disk()
+                    .strikes
+                    .push((*call, Box::new(|disk| disk.has_crashed = true))),
+                (Trouble::Save(call, target), _) if saves.is_empty() => {
+                    saves.extend(self.save_during(client, *call, *target))
+                }
+                _ => {}
+            }
+        }
+        saves
+    }
+
+    /// Enters the saves that came about in the ledger, and returns whether the client crashed.
+    async fn disarm_folder(
+        &mut self,
+        client: usize,
+        saves: Vec<(Tag, Arc<AtomicBool>)>,
+        is_synced: bool,
+    ) -> Verdict<bool> {
+        let Some(desk) = &mut self.clients[client].desk else { return Ok(false) };
+        // A dropped sync may have left work on the blocking thread.
+        tokio::task::spawn_blocking(|| ()).await?;
+        let saved: BTreeSet<Tag> = saves
+            .into_iter()
+            .filter(|(_, saved)| saved.load(Relaxed))
+            .map(|(tag, _)| tag)
+            .collect();
+        self.ledger.rewrote(&BTreeSet::new(), &saved);
+        if !saved.is_empty() {
+            desk.note_save();
+        } else if is_synced {
+            desk.unseen = Unseen::default();
+        }
+        let mut disk = desk.files.disk();
+        disk.strikes.clear();
+        Ok(std::mem::take(&mut disk.has_crashed))
     }
 
     async fn at_gate(

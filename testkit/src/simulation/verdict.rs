@@ -63,6 +63,11 @@ impl World {
                 end.show()
             );
             let problems = client.stash.check()?;
+            if let Some(desk) = &client.desk {
+                let skipped: Vec<_> =
+                    problems.iter().map(|problem| problem.subject.clone()).collect();
+                desk.audit(&end.files, &skipped)?;
+            }
             require!(
                 problems.iter().all(|it| !it.kind.is_damage()),
                 "the check found {problems:?}"

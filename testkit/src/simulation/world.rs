@@ -11,10 +11,11 @@ use stash_engine::{
 };
 use tempfile::TempDir;
 
-use super::acting::Website;
+use super::files::MemoryFiles;
 use super::gate::{Gate, Gated};
 use super::host::{Host, Stage};
 use super::ledger::{Knowledge, Ledger};
+use super::people::{Desk, Unseen};
 use super::pointed::{self, Pointed};
 use super::script::{Action, Script, Step, Target, Tweak};
 use super::{SeededEntropy, SimulatedClock, Verdict, require};
@@ -27,7 +28,8 @@ pub(super) struct World {
     pub(super) host: Host,
     pub(super) ledger: Ledger,
     pub(super) pointed: Pointed,
-    pub(super) website: Website,
+    /// The commit that people last left the website at, and what they had done by then.
+    pub(super) website: (Option<String>, Unseen),
     /// Operations that the remote is sure to hold.
     pub(super) published: Knowledge,
     /// The remote has been damaged, so it may lack what the clients hold.
@@ -44,6 +46,7 @@ pub(super) struct Client {
     pub(super) knows: Knowledge,
     /// What it read last, and what it knew then.
     pub(super) read: Option<(FilePath, File, Knowledge)>,
+    pub(super) desk: Option<Desk>,
     root: PathBuf,
 }
 
@@ -60,7 +63,7 @@ impl World {
             host: Host::new(stage, &folder.path().join("host"))?,
             ledger: Ledger::default(),
             pointed: Pointed::default(),
-            website: Website::default(),
+            website: Default::default(),
             published: Knowledge::new(),
             is_damaged: false,
             clock,
@@ -80,6 +83,14 @@ impl World {
             let client = world.join().await?;
             world.clients.push(client);
         }
+        for (client, quirks) in script.folders.iter().enumerate() {
+            let files = Arc::new(MemoryFiles::new(world.clock.clone(), *quirks));
+            let root = world.folder.path().canonicalize()?.join("folder");
+            world.clients[client].desk =
+                Some(Desk { files, root: root.clone(), unseen: Unseen::default() });
+            world.restart(client)?;
+            world.clients[client].stash.link(&root, &Progress::default()).await?;
+        }
         Ok(world)
     }
 
@@ -94,12 +105,7 @@ impl World {
                     self.sync(client, &[]).await?;
                 }
             }
-            Step::Restart(client) => {
-                let (home, gate) =
-                    self.open_home(Some(self.clients[client % count].root.clone()))?;
-                let client = &mut self.clients[client % count];
-                (client.stash, client.gate) = (home.stash(&name()?)?, gate);
-            }
+            Step::Restart(client) => self.restart(client % count)?,
             // Windows deletes no database that is open.
             Step::DeleteIndex(_) if cfg!(windows) => {}
             Step::DeleteIndex(client) => {
@@ -117,6 +123,8 @@ impl World {
                 let (home, gate) = self.open_home(None)?;
                 let original = &self.clients[client % count];
                 crate::copy_folder(&original.root, home.path())?;
+                // The folder stays with the original.
+                let _ = fs::remove_file(home.path().join("notes/link.json"));
                 let (knows, read) = (original.knows.clone(), original.read.clone());
                 self.clients.push(Client {
                     knows,
@@ -124,7 +132,11 @@ impl World {
                     ..Client::new(&home, home.stash(&name()?)?, gate)
                 });
             }
-            Step::Outside(action) => self.act_outside(action),
+            Step::Outside(action) => self.act_on_website(action),
+            Step::InFolder(folder, action, by_rename) => {
+                let folders = self.clients.iter().filter(|client| client.desk.is_some()).count();
+                self.act_in_folder(folder % folders.max(1), action, *by_rename)?;
+            }
             Step::Rewind(pushes) => {
                 self.published.clear();
                 self.host.rewind(*pushes).await?;
@@ -135,6 +147,12 @@ impl World {
                 self.host.damage(*index).await?;
             }
         }
+        Ok(())
+    }
+
+    pub(super) fn restart(&mut self, client: usize) -> Verdict {
+        let (home, gate) = self.open_home(Some(client))?;
+        (self.clients[client].stash, self.clients[client].gate) = (home.stash(&name()?)?, gate);
         Ok(())
     }
 
@@ -157,8 +175,8 @@ impl World {
         Ok(format!("{}:{}", fixture.provider.about().prefix, fixture.location).parse()?)
     }
 
-    /// Opens a home as a new process would, in a new folder unless one is given.
-    fn open_home(&mut self, root: Option<PathBuf>) -> Verdict<(Home, Arc<Gate>)> {
+    /// Opens a home as a new process would, in a new folder unless it is to be a client's.
+    fn open_home(&mut self, client: Option<usize>) -> Verdict<(Home, Arc<Gate>)> {
         self.homes_opened += 1;
         let (number, fixture) = (self.homes_opened, &self.host.stage.fixture);
         let gate = Arc::<Gate>::default();
@@ -173,14 +191,26 @@ impl World {
         options.clock = Arc::new(self.clock.skewed(Duration::from_secs(3600) * (number % 2)));
         options.entropy =
             Arc::new(SeededEntropy::new(u128::from(self.seed) << 32 | u128::from(number)));
-        let root = root.unwrap_or_else(|| self.folder.path().join(number.to_string()));
+        let client = client.map(|client| &self.clients[client]);
+        if let Some(desk) = client.and_then(|client| client.desk.as_ref()) {
+            options.file_system = desk.files.clone();
+        }
+        let root = client
+            .map_or_else(|| self.folder.path().join(number.to_string()), |it| it.root.clone());
         Ok((Home::open(root, options)?, gate))
     }
 }
 
 impl Client {
     fn new(home: &Home, stash: Stash, gate: Arc<Gate>) -> Self {
-        Self { stash, gate, knows: Knowledge::new(), read: None, root: home.path().to_owned() }
+        Self {
+            stash,
+            gate,
+            knows: Knowledge::new(),
+            read: None,
+            desk: None,
+            root: home.path().to_owned(),
+        }
     }
 }
 
