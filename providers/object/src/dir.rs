@@ -1,12 +1,12 @@
 //! The `dir:PATH` provider: a remote in a folder, on a local disk or a network share.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs, io};
 
 use object_store::local::LocalFileSystem;
 use stash_engine::provider::{
-    About, Context, Provider, Remote, RemoteError, RemoteResult, async_trait,
+    About, Context, Provider, Remote, RemoteError, RemoteResult, absolute_path, async_trait,
 };
 
 use crate::bucket::{Bucket, classify};
@@ -38,35 +38,12 @@ impl Provider for DirProvider {
     }
 
     async fn locate(&self, answer: &str, _context: &Context) -> RemoteResult<String> {
-        let path = resolve(answer, env::home_dir()).map_err(|error| unusable(answer, error))?;
-        path.into_os_string().into_string().map_err(|_| unusable(answer, "the path is not UTF-8"))
+        absolute_path(answer, env::home_dir())
     }
 }
 
 fn unusable(location: &str, reason: impl std::fmt::Display) -> RemoteError {
     RemoteError::rejected(format!("Cannot use {location:?} as a folder: {reason}"))
-}
-
-/// The absolute path that a person means. No shell expands the `~` in `dir:~/notes`.
-fn resolve(answer: &str, home: Option<PathBuf>) -> io::Result<PathBuf> {
-    let typed = match Path::new(answer).strip_prefix("~") {
-        Ok(rest) => home.ok_or_else(|| io::Error::other("the home folder is unknown"))?.join(rest),
-        Err(_) if answer.starts_with('~') => {
-            return Err(io::Error::other("only your own home can be written with ~"));
-        }
-        Err(_) => answer.into(),
-    };
-    let mut path = PathBuf::new();
-    for component in std::path::absolute(typed)?.components() {
-        if component == Component::ParentDir {
-            // The parent of a link is its target's. Other links stay, as mounts move behind them.
-            path = path.canonicalize().unwrap_or(path);
-            path.pop();
-        } else {
-            path.push(component);
-        }
-    }
-    Ok(path)
 }
 
 struct Folder(PathBuf);
