@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use stash_engine::provider::{Outside, RemoteResult};
-use stash_repository::{Changes, Commit, ObjectId, Tree, edited_files, last_published, layout};
+use stash_repository::{
+    Changes, Commit, ObjectId, baselines, edited_files, last_published, layout,
+};
 
 use crate::anchor::Snapshot;
 use crate::api::{Reply, shapes};
-use crate::publish::FIRST_MESSAGE;
 use crate::store::GitHubStore;
 
 /// Each commit costs a request to look into. Older edits are credited to the newest author.
@@ -41,14 +42,14 @@ impl GitHubStore {
                 self.anchor.set(before).await?;
                 edited
             }
-            // An amend or a squash can fold edits into the very commit that holds the documents.
-            // Only the engine can tell which files those are, so it is given them all.
             _ => {
-                let mut edited = edited_files(&Tree::default(), &head.tree);
-                let known = since.as_ref().map(|it| [&it.parents[..], &[it.id]].concat());
-                for commit in known.unwrap_or_default() {
-                    edited
-                        .extend(edited_files(&self.earlier(commit, &head).await?.tree, &head.tree));
+                let mut edited = Changes::new();
+                for baseline in baselines(since.as_ref()) {
+                    let before = match baseline {
+                        Some(commit) => self.earlier(commit, &head).await?.tree,
+                        None => Arc::default(),
+                    };
+                    edited.extend(edited_files(&before, &head.tree));
                 }
                 edited
             }
@@ -75,13 +76,11 @@ impl GitHubStore {
         }
     }
 
-    /// For when Stash's last commit is far back, or its message was lost to a squash.
     async fn last_to_write_documents(&self, at: ObjectId) -> RemoteResult<Option<Commit>> {
         let route = format!("commits?sha={at}&path={}&per_page=100", layout::DIRECTORY);
         let log: Vec<shapes::Commit> = self.get(&route).await?;
-        let log = log.into_iter().filter(|found| found.commit.message.trim_end() != FIRST_MESSAGE);
-        let log: Vec<_> = log.map(Commit::from).collect();
-        Ok(log.iter().find(|commit| commit.published).or(log.first()).cloned())
+        let log: Vec<_> = log.into_iter().map(Commit::from).collect();
+        Ok(stash_repository::last_to_write_documents(&log).cloned())
     }
 
     /// The newest of `commits` to touch each edited path. It asks nothing if one person made all.

@@ -11,6 +11,10 @@ use crate::{Changes, ObjectId, Tree, layout};
 /// revert is a person's edit like any other.
 const TRAILER: &str = "Synced-by: Stash";
 
+/// The message of a commit that adds only [`layout::PLACEHOLDER`]. It lacks Stash's mark, since it
+/// may land on top of someone's first push, whose files must still count as theirs.
+pub const PLACEHOLDER_MESSAGE: &str = "Make room for a stash";
+
 /// The whole message of the commits made by the TypeScript client.
 const TYPESCRIPT_MESSAGE: &str = "sync: update stash";
 
@@ -43,6 +47,9 @@ pub struct Commit {
     pub committed: SystemTime,
     /// Whether its message says that Stash made it.
     pub published: bool,
+    /// Whether it is known, by more than its times, to have been amended or rebased.
+    pub rewritten: bool,
+    is_placeholder: bool,
 }
 
 impl Commit {
@@ -56,13 +63,24 @@ impl Commit {
     ) -> Self {
         let message = message.trim_end();
         let marked = message == TYPESCRIPT_MESSAGE || message.lines().next_back() == Some(TRAILER);
-        Self { id, published: marked && parents.len() < 2, parents, author, time, committed: time }
+        let (published, is_placeholder) =
+            (marked && parents.len() < 2, message == PLACEHOLDER_MESSAGE);
+        Self {
+            id,
+            parents,
+            author,
+            time,
+            committed: time,
+            published,
+            rewritten: false,
+            is_placeholder,
+        }
     }
 
     /// Whether it is just as Stash made it, so that its rendered files show its documents.
     pub fn is_pristine(&self) -> bool {
         let delay = self.committed.duration_since(self.time).unwrap_or_default();
-        self.published && delay <= ONE_STEP
+        self.published && !self.rewritten && delay <= ONE_STEP
     }
 }
 
@@ -93,6 +111,28 @@ pub fn last_published(head: ObjectId, commits: &[Commit]) -> (Option<&Commit>, V
     let mut since: Vec<_> = people.into_iter().filter(current).collect();
     since.sort_by_key(|commit| std::cmp::Reverse(commit.time));
     (published.into_iter().filter(current).max_by_key(|commit| commit.time), since)
+}
+
+/// What stands in for [`last_published`] when Stash's last commit is far back, or its message was
+/// lost to a squash. `log` is the commits that changed [`layout::DIRECTORY`], newest first.
+pub fn last_to_write_documents(log: &[Commit]) -> Option<&Commit> {
+    let mut log = log.iter().filter(|commit| !commit.is_placeholder);
+    log.clone().find(|commit| commit.published).or(log.next())
+}
+
+/// The commits to compare a head with, by [`edited_files`], to find all that people did after the
+/// commit `since`. `None` stands for an empty tree.
+pub fn baselines(since: Option<&Commit>) -> Vec<Option<ObjectId>> {
+    match since {
+        None => vec![None],
+        Some(since) if since.is_pristine() => vec![Some(since.id)],
+        // An amend or a squash can fold edits into the very commit that holds the documents. Only
+        // the engine can tell which files those are, so it is given them all.
+        Some(since) => {
+            let commits = since.parents.iter().chain([&since.id]).copied();
+            [None].into_iter().chain(commits.map(Some)).collect()
+        }
+    }
 }
 
 /// The rendered files whose content differs between two trees.

@@ -10,7 +10,10 @@ pub mod layout;
 mod plan;
 mod tree;
 
-pub use crate::history::{Commit, edited_files, last_published, message, outside};
+pub use crate::history::{
+    Commit, PLACEHOLDER_MESSAGE, baselines, edited_files, last_published, last_to_write_documents,
+    message, outside,
+};
 pub use crate::id::{InvalidId, ObjectId};
 pub use crate::plan::{Plan, plan};
 pub use crate::tree::{Changes, Entry, Mode, Tree};

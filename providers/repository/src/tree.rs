@@ -33,7 +33,14 @@ impl Mode {
         matches!(self, Self::File | Self::Executable)
     }
 
-    fn in_tree_object(self) -> &'static str {
+    /// The mode that git prints as `text`.
+    pub fn from_octal(text: &str) -> Option<Self> {
+        let modes = [Self::File, Self::Executable, Self::Symlink, Self::Submodule, Self::Directory];
+        modes.into_iter().find(|mode| mode.octal() == text.trim_start_matches('0'))
+    }
+
+    /// As git writes it in a tree object.
+    pub fn octal(self) -> &'static str {
         match self {
             Self::File => "100644",
             Self::Executable => "100755",
@@ -148,8 +155,7 @@ fn hash_directory<'a>(
                 (&path[start..end], Mode::Directory, id, count)
             }
         };
-        for part in [mode.in_tree_object().as_bytes(), b" ", name.as_bytes(), b"\0", id.as_bytes()]
-        {
+        for part in [mode.octal().as_bytes(), b" ", name.as_bytes(), b"\0", id.as_bytes()] {
             object.extend_from_slice(part);
         }
         entries = &entries[count..];

@@ -10,16 +10,12 @@ use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stash_engine::provider::{Batch, RemoteError, RemoteErrorKind, RemoteResult};
-use stash_repository::{Entry, Mode, ObjectId, Plan, layout};
+use stash_repository::{Entry, Mode, ObjectId, PLACEHOLDER_MESSAGE, Plan, layout};
 
 use self::calls::{Call, Size};
 use crate::anchor::Snapshot;
 use crate::api::{Reply, Request, cannot_write, shapes};
 use crate::store::GitHubStore;
-
-/// The message of the commit that ends a repository's emptiness. It lacks Stash's mark, since it
-/// may land on top of someone's first push, whose files must still count as theirs.
-pub(crate) const FIRST_MESSAGE: &str = "Make room for a stash";
 
 const MUTATION: &str = "mutation($input: CreateCommitOnBranchInput!) \
                         { createCommitOnBranch(input: $input) { commit { oid } } }";
@@ -83,7 +79,8 @@ impl GitHubStore {
             return Err(RemoteError::lost_race());
         }
         let route = self.route(&format!("contents/{}", layout::PLACEHOLDER));
-        let body = json!({ "message": FIRST_MESSAGE, "content": BASE64_STANDARD.encode("\n") });
+        let body =
+            json!({ "message": PLACEHOLDER_MESSAGE, "content": BASE64_STANDARD.encode("\n") });
         let reply = self.client.send(&Request::new(Method::PUT, route).json(body)).await?;
         if !reply.status.is_success() {
             // GitHub asks for the file's `sha` when another replica has just made it.
