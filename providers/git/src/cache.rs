@@ -1,0 +1,139 @@
+//! The bare repository in which a replica reads what it has fetched and builds what it will push.
+//!
+//! Every failure of git here is `Corrupt`, which has the store fetch, and then start afresh.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use stash_engine::provider::{RemoteError, RemoteResult};
+use stash_repository::{Commit, ObjectId, Plan, Tree};
+
+use crate::program::{Git, LOCAL_PATIENCE};
+use crate::{failure, formats, on_disk};
+
+/// The commit fetched or made last. It tells a server what need not be sent.
+pub(crate) const LATEST: &str = "refs/stash/latest";
+
+const HEAD: &str = "ref: refs/heads/unused\n";
+
+/// Each fetch and each commit adds a pack, and every command opens them all.
+const MAX_PACKS: usize = 32;
+
+pub(crate) struct Cache(PathBuf);
+
+impl Cache {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self(folder.join("repository.git"))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A command in the repository, which is laid out first if need be. That is done by hand, since
+    /// `git init` would cost a process and copy the user's template.
+    pub(crate) async fn git(&self) -> RemoteResult<Git> {
+        on_disk(&self.0, |path| {
+            fs::create_dir_all(path.join("objects/pack"))?;
+            fs::create_dir_all(path.join("refs"))?;
+            let is_whole = fs::read(path.join("HEAD")).is_ok_and(|head| head == HEAD.as_bytes());
+            if is_whole { Ok(()) } else { fs::write(path.join("HEAD"), HEAD) }
+        })
+        .await?;
+        Ok(Git::within(&self.0))
+    }
+
+    /// Clears away what a killed git left, and merges small packs. It precedes every write.
+    pub(crate) async fn tidy(&self) -> RemoteResult<()> {
+        if on_disk(&self.0, |path| Ok(sweep(path))).await? > MAX_PACKS {
+            let merged =
+                self.ask(&["repack", "-d", "-n", "-q", "--geometric=2"], b"", |_| Some(()));
+            if let Err(error) = merged.await {
+                tracing::warn!(%error, "the git cache could not be repacked");
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn clear(&self) -> RemoteResult<()> {
+        on_disk(&self.0, |path| match fs::remove_dir_all(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            other => other,
+        })
+        .await
+    }
+
+    pub(crate) async fn has(&self, commit: ObjectId) -> bool {
+        self.ask(&["cat-file", "-e", &commit.to_string()], b"", |_| Some(())).await.is_ok()
+    }
+
+    pub(crate) async fn tree(&self, commit: ObjectId) -> RemoteResult<Tree> {
+        self.ask(&["ls-tree", "-r", "-l", "-z", &commit.to_string()], b"", formats::tree).await
+    }
+
+    pub(crate) async fn blobs(&self, ids: &[ObjectId]) -> RemoteResult<Vec<Vec<u8>>> {
+        self.ask(&["cat-file", "--batch", "--buffer"], lines(ids).as_bytes(), formats::blobs).await
+    }
+
+    /// The commits that lead to `head`, newest first, as narrowed by options of `rev-list`.
+    pub(crate) async fn log(&self, head: ObjectId, only: &[&str]) -> RemoteResult<Vec<Commit>> {
+        let start = ["rev-list", "--encoding=UTF-8", formats::COMMIT_FORMAT, &head.to_string()];
+        self.ask(&[&start, only].concat(), b"", formats::commits).await
+    }
+
+    /// Each path that the commits touch, with the first of them that does.
+    pub(crate) async fn touched(&self, by: &[ObjectId]) -> RemoteResult<HashMap<String, ObjectId>> {
+        let args = ["diff-tree", "--stdin", "--root", "--no-renames", "-r", "-z"];
+        self.ask(&args, lines(by).as_bytes(), formats::touched).await
+    }
+
+    pub(crate) async fn commit(
+        &self,
+        parent: Option<ObjectId>,
+        plan: &Plan<'_>,
+        message: &str,
+        time: SystemTime,
+    ) -> RemoteResult<ObjectId> {
+        self.tidy().await?;
+        let stream = formats::import(LATEST, parent, plan, message, time);
+        // Deltas between unrelated files would only take time.
+        self.ask(&["fast-import", "--quiet", "--depth=0"], &stream, formats::id).await
+    }
+
+    async fn ask<T>(
+        &self,
+        args: &[&str],
+        input: &[u8],
+        parse: fn(&[u8]) -> Option<T>,
+    ) -> RemoteResult<T> {
+        let output = self.git().await?.args(args).run(input, LOCAL_PATIENCE).await?;
+        output.succeeded.then(|| parse(&output.stdout)).flatten().ok_or_else(|| {
+            let (place, said) = (self.0.display(), failure::quote(&output.stderr));
+            let said = if said.is_empty() { "an object is missing" } else { &said };
+            RemoteError::corrupt(format!("git failed in {place}: {said}"))
+        })
+    }
+}
+
+fn lines(ids: &[ObjectId]) -> String {
+    ids.iter().map(|id| format!("{id}\n")).collect()
+}
+
+/// Removes remains, and counts the packs. Only one process at a time syncs through a cache, so no
+/// lock in it is a live one.
+fn sweep(repository: &Path) -> usize {
+    let folders = ["", "refs/stash", "objects/pack"].map(|name| repository.join(name));
+    let mut packs = 0;
+    for entry in folders.iter().flat_map(fs::read_dir).flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        packs += usize::from(name.ends_with(".pack"));
+        if ["tmp_", ".tmp-", "fast_import_crash_"].iter().any(|start| name.starts_with(start))
+            || [".lock", ".keep"].iter().any(|end| name.ends_with(end))
+        {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+    packs
+}

@@ -1,0 +1,99 @@
+//! The git commands that talk to the remote.
+
+use std::fs;
+use std::time::Duration;
+
+use stash_engine::provider::{RemoteError, RemoteErrorKind, RemoteResult};
+use stash_repository::ObjectId;
+
+use crate::cache::{Cache, LATEST};
+use crate::failure::{classify, refusal};
+use crate::formats::{self, Tip};
+use crate::location::Location;
+use crate::on_disk;
+use crate::program::{Git, Output};
+
+/// Transfers are run with `--progress`, so only a stalled one outlasts `patience`.
+pub(crate) struct Transport {
+    pub(crate) location: Location,
+    pub(crate) patience: Duration,
+}
+
+impl Transport {
+    /// The default branch and its commit, or `None` if the repository is empty.
+    pub(crate) async fn look(&self, cache: &Cache) -> RemoteResult<Option<Tip>> {
+        let git = cache.git().await?.args(["ls-remote", "--symref"]);
+        let listing = self.require(self.run(git, &["HEAD", "refs/heads/*"]).await?)?;
+        formats::tip(&listing).map_err(|reason| {
+            RemoteError::rejected(format!("Cannot use {}: {reason}", self.location.as_str()))
+        })
+    }
+
+    /// The branch that an empty repository expects first, which only a clone is told.
+    pub(crate) async fn first_branch(&self, cache: &Cache) -> RemoteResult<String> {
+        let clone = cache.path().join("empty.git");
+        let remove = || on_disk(&clone, |path| Ok(fs::remove_dir_all(path).ok()));
+        remove().await?;
+        let git = Git::new().args(["clone", "--bare", "--no-local", "--depth=1", "--template="]);
+        let git = git.args(["--progress", "--", self.location.as_str()]).args([&clone]);
+        self.require(git.run(b"", self.patience).await?)?;
+        let head =
+            Git::within(&clone).args(["symbolic-ref", "HEAD"]).run(b"", self.patience).await?;
+        remove().await?;
+        let branch = self.require(head)?.trim().to_owned();
+        formats::is_branch(&branch).then_some(branch).ok_or_else(RemoteError::lost_race)
+    }
+
+    pub(crate) async fn fetch(&self, cache: &Cache, branch: &str) -> RemoteResult<()> {
+        cache.tidy().await?;
+        let git = cache.git().await?.args(["fetch", "--progress", "--no-tags", "--no-prune"]);
+        let git = git.args(["--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"]);
+        let output = self.run(git, &[&format!("+{branch}:{LATEST}")]).await?;
+        if !output.succeeded && output.stderr.contains("couldn't find remote ref") {
+            return Err(RemoteError::lost_race());
+        }
+        self.require(output).map(drop)
+    }
+
+    /// Moves `branch` forward to `commit`. It is never forced.
+    pub(crate) async fn push(
+        &self,
+        cache: &Cache,
+        commit: ObjectId,
+        branch: &str,
+    ) -> RemoteResult<()> {
+        let git = cache.git().await?.args(["push", "--porcelain", "--progress", "--no-verify"]);
+        let git = git.args(["--no-signed", "--no-follow-tags", "--recurse-submodules=no"]);
+        let output = self.run(git, &[&format!("{commit}:{branch}")]).await?;
+
+        let (url, printed) = (self.location.as_str(), String::from_utf8_lossy(&output.stdout));
+        let verdict = printed.lines().find_map(|line| line.rsplit_once('\t')).unwrap_or_default().1;
+        // If it is up to date, another replica made the very same commit, and that one has won.
+        if verdict.starts_with("[rejected]") || verdict.starts_with("[up to date]") {
+            return Err(RemoteError::lost_race());
+        }
+        if verdict.starts_with("[remote rejected]") {
+            return Err(refusal(url, &format!("{}\n{verdict}", output.stderr)));
+        }
+        match self.require(output) {
+            // To someone who may only read, some servers say that there is nothing to push to.
+            Err(error) if error.kind() == RemoteErrorKind::NotFound => {
+                self.look(cache).await?;
+                Err(RemoteError::auth(format!("You may read {url}, but not push to it")))
+            }
+            other => other.map(drop),
+        }
+    }
+
+    async fn run(&self, git: Git, references: &[&str]) -> RemoteResult<Output> {
+        git.args(["--", self.location.as_str()]).args(references).run(b"", self.patience).await
+    }
+
+    fn require(&self, output: Output) -> RemoteResult<String> {
+        if output.succeeded {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        } else {
+            Err(classify(self.location.as_str(), &output.stderr))
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Git's own servers on loopback: `git daemon`, and `git http-backend` behind a password.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+
+use stash_engine::provider::RemoteErrorKind::{Auth, Network, NotFound, RateLimited};
+use stash_engine::provider::{Context, RemoteErrorKind};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpListener;
+use wiremock::matchers::any;
+use wiremock::{Mock, MockServer, Request, ResponseTemplate};
+
+use crate::rig::{Rig, open, plain_git};
+
+/// Ada's password. She may push, and anyone else with it may only read.
+pub(crate) const PASSWORD: &str = "s3cret";
+const ADA: &str = "Basic YWRhOnMzY3JldA==";
+const BOB: &str = "Basic Ym9iOnMzY3JldA==";
+
+/// Serves the rig's folder over HTTP.
+pub(crate) async fn http(rig: &Rig) -> MockServer {
+    let root = rig.path("");
+    let server = MockServer::start().await;
+    let respond = move |request: &Request| {
+        let is_push = request.url.as_str().contains("receive-pack");
+        match request.headers.get("authorization").map(|value| value.to_str().unwrap()) {
+            Some(BOB) if is_push => ResponseTemplate::new(403),
+            Some(ADA | BOB) => backend(&root, request),
+            _ => {
+                ResponseTemplate::new(401).insert_header("www-authenticate", "Basic realm=\"git\"")
+            }
+        }
+    };
+    Mock::given(any()).respond_with(respond).mount(&server).await;
+    server
+}
+
+fn backend(root: &Path, request: &Request) -> ResponseTemplate {
+    let header = |name| request.headers.get(name).map_or("", |value| value.to_str().unwrap());
+    let mut command = plain_git();
+    command.arg("http-backend").env("GIT_PROJECT_ROOT", root).envs([
+        ("GIT_HTTP_EXPORT_ALL", "1"),
+        ("REMOTE_USER", "user"),
+        ("REQUEST_METHOD", request.method.as_str()),
+        ("PATH_INFO", request.url.path()),
+        ("QUERY_STRING", request.url.query().unwrap_or_default()),
+        ("CONTENT_TYPE", header("content-type")),
+        ("HTTP_CONTENT_ENCODING", header("content-encoding")),
+        ("GIT_PROTOCOL", header("git-protocol")),
+    ]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(&request.body).unwrap();
+    let output = child.wait_with_output().unwrap().stdout;
+    let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
+    let head = str::from_utf8(&output[..end]).unwrap();
+    let field = |name| head.lines().find_map(|line| line.strip_prefix(name));
+    ResponseTemplate::new(field("Status: ").map_or(200, |it| it[..3].parse::<u16>().unwrap()))
+        .set_body_raw(&output[end + 4..], field("Content-Type: ").unwrap_or("text/plain"))
+}
+
+/// Serves the rig's folder at the returned `git://` address until the test ends. Each connection is
+/// handed to a daemon of its own, so no port is guessed and no process stays behind.
+#[cfg(unix)]
+async fn daemon(rig: &Rig) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (address, root) = (listener.local_addr().unwrap(), rig.path(""));
+    tokio::spawn(async move {
+        loop {
+            let socket = listener.accept().await.unwrap().0.into_std().unwrap();
+            socket.set_nonblocking(false).unwrap();
+            let socket = std::os::fd::OwnedFd::from(socket);
+            let mut command = tokio::process::Command::from(plain_git());
+            command.args(["daemon", "--inetd", "--export-all", "--log-destination=none"]);
+            command.arg(format!("--base-path={}", root.display()));
+            command.stdin(socket.try_clone().unwrap()).stdout(socket).spawn().unwrap();
+        }
+    });
+    format!("git://{address}")
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_stash_lives_on_a_daemon_and_stays_readable_when_pushes_are_turned_off() {
+    let rig = Rig::new();
+    let key = format!("git:{}/notes.git", daemon(&rig).await);
+    let error = rig.machine("a").create(&key).await.unwrap_err();
+    assert!(error.to_string().contains("Create an empty private repository"), "{error}");
+
+    rig.init("trunk");
+    rig.git(&["config", "daemon.receivepack", "true"]);
+    let (a, b) = rig.pair(&key, &[("a.md", "one\ntwo\n")]).await;
+    a.write("a.md", "ONE\ntwo\n");
+    b.write("a.md", "one\nTWO\n");
+    tokio::try_join!(a.sync(), b.sync()).unwrap();
+    crate::rig::assert_settles([&a, &b], &[("a.md", "ONE\nTWO\n")]).await;
+    assert_eq!(rig.git(&["show", "trunk:a.md"]), "ONE\nTWO");
+
+    rig.git(&["config", "daemon.receivepack", "false"]);
+    rig.machine("c").join(&key, false).await.unwrap();
+    a.write("b.md", "b");
+    assert_eq!(a.sync().await.unwrap_err().remote_kind(), Some(Auth));
+    let error = a.0.delete(&"notes".parse().unwrap(), true).await.unwrap_err();
+    assert!(error.to_string().contains("Delete the repository on the host"), "{error}");
+}
+
+async fn failure(rig: &Rig, url: &str) -> RemoteErrorKind {
+    rig.store(&format!("{url}/notes.git")).head(None).await.unwrap_err().kind()
+}
+
+#[tokio::test]
+async fn http_statuses_are_told_apart() {
+    let rig = Rig::new();
+    for (status, kind) in [(403, Auth), (404, NotFound), (429, RateLimited(None)), (503, Network)] {
+        let server = MockServer::start().await;
+        Mock::given(any()).respond_with(ResponseTemplate::new(status)).mount(&server).await;
+        assert_eq!(failure(&rig, &server.uri()).await, kind);
+    }
+}
+
+#[tokio::test]
+async fn a_silent_server_is_given_up_on_and_a_dropped_call_hangs_up() {
+    let rig = Rig::new();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("git://{}/notes.git", listener.local_addr().unwrap());
+
+    let store = rig.store(&url);
+    let mut connection = tokio::select! {
+        accepted = listener.accept() => accepted.unwrap().0,
+        answer = store.head(None) => panic!("{answer:?}"),
+    };
+    // Only git's death ends this, with or without a reset.
+    connection.read_to_end(&mut Vec::new()).await.ok();
+
+    let context = Context::new(rig.path("cache")).with_setting("timeout_secs", "1");
+    let error = open(&url, &context).head(None).await.unwrap_err();
+    assert!(error.kind() == Network && error.to_string().contains("timeout_secs"), "{error}");
+}
