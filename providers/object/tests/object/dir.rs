@@ -12,11 +12,13 @@ use tempfile::{TempDir, tempdir};
 
 use crate::{batch, open};
 
-stash_testkit::conformance!(|| {
+stash_testkit::conformance!(fixture);
+
+pub(crate) fn fixture() -> Fixture {
     let scratch = tempdir().unwrap();
     let folder = scratch.path().join("not yet/100%20 caf\u{e9} #1");
     Fixture::new(DirProvider, folder.to_str().unwrap()).keep(scratch)
-});
+}
 
 /// A store in the folder `remote` of `scratch`.
 fn store_in(scratch: &TempDir) -> Arc<dyn Store> {

@@ -5,6 +5,7 @@ mod crowd;
 mod dir;
 mod minio;
 mod s3;
+mod simulation;
 
 use std::sync::Arc;
 

@@ -16,7 +16,7 @@ const LOCATION: &str = "bucket/team/100% caf\u{e9} + more";
 
 stash_testkit::conformance!(fixture, ignore = "needs minio");
 
-async fn fixture() -> Fixture {
+pub(crate) async fn fixture() -> Fixture {
     let minio = Minio::start().await;
     let mut fixture = Fixture::new(S3Provider, LOCATION);
     for (name, value) in &minio.settings {
