@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::disk::{Layout, Stamp, parent};
 use crate::error::At;
 use crate::folder::{Folder, Ignore, NodeKind};
-use crate::{Error, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json};
+use crate::{Error, Key, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json};
 
 /// The file in a linked folder that names its stash. Without it, an unmounted disk would look like
 /// the deletion of every file.
@@ -142,6 +142,9 @@ impl Stash {
         if root.components().any(|part| part.as_os_str().eq_ignore_ascii_case(".git")) {
             return refuse("it is inside a .git directory".to_owned());
         }
+        if let Some(remote) = self.remote_overlapping(root)? {
+            return refuse(format!("it overlaps the stash's remote, {remote}"));
+        }
         let folder = self.folder(root);
         let mut nearby: Vec<PathBuf> = root.ancestors().map(Path::to_owned).collect();
         match folder.stat("")? {
@@ -170,6 +173,16 @@ impl Stash {
             Some(other) => refuse(format!("it overlaps the linked folder {}", other.display())),
             None => Ok(()),
         }
+    }
+
+    /// The stash's remote, if that is a path in or around `root`. Each sync would then take in the
+    /// files that the last one wrote, without end.
+    pub(super) fn remote_overlapping(&self, root: &Path) -> Result<Option<Key>> {
+        let overlaps = |remote: PathBuf| remote.starts_with(root) || root.starts_with(remote);
+        Ok(self.key()?.filter(|key| {
+            let location = Path::new(key.location());
+            location.is_absolute() && resolve(location).is_ok_and(overlaps)
+        }))
     }
 
     fn own_folder(&self) -> Result<PathBuf> {

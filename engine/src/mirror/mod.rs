@@ -106,6 +106,13 @@ impl Stash {
 
     fn begin_round<'a>(&'a self, link: &'a Link, options: &'a SyncOptions) -> Result<Round<'a>> {
         let (name, folder) = (self.name(), self.folder(&link.folder));
+        if let Some(remote) = self.remote_overlapping(&link.folder)? {
+            return Err(Error::Link(format!(
+                "Paused: {} overlaps the stash's remote, {remote}. Connect another remote, or run \
+                 `stash unlink {name}`",
+                link.folder.display()
+            )));
+        }
         let is_marked = self.is_marked(folder)?;
         if !is_marked && options.mass_deletion == MassDeletion::Pause {
             return Err(Error::Link(format!(
