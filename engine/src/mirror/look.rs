@@ -56,6 +56,9 @@ impl Look {
             }
         }
         unreadable.into_iter().for_each(|skipped| look.survey.skip(skipped));
+        for skipped in look.survey.skipped.iter_mut().filter(|skipped| !skipped.ignored) {
+            skipped.reason += ". Change that, or list it in .stashignore";
+        }
         Ok(look)
     }
 
