@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
+use notify::RecommendedWatcher;
 use stash_engine::{Home, Session, SessionOptions};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +14,7 @@ use crate::guard::Guard;
 use crate::listen::listen;
 use crate::presence::Presence;
 use crate::routes::{Site, router};
-use crate::{Error, log};
+use crate::{Error, log, mirror};
 
 /// How long requests in flight get to finish, so that a stalled client cannot prevent a stop.
 const GRACE: Duration = Duration::from_secs(15);
@@ -83,6 +84,7 @@ impl Daemon {
             () = termination => stopping.cancel(),
             () = stopping.cancelled() => {}
             () = session.keep_synced() => {}
+            () = mirror::keep_mirrored::<RecommendedWatcher>(&session) => {}
             () = log::keep_small(&home) => {}
         }
         if tokio::time::timeout(GRACE, servers.join_all()).await.is_err() {

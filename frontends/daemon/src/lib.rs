@@ -1,4 +1,4 @@
-//! Stash's background process: MCP over HTTP, and the sync loop.
+//! Stash's background process: MCP over HTTP, the sync loop, and the watch on linked folders.
 //!
 //! A [`Daemon`] serves one home, and a home has at most one. Other processes find it with
 //! [`running`] and end it with [`stop`]. Detaching from the terminal and installing a `tracing`
@@ -11,8 +11,10 @@ mod folder;
 mod guard;
 mod listen;
 mod log;
+mod mirror;
 mod presence;
 mod routes;
+mod watch;
 
 pub use crate::control::{is_healthy, stop};
 pub use crate::daemon::{Daemon, DaemonOptions};
