@@ -97,7 +97,7 @@ impl Stash {
         }
         if now != link {
             now.paused.as_ref().inspect(
-                |why| tracing::warn!(stash = %self.name(), why, "the folder is not mirrored"),
+                |why| tracing::info!(stash = %self.name(), why, "the folder is not mirrored"),
             );
             now.save(&self.shared.layout)?;
         }
