@@ -24,8 +24,18 @@ pub(crate) fn open_home() -> Result<Home> {
     Ok(Home::open(root, options)?)
 }
 
-pub(crate) fn default_home() -> Option<PathBuf> {
+fn default_home() -> Option<PathBuf> {
     Some(env::home_dir()?.join(".stash"))
+}
+
+pub(crate) fn user_folder() -> Result<PathBuf> {
+    env::home_dir().ok_or_else(|| Failure::new("Cannot find your home folder"))
+}
+
+/// Where programs that follow the XDG convention keep their settings.
+pub(crate) fn config_folder() -> Result<PathBuf> {
+    let given = path_variable("XDG_CONFIG_HOME").filter(|path| path.is_absolute());
+    given.map_or_else(|| Ok(user_folder()?.join(".config")), Ok)
 }
 
 /// The path in a variable, unless it is blank. A leading `~` is expanded, since a variable that is
@@ -40,6 +50,27 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
 
 pub(crate) fn executable() -> Result<PathBuf> {
     env::current_exe().map_err(|error| Failure::new(error).about("Cannot find this program"))
+}
+
+/// What another program needs to run this one on the same home, without the shell's variables.
+pub(crate) struct Launch {
+    pub(crate) program: String,
+    /// `None` for the default.
+    pub(crate) home: Option<String>,
+}
+
+impl Launch {
+    pub(crate) fn of(home: &Home) -> Result<Self> {
+        let text = |path: &Path| match path.to_str() {
+            Some(text) => Ok(text.to_owned()),
+            None => Err(Failure::new(format_args!(
+                "The path {} is not Unicode, so another program's settings cannot hold it",
+                path.display()
+            ))),
+        };
+        let own_home = Some(home.path()).filter(|path| Some(*path) != default_home().as_deref());
+        Ok(Self { program: text(&executable()?)?, home: own_home.map(text).transpose()? })
+    }
 }
 
 /// Runs `work` on this thread. Commands that stay local never call it, and so start no runtime.

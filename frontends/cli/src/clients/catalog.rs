@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::process::{HOME_VARIABLE, path_variable};
+use crate::process::{HOME_VARIABLE, config_folder, path_variable, user_folder};
 
 /// The daemon tells callers apart by this, and remembers what each has read.
 pub(super) const AUTHOR_HEADER: &str = "X-Stash-Author";
@@ -51,9 +51,7 @@ pub(crate) struct Folders {
 
 impl Folders {
     pub(crate) fn of_user() -> Result<Self> {
-        let home = env::home_dir().ok_or_else(|| Failure::new("Cannot find your home folder"))?;
-        let xdg = path_variable("XDG_CONFIG_HOME").filter(|path| path.is_absolute());
-        let xdg = xdg.unwrap_or_else(|| home.join(".config"));
+        let (home, xdg) = (user_folder()?, config_folder()?);
         let native = match env::consts::OS {
             "macos" => home.join("Library/Application Support"),
             "windows" => path_variable("APPDATA").unwrap_or_else(|| home.join(r"AppData\Roaming")),

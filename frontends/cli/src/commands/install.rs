@@ -8,7 +8,7 @@ use stash_engine::Home;
 
 use crate::clients::{Client, Folders, Outcome, Server};
 use crate::failure::{Failure, Result};
-use crate::process::{default_home, executable};
+use crate::process::Launch;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -101,16 +101,7 @@ impl Install {
 }
 
 fn stdio(home: &Home) -> Result<Server> {
-    let text = |path: &Path| match path.to_str() {
-        Some(text) => Ok(text.to_owned()),
-        None => Err(Failure::new(format_args!(
-            "The path {} is not Unicode, so a client's settings cannot hold it",
-            path.display()
-        ))),
-    };
-    // A client started from a desktop does not have the shell's variables.
-    let own_home = Some(home.path()).filter(|path| Some(*path) != default_home().as_deref());
-    Ok(Server::Stdio { program: text(&executable()?)?, home: own_home.map(text).transpose()? })
+    Launch::of(home).map(|Launch { program, home }| Server::Stdio { program, home })
 }
 
 #[cfg(unix)]

@@ -1,7 +1,7 @@
 //! `create`, `join`, `connect` and `delete`.
 
 use clap::Args;
-use stash_engine::{Error, Home, JoinOptions, Key, Stash, StashName};
+use stash_engine::{Error, Home, JoinOptions, Key, Stash, StashName, Status};
 
 use super::{stash, stash_name, sync};
 use crate::failure::{Failure, Result, quoted};
@@ -159,6 +159,7 @@ impl Delete {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let stash = stash(home, &self.name)?;
         let (name, key) = (stash.name(), stash.key()?);
+        let link = stash.linked().ok().flatten();
         warn_of_loss(&stash, out);
         let remote = if self.yes { self.remote } else { self.confirm(name, key.as_ref())? };
         out.with_progress(format_args!("Deleting {name}"), |_| {
@@ -168,6 +169,9 @@ impl Delete {
             Some(key) if remote => out.line(format_args!("Deleted {name} and its remote, {key}")),
             Some(key) => out.line(format_args!("Deleted {name}; its remote, {key}, was kept")),
             None => out.line(format_args!("Deleted {name}")),
+        }
+        if let Some(link) = link {
+            out.line(format_args!("Its linked folder, {}, was kept", link.folder.display()));
         }
         Ok(())
     }
@@ -200,6 +204,10 @@ impl Delete {
 fn warn_of_loss(stash: &Stash, out: &mut Terminal) {
     let name = stash.name();
     match stash.status() {
+        Ok(Status { key: None, link: Some(link), files: 1.., .. }) => out.warn(format_args!(
+            "{name} has no remote, so its history goes, and any change that has not reached {}",
+            link.folder.display()
+        )),
         Ok(status) if status.key.is_none() && status.files > 0 => out.warn(format_args!(
             "{name} has no remote, so this is the only copy of its {}",
             count(status.files, "file")

@@ -3,11 +3,13 @@
 mod auth;
 mod daemon;
 mod files;
+mod folder;
 mod history;
 mod install;
 mod lifecycle;
 mod mcp;
 mod search;
+mod service;
 mod status;
 mod sync;
 mod transfer;
@@ -49,10 +51,14 @@ enum Command {
     List(status::List),
     /// Show the daemon and the state of each stash
     Status(status::Status),
-    /// Exchange changes with the remotes
+    /// Exchange changes with the remotes and the linked folders
     Sync(sync::Sync),
     /// Verify every document and reference
     Check(status::Check),
+    /// Keep a stash and a real folder alike, in both directions
+    Link(folder::LinkFolder),
+    /// End a stash's link; the folder keeps its files
+    Unlink(folder::Unlink),
 
     /// List a directory, or the stashes
     Ls(files::Ls),
@@ -90,6 +96,9 @@ enum Command {
     Start(daemon::Start),
     /// Stop the daemon, once it has pushed what is pending
     Stop,
+    /// Have the daemon start at login, or no longer
+    #[command(subcommand)]
+    Service(service::Service),
 
     /// Check and save the credentials for a provider
     Auth(auth::Auth),
@@ -125,6 +134,8 @@ impl Cli {
             Command::Status(it) => it.run(&open_home()?, out),
             Command::Sync(it) => it.run(&open_home()?, out),
             Command::Check(it) => it.run(&open_home()?, out),
+            Command::Link(it) => it.run(&open_home()?, out),
+            Command::Unlink(it) => it.run(&open_home()?, out),
             Command::Ls(it) => it.run(&open_home()?, out),
             Command::Cat(it) => it.run(&open_home()?, out),
             Command::Write(it) => it.run(&open_home()?, out),
@@ -142,6 +153,7 @@ impl Cli {
             Command::Mcp(it) => it.run(open_home()?),
             Command::Start(it) => it.run(open_home()?, out),
             Command::Stop => daemon::stop(&open_home()?, out),
+            Command::Service(it) => it.run(&open_home()?, out),
             Command::Auth(it) => it.run(&open_home()?, out),
             Command::Providers(it) => it.run(&open_home()?, out),
             Command::Completions { shell } => {

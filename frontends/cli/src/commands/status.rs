@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use stash_daemon::Running;
 use stash_engine::{Error, Home, Key, Problem, Stash, StashName};
 
-use super::{Format, selection};
+use super::{Format, folder, selection};
 use crate::failure::{Failure, Result};
 use crate::process::block_on;
 use crate::terminal::wording::{count, json_time, local_time};
@@ -51,15 +51,26 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let survey = Survey::of(home, None, Stash::key)?;
+        let survey = Survey::of(home, None, |stash| {
+            Ok((stash.key()?, stash.linked()?.map(|link| link.folder.display().to_string())))
+        })?;
         if self.format.json {
-            out.json(&json!({ "stashes": survey.json(|key| json!({ "key": key })) }));
+            let stashes = survey.json(|found| {
+                json!({ "key": found.map(|(key, _)| key), "folder": found.map(|(_, folder)| folder) })
+            });
+            out.json(&json!({ "stashes": stashes }));
         } else if survey.0.is_empty() {
             out.note(NO_STASHES);
         } else {
-            out.table(survey.0.iter().map(|(name, key)| match key {
-                Ok(key) => [name.to_string(), remote(key.as_ref()).to_owned()],
-                Err(error) => [name.to_string(), format!("(cannot be opened: {error})")],
+            out.table(survey.0.iter().map(|(name, found)| match found {
+                Ok((key, folder)) => [
+                    name.to_string(),
+                    remote(key.as_ref()).to_owned(),
+                    folder.clone().unwrap_or_default(),
+                ],
+                Err(error) => {
+                    [name.to_string(), format!("(cannot be opened: {error})"), String::new()]
+                }
             }));
         }
         Ok(())
@@ -125,6 +136,7 @@ fn status_json(status: Option<&stash_engine::Status>) -> Value {
         "last_sync": status.and_then(|it| it.last_sync).map(json_time),
         "last_error": status.map(|it| &it.last_error),
         "paused_until": status.and_then(|it| it.paused_until).map(json_time),
+        "link": status.map(|it| &it.link),
         "problems": status.map(|it| &it.problems),
     })
 }
@@ -134,6 +146,8 @@ fn status_rows(name: &StashName, status: &stash_engine::Status) -> Vec<(&'static
         ("Remote", status.key.as_ref().map_or("none", Key::as_ref).to_owned()),
         ("Files", status.files.to_string()),
     ];
+    rows.extend(status.link.as_ref().map(|link| ("Folder", link.folder.display().to_string())));
+    rows.extend(status.link.as_ref().and_then(folder::ignored).map(|paths| ("Ignored", paths)));
     if status.key.is_some() {
         rows.push(("Last sync", status.last_sync.map_or("never".to_owned(), local_time)));
         rows.push(("Pending", count(status.pending, "file")));

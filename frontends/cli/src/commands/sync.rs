@@ -35,7 +35,7 @@ impl Sync {
 
     fn sync(&self, home: &Home, name: &StashName, out: &mut Terminal) -> Result {
         let stash = home.stash(name)?;
-        if stash.key()?.is_none() {
+        if stash.key()?.is_none() && stash.linked()?.is_none() {
             out.line(format_args!("{name}: local, so there is nothing to sync"));
             return Ok(());
         }
@@ -57,12 +57,16 @@ impl Sync {
 }
 
 pub(super) fn summary(report: &SyncReport) -> String {
-    match (report.received, report.sent) {
-        (0, 0) => "up to date".to_owned(),
-        (received, 0) => format!("received {}", count(received, "file")),
-        (0, sent) => format!("sent {}", count(sent, "file")),
-        (received, sent) => format!("received {}, sent {sent}", count(received, "file")),
-    }
+    let steps = [
+        ("took in", report.taken_in),
+        ("received", report.received),
+        ("sent", report.sent),
+        ("wrote out", report.written_out),
+    ];
+    let mut steps = steps.into_iter().filter(|(_, number)| *number > 0);
+    let Some((verb, number)) = steps.next() else { return "up to date".to_owned() };
+    let others: String = steps.map(|(verb, number)| format!(", {verb} {number}")).collect();
+    format!("{verb} {}{others}", count(number, "file"))
 }
 
 /// A sync can succeed and still leave something that a person should see.
