@@ -69,6 +69,8 @@ pub(crate) enum Step {
     Bury(DocId, Tombstone),
     /// Clears the `revived` mark, leaving the entry in place so that a concurrent move still wins.
     Acknowledge(FilePath),
+    /// Gives a new stash the id that tells it from others.
+    Identify(DocId),
 }
 
 /// What a change to the structure meant for one file, for its history.
@@ -117,6 +119,7 @@ impl Plan {
 
     /// Puts a new document in the place of the one that the tombstone is for.
     pub(crate) fn supersede(&mut self, old: &DocId, tombstone: Tombstone, new: Entry) {
+        self.steps.push(Step::Remove(tombstone.path.to_string()));
         self.steps.push(Step::Put(tombstone.path.clone(), new));
         self.steps.push(Step::Bury(old.clone(), tombstone));
     }

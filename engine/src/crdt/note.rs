@@ -2,15 +2,16 @@
 
 use std::cell::Cell;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::FilePath;
 use crate::names::DocId;
 use crate::tree::FileEvent;
 
 /// The message of a change, stored as JSON. Changes made by other programs have none.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Note {
     /// The person or agent.
     pub(crate) by: String,
@@ -50,8 +51,22 @@ impl Note {
         Self { intent: Some(intent), ..Self::default() }
     }
 
+    /// Each field and event stands alone, so that a later version can add values to one.
     pub(super) fn parse(message: Option<&str>) -> Self {
-        message.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
+            T::deserialize(value).unwrap_or_default()
+        }
+        let json: Value =
+            message.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        Self {
+            by: read(&json["by"]),
+            intent: read(&json["intent"]),
+            path: read(&json["path"]),
+            replaces: read(&json["replaces"]),
+            request: read(&json["request"]),
+            more: read(&json["more"]),
+            events: json["events"].as_array().into_iter().flatten().filter_map(read).collect(),
+        }
     }
 }
 
@@ -76,5 +91,23 @@ impl Signer {
 
     pub(crate) fn new_id(&self) -> DocId {
         DocId::new(self.millis, self.draw())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Note;
+
+    #[test]
+    fn a_value_from_a_later_version_costs_only_its_own_field() {
+        let event =
+            |kind| format!(r#"{{"kind": "{kind}", "doc": "0123456789ABCDEF", "path": "a"}}"#);
+        let json = format!(
+            r#"{{"by": "Ada", "intent": "new", "new": 1, "events": [{}, {}]}}"#,
+            event("new"),
+            event("moved")
+        );
+        let note = Note::parse(Some(&json));
+        assert_eq!((note.by.as_str(), note.intent, note.events.len()), ("Ada", None, 1));
     }
 }

@@ -15,6 +15,7 @@ use crate::tree::{Claim, Entry, Plan, Step, Tree};
 
 const FILES: &str = "files";
 const DELETED: &str = "deleted:";
+const ID: &str = "id";
 const REVIVED: &str = "revived";
 
 /// The first change of every structure, which makes `files`. Replicas that each made their own
@@ -40,6 +41,15 @@ impl Doc {
 
     pub(crate) fn is_structure(&self) -> bool {
         !file_maps(&self.inner).is_empty()
+    }
+
+    /// Whether both structures say which stash they are of, and disagree. Stashes that were merged
+    /// on purpose have the ids of both.
+    pub(crate) fn is_stranger_to(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|doc| doc.inner.get_all(ROOT, ID).unwrap_or_default());
+        let is_shared = ours.iter().any(|(id, _)| theirs.iter().any(|(other, _)| id == other));
+        !(ours.is_empty() || theirs.is_empty() || is_shared)
     }
 
     /// Reads everything in the structure, conflicting values included.
@@ -105,6 +115,7 @@ fn take(
             tx.put(&map, "created", ScalarValue::Int(entry.created))?;
             if entry.revived { tx.put(&map, REVIVED, true) } else { Ok(()) }
         }
+        Step::Identify(id) => tx.put(ROOT, ID, id.as_ref()),
         Step::Remove(key) => tx.delete(files, key),
         Step::RemoveStray(key) => strays.iter().try_for_each(|map| tx.delete(map, key)),
         Step::Bury(doc, new) => {

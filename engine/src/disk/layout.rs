@@ -27,11 +27,17 @@ pub(crate) enum Aside {
     Damaged,
     /// They were the remote's copy, and could not be loaded or merged.
     Remote,
+    /// They were the text of a document before it was cut or damaged.
+    Text,
 }
 
 impl Aside {
-    const EXTENSIONS: [(Self, &str); 3] =
-        [(Self::Cut, "cut"), (Self::Damaged, "damaged"), (Self::Remote, "remote")];
+    const EXTENSIONS: [(Self, &str); 4] = [
+        (Self::Cut, "cut"),
+        (Self::Damaged, "damaged"),
+        (Self::Remote, "remote"),
+        (Self::Text, "txt"),
+    ];
 }
 
 impl Layout {

@@ -104,7 +104,8 @@ impl Folder<'_> {
             if part.starts_with(TEMPORARY) {
                 survey.temporary.extend(directory.is_empty().then_some(name));
             } else if raw.to_str().is_none() {
-                survey.skip(Skipped::new(&name, "its name is not valid Unicode; rename it"));
+                let skipped = Skipped::new(&name, "its name is not valid Unicode");
+                survey.skip(Skipped { ignored: survey.matches(&name, false), ..skipped });
             } else if part != ".git"
                 && name != ".stash"
                 && let Err(error) = self.visit(survey, &name)
@@ -159,7 +160,8 @@ impl Survey {
 
     /// Whether the rules leave out a file at this path, be there one or not.
     pub(crate) fn is_ignored(&self, path: &FilePath) -> bool {
-        path.ancestors().any(|directory| self.matches(directory, true))
+        path.as_str().split('/').any(|part| part.starts_with(TEMPORARY))
+            || path.ancestors().any(|directory| self.matches(directory, true))
             || self.matches(path.as_str(), false)
     }
 

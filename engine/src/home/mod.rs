@@ -21,6 +21,7 @@ use crate::error::At;
 use crate::folder::{FileSystem, SystemFiles};
 use crate::names::DocId;
 use crate::provider::Registry;
+use crate::tree::{Plan, Step};
 use crate::{Clock, Entropy, Error, Key, Result, Stash, StashName, SystemClock};
 
 /// A folder of stashes. Clones are cheap and share their open stashes.
@@ -135,7 +136,19 @@ impl Home {
 
     /// Creates a local stash.
     pub fn create(&self, name: &StashName) -> Result<Stash> {
-        self.finish(self.begin(name, None)?)
+        self.finish(self.begin_new(name, None)?)
+    }
+
+    /// Begins a stash that is no replica of another.
+    fn begin_new(&self, name: &StashName, key: Option<Key>) -> Result<Unfinished> {
+        let new = self.begin(name, key)?;
+        new.stash.locked(|locked| {
+            locked.restructure(Plan {
+                steps: vec![Step::Identify(locked.signer().new_id())],
+                events: Vec::new(),
+            })
+        })?;
+        Ok(new)
     }
 
     fn begin(&self, name: &StashName, key: Option<Key>) -> Result<Unfinished> {

@@ -81,13 +81,16 @@ impl Home {
         progress: &Progress,
     ) -> Result<Stash> {
         let (name, own_key) = (name.clone(), key.clone());
-        let new = self.blocking(move |home| home.begin(&name, Some(own_key))).await?;
+        let new = self.blocking(move |home| home.begin_new(&name, Some(own_key))).await?;
         if !self.claim(&new.stash, key, progress).await?.is_empty() {
             return Err(Error::RemoteInUse(key.clone()));
         }
         let report = new
             .stash
-            .sync(&SyncOptions { progress: progress.clone(), ..SyncOptions::default() })
+            .sync_as(
+                Mode::Connect,
+                &SyncOptions { progress: progress.clone(), ..SyncOptions::default() },
+            )
             .await?;
         // A remote with its own protocol shows what it holds only by syncing.
         if report.received > 0 {
@@ -145,7 +148,7 @@ impl Home {
             let key = key.clone();
             stash.blocking(move |stash| switch(stash, old.as_ref(), key, &theirs)).await?;
         }
-        stash.sync_as(Mode::Explicit, &options).await
+        stash.sync_as(Mode::Connect, &options).await
     }
 
     /// Deletes a stash from this home and, if `remote`, its remote first.

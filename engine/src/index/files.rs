@@ -121,7 +121,7 @@ impl Index {
                 )
             }
             Step::Remove(path) => self.run("DELETE FROM files WHERE path = ?", [path]),
-            Step::RemoveStray(_) => Ok(()),
+            Step::RemoveStray(_) | Step::Identify(_) => Ok(()),
             Step::Bury(id, new) => {
                 let mut new = new.clone();
                 self.tombstone(id)?.inspect(|old| new.absorb(old));

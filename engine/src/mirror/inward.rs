@@ -221,7 +221,7 @@ impl Round<'_> {
 
     /// Moves a base on if the write of a round that was cut short did land.
     pub(super) fn recover_take(&mut self, Take { path, sight, request }: Take) -> Result<()> {
-        if let Some(version) = self.stash.query(|locked| locked.index.find_request(&request))? {
+        if let Some(version) = self.stash.query(|locked| locked.find_write(&request))? {
             self.bases.set(&path, Some(Base { version, sight }));
         }
         Ok(())

@@ -23,6 +23,8 @@ const BATCH: usize = 128;
 
 impl Round<'_> {
     pub(super) fn write_out(&mut self) -> Result<()> {
+        self.stash.sweep_once()?;
+        self.keep_survivors()?;
         let files = self.stash.query(|locked| locked.index.contents())?;
         let mut ignored = Vec::new();
         let updates = plan::outward(&self.bases.files, &files, |path| {
@@ -68,6 +70,26 @@ impl Round<'_> {
             self.conclude_swaps(swaps)?;
         }
         Ok(())
+    }
+
+    /// Takes in, as files of their own, those whose documents have lost the version that is on disk.
+    /// Writing the stash's shorter text over one would destroy what may be the only whole copy.
+    fn keep_survivors(&mut self) -> Result<()> {
+        let aside = self.stash.shared.layout.aside()?.into_iter();
+        let hurt: BTreeSet<DocId> = aside.map(|(id, ..)| id).collect();
+        let bases = self.bases.files.iter().filter(|(_, base)| hurt.contains(&base.version.doc));
+        for (path, Base { version, sight }) in
+            bases.map(|(path, base)| (path.clone(), base.clone())).collect::<Vec<_>>()
+        {
+            if matches!(self.stash.read_at(&path, &version), Err(Error::UnknownVersion(_)))
+                && let Ok(Some(content)) = self.folder.read(&sight.name, &path)
+            {
+                let sight = Sight::of(&sight.name, &content);
+                let version = self.write_save(&path, content, None, None)?;
+                self.bases.set(&path, Some(Base { version, sight }));
+            }
+        }
+        self.bases.save(&[])
     }
 
     fn stage(

@@ -88,16 +88,16 @@ impl Stash {
             locked.check_place(&path)?;
             locked.install(vec![arrival])?;
             let mut plan = Plan::default();
-            match &replaces {
-                Some((old, tombstone)) => plan.supersede(old, tombstone.clone(), entry),
+            let mut is_seen = true;
+            match replaces {
+                Some((old, tombstone)) => {
+                    is_seen =
+                        locked.summary(&old)?.is_none_or(|it| tombstone.seen.covers(&it.seen));
+                    plan.supersede(&old, tombstone, entry);
+                }
                 None => plan.steps.push(Step::Put(path.clone(), entry)),
             }
-            locked.restructure(plan)?;
-            if let Some((old, _)) = &replaces
-                && locked.is_owed_revival(old)?
-            {
-                locked.repair_structure(Vec::new())?;
-            }
+            if is_seen { locked.restructure(plan) } else { locked.restructure_among_rivals(plan) }?;
             locked.written(&path, version, base).map(Some)
         })
     }

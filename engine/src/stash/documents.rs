@@ -118,6 +118,15 @@ impl Locked<'_> {
     }
 
     fn register(&mut self, id: &DocId, opened: Opened) -> Result<Option<(Journal, Summary)>> {
+        let has_lost =
+            |row: Summary| !matches!(&opened, Opened::Whole(it) if it.doc.contains(&row.heads));
+        if self.index.summary(id)?.is_some_and(has_lost)
+            && self.index.find(id)?.is_some()
+            && let Some(text) = self.index.text(id)?
+        {
+            // The index's copy may be the only whole one left.
+            self.layout().set_aside(id, Aside::Text, text.as_bytes())?;
+        }
         match opened {
             Opened::Whole(journal) => {
                 let summary = self.index.record(id, &journal.doc, journal.stamp())?;

@@ -155,19 +155,20 @@ impl Stash {
         from: Option<&Version>,
         to: Option<&Version>,
     ) -> Result<Diff> {
-        self.query(|locked| {
+        let (from, to, old, new) = self.query(|locked| {
             let to = to.cloned().map_or_else(|| locked.latest(path), Ok)?;
             let new = locked.past(path, &to)?.1.into_bytes();
             let from =
                 from.map_or_else(|| locked.before(path, &to), |from| Ok(Some(from.clone())))?;
             let old = from.as_ref().map(|from| locked.past(path, from)).transpose()?;
             let old = old.map(|(_, body)| body.into_bytes()).unwrap_or_default();
-            let hunks = match (str::from_utf8(&old), str::from_utf8(&new)) {
-                (Ok(old), Ok(new)) => Some(text::unified(old, new)),
-                _ => (old == new).then(String::new),
-            };
-            Ok(Diff { from, to, hunks })
-        })
+            Ok((from, to, old, new))
+        })?;
+        let hunks = match (str::from_utf8(&old), str::from_utf8(&new)) {
+            (Ok(old), Ok(new)) => Some(text::unified(old, new)),
+            _ => (old == new).then(String::new),
+        };
+        Ok(Diff { from, to, hunks })
     }
 
     /// Brings back a deleted file, or makes an earlier version the current content, or both.

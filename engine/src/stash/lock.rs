@@ -8,6 +8,8 @@ use std::cell::Cell;
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::Stash;
 use super::cache::Cache;
@@ -32,7 +34,7 @@ pub(crate) struct Open {
 #[derive(Debug)]
 struct LockFile {
     file: File,
-    identity: u64,
+    stamp: Stamp,
 }
 
 /// A stash, for as long as the lock is held.
@@ -54,12 +56,15 @@ impl Stash {
         match &result {
             Err(Error::IndexDamaged) => locked.discard_index(),
             // The index may be half updated. Closing it rolls that back.
-            Err(Error::Index(_) | Error::Io { .. } | Error::Internal(_)) => {}
+            Err(Error::Index(_) | Error::Io { .. } | Error::Internal(_)) => locked.lock.disturb(),
             _ => match locked.index.commit() {
                 Ok(()) if locked.lock.file.unlock().is_ok() => *slot = Some(locked.open),
                 Ok(()) => {}
                 // The work is on disk and stands. Its rows are stale, and will be made again.
-                Err(error) => tracing::warn!(%error, stash = %self.name(), "index not updated"),
+                Err(error) => {
+                    tracing::warn!(%error, stash = %self.name(), "index not updated");
+                    locked.lock.disturb();
+                }
             },
         }
         result
@@ -113,8 +118,8 @@ impl Stash {
             // Nothing is created in a folder that is not a stash, or is of a newer format.
             Meta::read(layout, self.name())?;
             let file = Layout::open_lock(&layout.lock())?;
-            let identity = Stamp::of(&file.metadata().at(layout.lock())?).identity;
-            let lock = LockFile { file, identity };
+            let stamp = Stamp::of(&file.metadata().at(layout.lock())?);
+            let lock = LockFile { file, stamp };
             if lock.acquire(layout)? {
                 break lock;
             }
@@ -122,6 +127,7 @@ impl Stash {
         let meta_stamp = Stamp::at(&layout.meta())?;
         let meta = Meta::read(layout, self.name())?;
         layout.prepare()?;
+        self.shared.driver.swept.store(false, Ordering::Relaxed);
         Ok(Open {
             index: Index::open(&layout.index())?,
             meta,
@@ -133,11 +139,20 @@ impl Stash {
 }
 
 impl LockFile {
-    /// Waits for the lock. False if the folder has been replaced, so that it guards nothing.
+    /// Waits for the lock. False if the file has been replaced or disturbed since it was opened.
     fn acquire(&self, layout: &Layout) -> Result<bool> {
         let path = layout.lock();
         self.file.lock().at(&path)?;
-        Ok(Stamp::at(&path)?.is_some_and(|stamp| stamp.identity == self.identity))
+        Ok(Stamp::at(&path)? == Some(self.stamp))
+    }
+
+    /// Makes every process open the stash afresh, and so check the whole index. It needs no space
+    /// on the disk, whose lack may be why the index is behind.
+    fn disturb(&self) {
+        let later = UNIX_EPOCH + Duration::from_nanos(self.stamp.modified) + Duration::from_secs(2);
+        if let Err(error) = self.file.set_modified(later) {
+            tracing::warn!(%error, "other processes were not told that the index is behind");
+        }
     }
 }
 

@@ -132,6 +132,7 @@ impl Locked<'_> {
                 .summary(&id)?
                 .is_some_and(|it| id.is_structure() || it.kind != Kind::Nothing);
             let what = match why {
+                Aside::Text => "was damaged, and its last known text has been kept",
                 _ if !is_usable => continue,
                 Aside::Cut => "was cut at its last whole change",
                 Aside::Damaged => "was damaged and has been restored",

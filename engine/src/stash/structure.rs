@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Locked;
 use crate::crdt::{Doc, Intent, Note};
-use crate::disk::{Journal, Opened, Stamp};
+use crate::disk::{Aside, Journal, Opened, Stamp};
 use crate::index::Kind;
 use crate::names::DocId;
 use crate::repair::{self, Facts};
@@ -36,8 +36,17 @@ impl Locked<'_> {
         let journal = match self.open_document(&id)? {
             Opened::Whole(journal) if indexed == Some(journal.doc.heads()) => return Ok(*journal),
             Opened::Whole(mut journal) => {
-                let is_whole = indexed.is_none_or(|heads| journal.doc.contains(&heads));
-                let lost = if is_whole { Tree::default() } else { self.indexed_tree()? };
+                let is_cut = |(doc, why, _): &(DocId, Aside, _)| *doc == id && *why == Aside::Cut;
+                let lost = match indexed {
+                    Some(heads) if !journal.doc.contains(&heads) => self.indexed_tree()?,
+                    None if self.layout().aside()?.iter().any(is_cut) => {
+                        let (mut found, deleted) =
+                            (self.tree_from_documents()?, journal.doc.tree().tombstones);
+                        found.claims.retain(|claim| !deleted.contains_key(&claim.entry.doc));
+                        found
+                    }
+                    _ => Tree::default(),
+                };
                 self.repair(&mut journal.doc, lost)?;
                 journal.commit(self.layout(), &id)?
             }
@@ -142,7 +151,7 @@ impl Locked<'_> {
         Ok(Tree { tombstones: self.index.tombstones()?, ..tree_of(self.index.files("")?) })
     }
 
-    /// The last resort, with both the structure and the index gone: every document on disk, at the
+    /// The last resort, with the structure damaged and the index gone: every document on disk, at the
     /// path it was created at. Deleted files come back, which is the lesser harm.
     fn tree_from_documents(&mut self) -> Result<Tree> {
         let mut files = Vec::new();

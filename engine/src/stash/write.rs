@@ -72,7 +72,7 @@ impl Stash {
     }
 
     /// Applies content or a patch to the version `base`, and merges that with whatever has happened
-    /// since. Other edits go on the current text. Repeating the call changes nothing more.
+    /// since. Other edits go on the current text. Its author's repeat of it changes nothing.
     ///
     /// The write follows a file that has been moved, and brings back one that has been deleted. It
     /// is refused if the path now holds another file.
@@ -88,7 +88,9 @@ impl Stash {
         note: Note,
     ) -> Result<Written> {
         let request = match base {
-            Base::Given(version) => Some(edit.request_hash(&version.to_string())),
+            Base::Given(version) => {
+                Some(edit.request_hash(&format!("{version} {:?}", self.author())))
+            }
             _ => note.request,
         };
         let intent = note.intent.or(edit.is_insertion().then_some(Intent::Insert));
@@ -280,8 +282,18 @@ impl Locked<'_> {
 
     fn repeat_of(&mut self, path: &FilePath, note: &Note) -> Result<Option<Written>> {
         let Some(request) = &note.request else { return Ok(None) };
-        let Some(version) = self.index.find_request(request)? else { return Ok(None) };
+        let Some(version) = self.find_write(request)? else { return Ok(None) };
         Ok(Some(Written { is_repeat: true, ..self.written(path, version, None)? }))
+    }
+
+    /// The version that a request made, if it has been made. A crash may have come between an edit
+    /// and the revival of its file, so that is seen to.
+    pub(crate) fn find_write(&mut self, request: &str) -> Result<Option<Version>> {
+        let Some(version) = self.index.find_request(request)? else { return Ok(None) };
+        if self.is_owed_revival(&version.doc)? {
+            self.repair_structure(Vec::new())?;
+        }
+        Ok(Some(version))
     }
 
     /// Describes a write that was meant for `path` and made `version`.

@@ -22,8 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) struct Driver {
     state: watch::Sender<State>,
     remote: Mutex<Option<(Key, Context, Remote)>>,
-    /// Whether this process has checked the whole index against the documents.
-    pub(super) swept: AtomicBool,
+    /// Whether this process has checked the whole index against the documents, since it opened it.
+    pub(crate) swept: AtomicBool,
 }
 
 #[derive(Debug, Default)]

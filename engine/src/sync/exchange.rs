@@ -49,7 +49,9 @@ pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()>
     }
     match replica.mode() {
         Mode::Join { .. } => Ok(()),
-        Mode::Explicit | Mode::Paced => push(replica, store, head, state.has_format).await,
+        Mode::Explicit | Mode::Connect | Mode::Paced => {
+            push(replica, store, head, state.has_format).await
+        }
     }
 }
 

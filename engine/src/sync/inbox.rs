@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+use super::Mode;
 use crate::crdt::Doc;
 use crate::disk::Aside;
 use crate::index::RemoteCopy;
 use crate::names::DocId;
+use crate::provider::RemoteError;
 use crate::stash::{Arrival, Locked};
 use crate::tree::{Claim, Tree};
 use crate::{FilePath, Result, Stash};
@@ -22,7 +24,11 @@ enum Incoming {
 
 impl Stash {
     /// Merges documents in order, and returns the files that changed.
-    pub(super) fn receive(&self, documents: Vec<(DocId, Option<Vec<u8>>)>) -> Result<Vec<DocId>> {
+    pub(super) fn receive(
+        &self,
+        documents: Vec<(DocId, Option<Vec<u8>>)>,
+        mode: Mode,
+    ) -> Result<Vec<DocId>> {
         let layout = &self.shared.layout;
         let prepare = |(id, bytes): (DocId, Option<Vec<u8>>)| match (
             bytes.as_deref().map(Doc::load),
@@ -69,7 +75,7 @@ impl Stash {
                 changed.push(summary.id);
             }
             if let Some(doc) = structure {
-                changed.extend(locked.merge_structure(doc)?);
+                changed.extend(locked.merge_structure(doc, mode)?);
             }
             Ok(changed)
         })
@@ -95,7 +101,7 @@ impl Locked<'_> {
     }
 
     /// Merges and repairs as one write, and returns the files that came, went or moved.
-    fn merge_structure(&mut self, theirs: Doc) -> Result<BTreeSet<DocId>> {
+    fn merge_structure(&mut self, theirs: Doc, mode: Mode) -> Result<BTreeSet<DocId>> {
         let (id, heads) = (DocId::structure(), theirs.heads());
         let valid = |claim: &Claim| claim.key.parse::<FilePath>().is_ok();
         let paths = theirs
@@ -110,6 +116,14 @@ impl Locked<'_> {
         };
 
         let mut journal = self.check_out_structure()?;
+        if mode != Mode::Connect && journal.doc.is_stranger_to(&theirs) {
+            let (name, key) = (self.stash.name(), self.meta.key.as_ref().map_or("", AsRef::as_ref));
+            return Err(RemoteError::rejected(format!(
+                "{key} now holds another stash. Run `stash connect {name} KEY` with a new key to sync elsewhere, \
+                 or with the same one to merge the two"
+            ))
+            .into());
+        }
         let before = placed(self)?;
         let copy = theirs.fork();
         if let Err(error) = journal.doc.merge(theirs, &self.signer()) {

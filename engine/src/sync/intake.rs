@@ -37,6 +37,7 @@ pub(super) struct Taken {
     pub(super) documents: Vec<(DocId, Vec<u8>)>,
     pub(super) deleted: Vec<DocId>,
     pub(super) replaced: Vec<DocId>,
+    pub(super) restored: Vec<DocId>,
     pub(super) render: BTreeMap<FilePath, Vec<u8>>,
     pub(super) unrender: Vec<String>,
 }
@@ -107,6 +108,7 @@ impl Intake {
                 taken.render.extend(
                     original.content().map(|bytes| (original.path.clone(), bytes.to_vec())),
                 );
+                taken.restored.push(original.entry.doc);
             } else {
                 let mut plan = Plan::default();
                 plan.delete(&original.entry.doc, original.tombstone(&original.path));
@@ -134,6 +136,11 @@ impl Intake {
         }
 
         let (before, mut signer) = (self.structure.heads(), signers.0);
+        if let Some((plan, _)) =
+            plans.values_mut().next().filter(|_| self.structure.is_new_structure())
+        {
+            plan.steps.push(Step::Identify(signer.new_id()));
+        }
         for (author, (plan, time)) in plans {
             (signer.author, signer.millis) = (author, time);
             self.structure.restructure(&plan, &signer, Note::default())?;

@@ -162,6 +162,7 @@ async fn prepare(
         })
         .await?;
     guard(result.deleted.len())?;
+    replica.tally().sent.extend(result.restored);
     if result.documents.is_empty() && result.render.is_empty() {
         return Ok(None);
     }

@@ -60,6 +60,8 @@ pub struct SyncReport {
 pub(crate) enum Mode {
     /// Somebody asked, so it publishes whatever the budget says.
     Explicit,
+    /// The same, and the remote may hold another stash, which is then merged with this one.
+    Connect,
     /// It publishes when the budget allows.
     Paced,
     /// It only reads, unless it is to adopt a remote of plain files.
@@ -145,13 +147,19 @@ impl Stash {
         }
     }
 
-    fn begin_pass(&self) -> Result<Option<(Key, Outcome)>> {
-        // A power cut can leave the index behind the documents, and every process is new after one.
-        if !self.shared.driver.swept.load(Ordering::Relaxed) {
-            self.sweep(false)?;
+    /// A power cut can leave the index behind the documents, and every process is new after one.
+    pub(crate) fn sweep_once(&self) -> Result<()> {
+        let swept = &self.shared.driver.swept;
+        // Under the lock, since taking it is how a process learns that it must look again.
+        if !self.query(|_| Ok(swept.swap(true, Ordering::Relaxed)))? {
+            self.sweep(false).inspect_err(|_| swept.store(false, Ordering::Relaxed))?;
             remove_abandoned(&self.shared.layout.scratch());
-            self.shared.driver.swept.store(true, Ordering::Relaxed);
         }
+        Ok(())
+    }
+
+    fn begin_pass(&self) -> Result<Option<(Key, Outcome)>> {
+        self.sweep_once()?;
         self.query(|locked| Ok(locked.meta.key.clone().zip(Some(locked.last_outcome()?))))
     }
 

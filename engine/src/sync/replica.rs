@@ -144,8 +144,8 @@ impl Replica {
     ) -> Result<()> {
         documents.sort_by_key(|(id, _)| id.is_structure());
         for batch in batches(documents, |(_, bytes)| bytes.as_ref().map_or(0, Vec::len) as u64) {
-            let count = batch.len();
-            let changed = self.blocking(move |stash| stash.receive(batch)).await?;
+            let (count, mode) = (batch.len(), self.mode());
+            let changed = self.blocking(move |stash| stash.receive(batch, mode)).await?;
             self.tally().received.extend(changed);
             done(count);
         }

@@ -68,12 +68,18 @@ fn hunks(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
     let mut input = InternedInput::default();
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
-    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    let mut diff = compute(&input);
     diff.postprocess_no_heuristic(&input);
     let (old, new) = (offsets(old), offsets(new));
     let bytes =
         |at: &[usize], tokens: Range<u32>| at[tokens.start as usize]..at[tokens.end as usize];
     diff.hunks().map(|hunk| (bytes(&old, hunk.before), bytes(&new, hunk.after))).collect()
+}
+
+/// The histogram algorithm gives the more natural hunks, but can take quadratic time.
+fn compute(input: &InternedInput<&str>) -> Diff {
+    let is_long = input.before.len().max(input.after.len()) > 4096;
+    Diff::compute(if is_long { Algorithm::Myers } else { Algorithm::Histogram }, input)
 }
 
 fn offsets(tokens: &[&str]) -> Vec<usize> {
@@ -111,7 +117,7 @@ fn words(text: &str) -> Vec<&str> {
 pub(crate) fn unified(old: &str, new: &str) -> String {
     const CONTEXT: u32 = 3;
     let input = InternedInput::new(old, new);
-    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    let mut diff = compute(&input);
     diff.postprocess_lines(&input);
     let show = |mark: char, side: &[Token], range: Range<u32>| -> String {
         let lines = range.map(|index| input.interner[side[index as usize]]);

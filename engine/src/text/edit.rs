@@ -76,9 +76,9 @@ impl Edit {
         }
     }
 
-    /// Identifies this edit at a base, so that a repeat can be recognised.
-    pub(crate) fn request_hash(&self, base: &str) -> String {
-        let mut hash = Sha256::new_with_prefix(base);
+    /// Identifies this edit by one writer at one base, so that a repeat can be recognised.
+    pub(crate) fn request_hash(&self, circumstances: &str) -> String {
+        let mut hash = Sha256::new_with_prefix(circumstances);
         match self {
             Self::Content(bytes) => hash.update([b" content ", bytes.as_slice()].concat()),
             Self::Append(bytes) => hash.update([b" append ", bytes.as_slice()].concat()),

@@ -42,6 +42,9 @@ pub(super) enum Step {
     Outside(Action),
     /// A person does this in a linked folder; `true` saves by renaming a new file into place.
     InFolder(usize, Action, bool),
+    /// A file changes in a linked folder or, if `true`, in its stash. A sync follows, which may crash
+    /// at the nth call on the folder, and at once a person edits the same file.
+    Interrupt(usize, Target, bool, Option<usize>, Tweak),
     /// The remote goes back this many pushes.
     Rewind(usize),
     /// One object at the remote turns to garbage.
@@ -143,6 +146,8 @@ fn step(at_the_host: BoxedStrategy<Step>) -> impl Strategy<Value = Step> {
         1 => Just(Step::Join),
         1 => index().prop_map(Step::CopyHome),
         4 => at_the_host,
+        5 => (index(), index(), any::<bool>(), proptest::option::weighted(0.8, 5..60usize), tweak())
+            .prop_map(|(folder, file, outward, crash, tweak)| Step::Interrupt(folder, Target::File(file), outward, crash, tweak)),
         12 => (index(), action(), any::<bool>()).prop_map(|(folder, action, by_rename)| Step::InFolder(folder, action, by_rename)),
     ]
 }

@@ -17,7 +17,7 @@ use super::host::{Host, Stage};
 use super::ledger::{Knowledge, Ledger};
 use super::people::{Desk, Unseen};
 use super::pointed::{self, Pointed};
-use super::script::{Action, Script, Step, Target, Tweak};
+use super::script::{Action, Script, Step, Target, Trouble, Tweak};
 use super::{SeededEntropy, SimulatedClock, Verdict, require};
 
 /// Joins and copies stop at this many clients.
@@ -97,6 +97,7 @@ impl World {
     pub(super) async fn take(&mut self, step: &Step) -> Verdict {
         self.clock.advance(Duration::from_secs(1));
         let count = self.clients.len();
+        let folders = self.clients.iter().filter(|client| client.desk.is_some()).count().max(1);
         match step {
             Step::Act(client, action) => self.act(client % count, action)?,
             Step::Sync(client, troubles) => self.sync(client % count, troubles).await?,
@@ -134,8 +135,17 @@ impl World {
             }
             Step::Outside(action) => self.act_on_website(action),
             Step::InFolder(folder, action, by_rename) => {
-                let folders = self.clients.iter().filter(|client| client.desk.is_some()).count();
-                self.act_in_folder(folder % folders.max(1), action, *by_rename)?;
+                self.act_in_folder(folder % folders, action, *by_rename)?
+            }
+            Step::Interrupt(folder, target, outward, crash, tweak) => {
+                let (client, edit) = (folder % folders, Action::Patch(*target, *tweak));
+                if *outward {
+                    self.act(client, &edit)
+                } else {
+                    self.act_in_folder(client, &edit, false)
+                }?;
+                self.sync(client, crash.map(Trouble::Crash).as_slice()).await?;
+                self.act_in_folder(client, &Action::Patch(*target, Tweak::ChangeWord(0)), false)?;
             }
             Step::Rewind(pushes) => {
                 self.published.clear();

@@ -112,7 +112,7 @@ async fn decay_that_keeps_a_files_size_and_time_is_never_published() {
     b.sync().await;
     assert_eq!(
         (b.read("f").as_str(), kinds(&b), kinds(&a)),
-        ("one\n", vec![], vec![ProblemKind::Recovered])
+        ("one\n", vec![], vec![ProblemKind::Recovered; 2])
     );
 }
 
@@ -195,4 +195,47 @@ fn an_index_that_is_garbled_anywhere_is_rebuilt() {
         });
         assert_eq!(copy.files(), expected);
     }
+}
+
+/// Flips a bit in the change that was appended to a file when it was `length` bytes long.
+fn garble_after(file: &std::path::Path, length: u64) {
+    let mut bytes = fs::read(file).unwrap();
+    bytes[length as usize + 20] ^= 1;
+    fs::write(file, bytes).unwrap();
+}
+
+#[tokio::test]
+async fn a_cut_destroys_neither_the_indexs_copy_nor_the_linked_folders() {
+    let (a, folder) = (Peer::local(), tempfile::tempdir().unwrap());
+    a.write("f", "one\n");
+    let file = a.folder().join(a.object("f"));
+    let length = fs::metadata(&file).unwrap().len();
+    a.append("f", "two\n");
+    a.append("f", "three\n");
+    a.stash.link(folder.path(), &Default::default()).await.unwrap();
+    garble_after(&file, length);
+    a.stash.check().unwrap();
+    a.sync().await;
+
+    for place in [&a.folder().join("aside"), folder.path()] {
+        let mut contents =
+            fs::read_dir(place).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
+        assert!(contents.any(|bytes| bytes == b"one\ntwo\nthree\n"), "{place:?}");
+    }
+    assert_eq!(a.files().into_values().collect::<Vec<_>>(), ["one\ntwo\nthree\n", "one\n"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_cut_structure_hides_no_file_even_without_the_index() {
+    let a = Peer::local();
+    a.write("gone", "x");
+    a.remove("gone");
+    let structure = a.folder().join("structure.automerge");
+    let length = fs::metadata(&structure).unwrap().len();
+    a.write("b", "b");
+    a.write("c", "c");
+    garble_after(&structure, length);
+    fs::remove_file(a.folder().join("index.sqlite")).unwrap();
+    assert_eq!(a.files(), files(&[("b", "b"), ("c", "c")]));
 }

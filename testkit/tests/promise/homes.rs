@@ -165,3 +165,29 @@ fn a_prefix_belongs_to_one_provider_and_an_unknown_one_lists_them() {
         Err(Error::DuplicateProvider("memory"))
     ));
 }
+
+#[tokio::test]
+async fn another_stash_at_the_same_key_is_merged_only_on_purpose() {
+    let (a, _) = pair(&[("private", "x")]).await;
+    let (key, quiet) = (a.key(), Progress::default());
+    store(&key).delete().await.unwrap();
+    let stranger = Peer::local();
+    stranger.write("theirs", "y");
+    stranger.home.connect(&notes(), &key, &quiet).await.unwrap();
+
+    let error = a.stash.sync(&SyncOptions::default()).await.unwrap_err().to_string();
+    assert!(error.contains("now holds another stash"), "{error}");
+    stranger.sync().await;
+    assert_eq!((a.files().len(), stranger.files().len()), (1, 1));
+    a.home.connect(&notes(), &key, &quiet).await.unwrap();
+    assert_eq!(settle(&[&a, &stranger]).await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_file_named_like_a_temporary_one_survives_a_linked_folder() {
+    let (a, folder) = (Peer::local(), tempfile::tempdir().unwrap());
+    a.write(".stash-tmp-link-1", "x");
+    a.stash.link(folder.path(), &Progress::default()).await.unwrap();
+    a.sync().await;
+    assert_eq!(a.read(".stash-tmp-link-1"), "x");
+}

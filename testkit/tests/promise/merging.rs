@@ -192,10 +192,7 @@ async fn a_clock_an_hour_behind_changes_nothing() {
 #[tokio::test]
 async fn both_copies_of_a_copied_home_can_edit() {
     let (a, _) = pair(&[("f", "one\ntwo\n")]).await;
-    let copy = Peer::open(options("A"), |home| {
-        stash_testkit::copy_folder(a.home.path(), home.path()).unwrap();
-        home.stash(a.stash.name()).unwrap()
-    });
+    let copy = a.copied();
     a.write("f", "ONE\ntwo\n");
     copy.write("f", "one\nTWO\n");
     assert_eq!(settle(&[&a, &copy]).await, files(&[("f", "ONE\nTWO\n")]));

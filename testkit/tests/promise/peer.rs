@@ -111,6 +111,13 @@ impl Peer {
         Self { stash: home.stash(&notes()).unwrap(), home, _folder: self._folder.clone() }
     }
 
+    pub(crate) fn copied(&self) -> Self {
+        Self::open(options("A"), |home| {
+            stash_testkit::copy_folder(self.home.path(), home.path()).unwrap();
+            home.stash(&notes()).unwrap()
+        })
+    }
+
     pub(crate) fn key(&self) -> Key {
         self.stash.key().unwrap().unwrap()
     }

@@ -86,6 +86,20 @@ fn a_write_follows_a_move_and_undoes_a_delete() {
 }
 
 #[test]
+fn a_repeat_finishes_a_revival_that_a_crash_cut_short() {
+    let a = Peer::local();
+    let (base, document) = (a.write("f", "one\n").version, a.object("f"));
+    a.remove("f");
+    // The write goes through on a copy, and only its first step, the edit, is brought over.
+    let copy = a.copied();
+    copy.stash.write_at(&path("f"), &content("one\ntwo\n"), &base).unwrap();
+    std::fs::copy(copy.folder().join(&document), a.folder().join(&document)).unwrap();
+
+    a.stash.write_at(&path("f"), &content("one\ntwo\n"), &base).unwrap();
+    assert_eq!(a.files(), files(&[("f", "one\ntwo\n")]));
+}
+
+#[test]
 fn a_base_of_another_file_is_refused() {
     let a = Peer::local();
     let (first, other) = (a.write("f", "first").version, a.write("other", "other").version);
@@ -141,4 +155,17 @@ fn writers_with_their_own_locks_lose_no_line() {
         (a.files().len(), log.lines().collect::<std::collections::BTreeSet<_>>().len()),
         (1, 100)
     );
+}
+
+#[test]
+fn the_same_append_by_two_authors_is_no_repeat() {
+    let a = Peer::local();
+    let base = a.write("votes", "").version;
+    for author in ["al", "bo"] {
+        a.stash
+            .with_author(author)
+            .write_at(&path("votes"), &Edit::Append("+1\n".into()), &base)
+            .unwrap();
+    }
+    assert_eq!(a.read("votes"), "+1\n+1\n");
 }

@@ -2,6 +2,10 @@
 
 use std::fs;
 
+use stash_engine::provider::Registry;
+use stash_engine::{HomeOptions, SyncOptions};
+use stash_provider_object as _;
+
 use crate::home::{Acknowledged, Home, STASH, noise};
 
 #[test]
@@ -40,4 +44,25 @@ fn a_write_cut_short_is_refused_and_harms_nothing() {
     }
     assert!(refused > 0 && torn > 0, "the limit never struck: {refused} refused, {torn} torn");
     acknowledged.verify(&home);
+}
+
+#[tokio::test]
+async fn a_write_that_the_index_missed_is_pushed_by_a_process_that_was_running() {
+    let remote = tempfile::tempdir().unwrap();
+    let key = format!("dir:{}", remote.path().display());
+    let home = Home::new(&["create", "notes", "--remote", &key]);
+    home.run(&["write", "notes:f"], "one\n");
+    let mut options = HomeOptions::default();
+    options.registry = Registry::linked().unwrap();
+    let running = stash_engine::Home::open(home.path(), options)
+        .unwrap()
+        .stash(&"notes".parse().unwrap())
+        .unwrap();
+    running.sync(&SyncOptions::default()).await.unwrap();
+
+    // The document stays far below this limit, and the index's log is past it already.
+    let script = "trap '' XFSZ; ulimit -f 8; exec \"$0\" write notes:f --append";
+    let output = home.attempt("/bin/sh", &["-c", script, STASH], "two\n", None);
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(running.sync(&SyncOptions::default()).await.unwrap().sent, 1);
 }
