@@ -17,8 +17,8 @@ pub(super) type Memories = LruCache<(String, StashName, FilePath), Memory>;
 pub(super) enum Memory {
     /// All of this version.
     Whole(Version),
-    /// An older version, and parts of a newer one. A rewrite could be based on neither.
-    Mixed,
+    /// An older version, and parts of this newer one. A rewrite could be based on neither.
+    Mixed(Version),
 }
 
 impl Session {
@@ -44,7 +44,7 @@ impl Session {
     pub(super) fn advance(&self, name: &StashName, path: &FilePath, from: &Version, to: &Version) {
         let memory = self.recall(name, path).map(|memory| match memory {
             Memory::Whole(version) if version == *from => Memory::Whole(to.clone()),
-            _ => Memory::Mixed,
+            _ => Memory::Mixed(to.clone()),
         });
         self.remember(name, path, memory);
     }

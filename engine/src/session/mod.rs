@@ -147,6 +147,8 @@ impl Session {
 
     /// Writes a file. Content and patches apply to `base`; else to the version that this caller
     /// last read whole or wrote; else to the file as it was before this call's own sync.
+    ///
+    /// A rewrite is refused if the file has changed and the caller has since seen only parts of it.
     pub async fn write(
         &self,
         address: &Address,
@@ -159,27 +161,36 @@ impl Session {
         let write = move |stash: &Stash, seen: Base| {
             let exists =
                 || stash.query(|locked| Ok(locked.index.entry(own_path.as_str())?.is_some()));
+            let is_blind = match (&base, &memory) {
+                (None, Some(Memory::Mixed(_))) => is_whole,
+                // That version has lines which the caller was never shown, and would erase.
+                (Some(base), Some(Memory::Mixed(glimpsed))) => {
+                    base == glimpsed && matches!(edit, Edit::Content(_))
+                }
+                _ => false,
+            };
+            if is_blind && exists()? {
+                let reason = "has changed since it was last read whole".to_owned();
+                return Err(Error::Outdated { path: own_path, reason });
+            }
             let base = match (base, memory, seen) {
                 (Some(version), ..) => Base::Given(version),
                 (None, Some(Memory::Whole(version)), _) => Base::Remembered(version),
-                (None, Some(Memory::Mixed), _) if is_whole && exists()? => {
-                    return Err(Error::Outdated {
-                        path: own_path,
-                        reason: "has changed since it was last read whole".to_owned(),
-                    });
-                }
                 (None, _, seen) => seen,
             };
             stash.write_from(&own_path, &edit, &base, Note::default())
         };
-        let reply = self.change_file(name, path, write).await?;
+        let mut reply = self.change_file(name, path, write).await?;
         let Written { path: now_at, version, base, .. } = &reply.value;
         match base {
-            Some(base) if !is_whole => self.advance(name, path, base, version),
+            Some(base) if !is_whole => {
+                self.advance(name, path, base, version);
+                reply.value.merged |= matches!(self.recall(name, path), Some(Memory::Mixed(_)));
+            }
             // A repeated append says nothing about what the caller has seen.
             None if !is_whole && reply.value.is_repeat => {}
             _ => {
-                self.remember(name, path, (now_at != path).then_some(Memory::Mixed));
+                self.remember(name, path, (now_at != path).then(|| Memory::Mixed(version.clone())));
                 self.remember(name, now_at, Some(Memory::Whole(version.clone())));
             }
         }
