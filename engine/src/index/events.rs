@@ -25,6 +25,8 @@ pub(crate) struct Event {
 pub(crate) struct EventFilter {
     /// `None` is every document.
     pub(crate) docs: Option<Vec<DocId>>,
+    /// Also wanted: the moves away from this path, or from anywhere under it.
+    pub(crate) left: Option<FilePath>,
     /// The number of the last event already seen.
     pub(crate) after: i64,
     pub(crate) offset: usize,
@@ -78,9 +80,13 @@ impl Index {
 
     /// The newest first.
     pub(crate) fn events(&self, filter: &EventFilter) -> Result<Vec<Event>> {
-        let among = match filter.docs {
-            Some(_) => "e.id IN (SELECT value FROM json_each(?4))",
-            None => "?4 = 'null'",
+        // No index serves the search for moves, so it is in the query only when it is wanted.
+        let among = match (&filter.docs, &filter.left) {
+            (None, _) => "?4 = 'null' AND ?5 IS NULL",
+            (Some(_), None) => "e.id IN (SELECT value FROM json_each(?4)) AND ?5 IS NULL",
+            (Some(_), Some(_)) => {
+                &format!("(e.id IN (SELECT value FROM json_each(?4)) OR {})", left(5))
+            }
         };
         let sql = format!(
             "SELECT kind, author, time, e.id || '.' || heads, origin,
@@ -91,7 +97,9 @@ impl Index {
         );
         let [limit, offset] =
             [filter.limit, filter.offset].map(|n| i64::try_from(n).unwrap_or(i64::MAX));
-        self.all(&sql, (filter.after, limit, offset, json::encode(&filter.docs)?), |row| {
+        let (docs, left) =
+            (json::encode(&filter.docs)?, filter.left.as_ref().map(FilePath::as_str));
+        self.all(&sql, (filter.after, limit, offset, docs, left), |row| {
             Ok(Event {
                 kind: row.get::<_, Text<_>>(0)?.0,
                 author: row.get(1)?,
@@ -125,9 +133,20 @@ impl Index {
         Ok(self.one(sql, (id, path.as_str()), |_| Ok(()))?.is_some())
     }
 
+    /// Whether a file has ever been moved away from a path, or from anywhere under it.
+    pub(crate) fn was_left(&self, path: &FilePath) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM events WHERE {}", left(1));
+        Ok(self.one(&sql, [path.as_str()], |_| Ok(()))?.is_some())
+    }
+
     /// The path that a document was created at, if it says.
     pub(crate) fn first_path(&self, id: &DocId) -> Result<Option<FilePath>> {
         let sql = "SELECT path FROM events WHERE id = ? AND NOT structural AND path IS NOT NULL";
         self.one(sql, [id], |row| super::path(row, 0))
     }
+}
+
+/// The condition that an event is a move from the path in this parameter, or from under it.
+fn left(parameter: u8) -> String {
+    format!("instr(origin || '/', ?{parameter} || '/') = 1")
 }

@@ -80,7 +80,8 @@ pub struct Change {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HistoryQuery {
-    /// A file, present or deleted, or a directory. `None` is the whole stash.
+    /// A file, present or deleted, or a directory. `None` is the whole stash. Unless a file is
+    /// there now, the moves away from it are included.
     pub path: Option<FilePath>,
     /// The cursor of an earlier answer, to get only what this replica has learned since. One from
     /// another replica, or from before the index was rebuilt, gives everything.
@@ -122,14 +123,23 @@ impl Stash {
         }
         self.query(|locked| {
             let docs = query.path.as_ref().map(|path| locked.documents_under(path)).transpose()?;
+            let left = match &query.path {
+                Some(path) if locked.index.entry(path.as_str())?.is_none() => Some(path.clone()),
+                _ => None,
+            };
             let epoch = locked.epoch()?;
             let after = match query.since.as_deref().map(parse_cursor).transpose()? {
                 Some((of, after)) if of == epoch => after,
                 _ => 0,
             };
             let limit = query.limit.unwrap_or(usize::MAX);
-            let events =
-                locked.index.events(&EventFilter { docs, after, offset: query.offset, limit })?;
+            let events = locked.index.events(&EventFilter {
+                docs,
+                left,
+                after,
+                offset: query.offset,
+                limit,
+            })?;
             let changes = events.into_iter().filter_map(|event| {
                 Some(Change {
                     path: event.path?,
@@ -219,7 +229,10 @@ impl Locked<'_> {
                 docs.push(entry.doc);
             }
         }
-        if docs.is_empty() { Err(Error::FileNotFound(path.clone())) } else { Ok(docs) }
+        if docs.is_empty() && !self.index.was_left(path)? {
+            return Err(Error::FileNotFound(path.clone()));
+        }
+        Ok(docs)
     }
 
     /// The last version of the file at a path, deleted or not.
@@ -234,8 +247,13 @@ impl Locked<'_> {
 
     /// The version that comes before another in a file's history.
     fn before(&mut self, path: &FilePath, version: &Version) -> Result<Option<Version>> {
-        let filter =
-            EventFilter { docs: Some(self.lineage(path)?), after: 0, offset: 0, limit: usize::MAX };
+        let filter = EventFilter {
+            docs: Some(self.lineage(path)?),
+            left: None,
+            after: 0,
+            offset: 0,
+            limit: usize::MAX,
+        };
         let edits = self.index.events(&filter)?.into_iter().filter(|event| !event.structural);
         let edits: Vec<_> = edits.filter_map(|event| Some((event.kind, event.version?))).collect();
         // A version that merges several edits is no event's own, and stands for the newest.
