@@ -6,7 +6,7 @@ use super::{Replacement, Splice, apply, check_size, line_number};
 use crate::error::excerpt;
 use crate::{Error, FilePath, Result};
 
-/// How many matches an error gives the lines of.
+/// How many lines with a match an error names.
 const MAX_LISTED: usize = 10;
 
 /// The text after every replacement, each made on the result of the one before.
@@ -65,13 +65,16 @@ fn locate(path: &FilePath, text: &str, wanted: &Replacement) -> Result<Vec<Range
         return Err(format!("No match for old_text in {path}. {}", nearest(&plain, old)));
     }
     if starts.len() > 1 && !wanted.all {
-        let lines = starts.iter().take(MAX_LISTED).map(|at| line_number(&plain, *at).to_string());
+        let mut by_line = starts.chunk_by(|one, next| !plain[*one..*next].contains('\n'));
+        let listed = by_line.by_ref().take(MAX_LISTED);
+        let lines: Vec<_> = listed.map(|line| line_number(&plain, line[0]).to_string()).collect();
         return Err(format!(
-            "old_text matches {} times in {path}, at lines {}{}. Add surrounding text to pick one, \
+            "old_text matches {} times in {path}, at line{} {}{}. Add surrounding text to pick one, \
              or set replace_all",
             starts.len(),
-            lines.collect::<Vec<_>>().join(", "),
-            if starts.len() > MAX_LISTED { " and more" } else { "" },
+            if lines.len() > 1 { "s" } else { "" },
+            lines.join(", "),
+            if by_line.next().is_some() { " and more" } else { "" },
         ));
     }
     let original = |at: usize| at + dropped.partition_point(|feed| *feed < at);
