@@ -31,6 +31,13 @@ impl Page {
         }
         page
     }
+
+    /// Leaves the items past `limit` for the next page.
+    pub(crate) fn at_most(mut self, limit: usize) -> Self {
+        self.is_truncated |= self.items.len() > limit;
+        self.items.truncate(limit);
+        self
+    }
 }
 
 impl Answer {

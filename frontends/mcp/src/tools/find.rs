@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stash_engine::{Match, Search, Session};
+use stash_engine::{Match, Search, Session, StashName};
 
-use super::Tool;
+use super::{Tool, glance};
 use crate::answer::{Answer, Outcome};
 use crate::page::{PAGE_SIZE, Page};
 use crate::schema::{given, place, stash_name};
@@ -53,10 +53,25 @@ pub(super) struct Glob {
 
 impl Tool for Glob {
     async fn run(self, session: &Session) -> Outcome {
-        let Self { stash, pattern, offset } = self;
-        let reply = session.query(&stash_name(&stash)?, move |stash| stash.glob(&pattern)).await?;
-        Ok(Answer::of_query(&reply).with_names("files", offset.unwrap_or(0), &reply.value))
+        let name = stash_name(&self.stash)?;
+        let pattern = path_pattern(&name, &self.pattern);
+        let deeper = format!("**/{pattern}");
+        let reply = session.query(&name, move |stash| stash.glob(&pattern)).await?;
+        let mut answer = Answer::of_query(&reply);
+        if reply.value.is_empty() {
+            let warning = format!("Nothing matches from the root, but {deeper} finds files");
+            let found = glance(session, &name, move |stash| stash.glob(&deeper)).await;
+            answer =
+                answer.with_some("warning", found.filter(|it| !it.is_empty()).map(|_| warning));
+        }
+        Ok(answer.with_names("files", self.offset.unwrap_or(0), &reply.value))
     }
+}
+
+/// A glob, which may be written as the other tools take paths: after "STASH:", or as "directory/".
+fn path_pattern(name: &StashName, text: &str) -> String {
+    let text = text.strip_prefix(&format!("{name}:")).unwrap_or(text);
+    if text.ends_with('/') { format!("{text}**") } else { text.to_owned() }
 }
 
 /// Search the text files of a stash, line by line. Returns each matching line with its path and
@@ -84,14 +99,31 @@ impl Tool for Grep {
         const SMALLEST: usize = r#"{"path":"","line":0,"text":""}"#.len();
 
         let (offset, context) = (self.offset.unwrap_or(0), self.context.unwrap_or(0));
+        let name = stash_name(&self.stash)?;
         let mut search = Search::new(self.pattern);
-        search.glob = self.glob;
+        search.glob = given(self.glob).map(|glob| path_pattern(&name, &glob));
         search.ignore_case = self.ignore_case.unwrap_or(false);
         (search.context, search.offset, search.limit) = (context, offset, PAGE_SIZE / SMALLEST);
-        let reply = session.query(&stash_name(&self.stash)?, move |it| it.grep(&search)).await?;
+        let asked = search.clone();
+        let reply = session.query(&name, move |stash| stash.grep(&search)).await?;
+        let mut answer = Answer::of_query(&reply);
+        if reply.value.is_empty() && offset == 0 {
+            answer = answer.with_some("warning", why_futile(session, &name, asked).await);
+        }
         let matches = reply.value.iter().map(|found| describe(found, context));
-        Ok(Answer::of_query(&reply).with_page("matches", offset, Page::fill(PAGE_SIZE, matches)))
+        Ok(answer.with_page("matches", offset, Page::fill(PAGE_SIZE, matches)))
     }
+}
+
+/// Why a search that found nothing is no proof that the text is absent, if it is not.
+async fn why_futile(session: &Session, name: &StashName, search: Search) -> Option<&'static str> {
+    if search.pattern.contains('\n') || search.pattern.replace(r"\\", "").contains(r"\n") {
+        return Some("Each line is searched alone, so \\n never matches");
+    }
+    let mut any_line = Search::new("^");
+    (any_line.glob, any_line.limit) = (Some(search.glob?), 1);
+    let lines = glance(session, name, move |stash| stash.grep(&any_line)).await?;
+    lines.is_empty().then_some("glob matches no file with text. For a directory, end it in /**")
 }
 
 fn describe(found: &Match, context: usize) -> Value {

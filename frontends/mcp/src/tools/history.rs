@@ -18,10 +18,13 @@ use crate::schema::{given, optional, place};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct History {
-    /// "notes:" for a whole stash, or the STASH:PATH of a directory or a file, even a deleted one.
+    /// "notes:" for a whole stash, or the STASH:PATH of a directory or a file, even one that was
+    /// deleted or moved away.
     path: String,
     /// The cursor of an earlier result.
     since: Option<String>,
+    /// The most changes to return. 0 gives just the cursor and conflicts.
+    limit: Option<usize>,
     /// The next_offset of a truncated result.
     offset: Option<usize>,
 }
@@ -45,6 +48,7 @@ impl Tool for History {
         let unshown = open.count() - shown.items.len();
         let room = PAGE_SIZE.saturating_sub(shown.size);
         let changes = Page::fill(room, history.changes.iter().map(describe_change));
+        let changes = changes.at_most(self.limit.unwrap_or(usize::MAX));
         Ok(Answer::of_query(&reply)
             .with("cursor", history.cursor.as_str())
             .with("conflicts", shown.items)
@@ -74,7 +78,7 @@ fn describe_change(change: &Change) -> Value {
     described
 }
 
-fn describe_conflict(conflict: &Conflict) -> Value {
+pub(super) fn describe_conflict(conflict: &Conflict) -> Value {
     let mut described = json!({ "path": conflict.path, "kind": conflict.kind });
     if let Some(line) = conflict.line {
         described["line"] = json!(line);

@@ -14,7 +14,7 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stash_engine::Session;
+use stash_engine::{Session, Stash, StashName};
 
 use crate::answer::Outcome;
 use crate::schema::{arguments, schema};
@@ -34,6 +34,17 @@ pub(crate) static TOOLS: [Listed; 10] = [
 
 trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     fn run(self, session: &Session) -> impl Future<Output = Outcome> + Send;
+}
+
+/// Looks at a stash that a call has just used, to say more about its outcome. That outcome stands
+/// whatever happens here, so nothing syncs and a failure is only `None`.
+async fn glance<T: Send + 'static>(
+    session: &Session,
+    name: &StashName,
+    look: impl FnOnce(&Stash) -> stash_engine::Result<T> + Send + 'static,
+) -> Option<T> {
+    let (home, name) = (session.home().clone(), name.clone());
+    tokio::task::spawn_blocking(move || look(&home.stash(&name)?)).await.ok()?.ok()
 }
 
 /// What a tool may do to a stash.

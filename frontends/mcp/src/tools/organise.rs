@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stash_engine::Session;
+use stash_engine::{Address, Error, Session, Stash};
 
-use super::Tool;
-use crate::answer::{Answer, Outcome};
+use super::{Tool, glance};
+use crate::answer::{Answer, Failure, Outcome};
 
 /// Move or rename a file or a whole directory within one stash. History, and edits that others are
 /// making, follow the file. Links in other files are not updated.
@@ -14,7 +14,7 @@ use crate::answer::{Answer, Outcome};
 pub(super) struct Move {
     /// STASH:PATH of a file or directory.
     from: String,
-    /// Its new STASH:PATH. End it in "/" to move a file into that directory.
+    /// Its new STASH:PATH in full: "notes:b/x" to put "notes:a/x" in b.
     to: String,
     /// Replace files that are in the way, and merge into an existing directory.
     overwrite: Option<bool>,
@@ -22,9 +22,36 @@ pub(super) struct Move {
 
 impl Tool for Move {
     async fn run(self, session: &Session) -> Outcome {
-        let (from, to) = (self.from.parse()?, self.to.parse()?);
-        let reply = session.rename(&from, &to, self.overwrite.unwrap_or(false)).await?;
-        Ok(Answer::of_change(&reply).with("moved", reply.value.len()))
+        let (from, to): (Address, Address) = (self.from.parse()?, self.to.parse()?);
+        let (name, (source, target)) = (&from.stash, from.move_to(&to)?);
+        let error = match session.rename(&from, &to, self.overwrite.unwrap_or(false)).await {
+            Ok(reply) => {
+                let answer = Answer::of_change(&reply).with("moved", reply.value.len());
+                let landed = to.is_directory.then(|| format!("{name}:{target}"));
+                return Ok(answer.with_some("path", landed));
+            }
+            Err(error) => error,
+        };
+        // The usual remedy, to overwrite, would empty one directory into the other.
+        let inside = format!(
+            "{target} is a directory. To put {source} inside it, move it to {name}:{target}/{}",
+            source.name()
+        );
+        match &error {
+            Error::IsDirectory(path) if *path == target => Err(Failure::new(inside)),
+            Error::FileExists(path) if *path == target => {
+                // The listing of a file is its own name.
+                let listing =
+                    move |stash: &Stash| Ok(stash.list(Some(&target))? != [target.name()]);
+                Err(match glance(session, name, listing).await {
+                    Some(true) => {
+                        Failure::new(format!("{inside}. To merge the two, set overwrite"))
+                    }
+                    _ => error.into(),
+                })
+            }
+            _ => Err(error.into()),
+        }
     }
 }
 

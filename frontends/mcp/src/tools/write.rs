@@ -2,15 +2,18 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stash_engine::{Edit, Replacement, Session};
+use stash_engine::{Address, ConflictKind, Edit, Replacement, Session, Stash, Version};
 
-use super::Tool;
+use super::history::describe_conflict;
+use super::{Tool, glance};
 use crate::answer::{Answer, Failure, Outcome};
+use crate::page::{PAGE_SIZE, Page};
 use crate::schema::optional;
 
 /// Create, rewrite or add to a file; directories appear as needed. Give exactly one of content,
 /// append and patch. To change part of a file, prefer stash_edit. In the result, merged: true means
-/// the file also holds changes by others that you have not read.
+/// the file also holds changes by others that you have not read, and conflicts lists any lines where
+/// their edit and yours collided, which you should mend.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Write {
@@ -22,8 +25,8 @@ pub(super) struct Write {
     append: Option<String>,
     /// Replaces a range of an existing file, counted in Unicode code points from 0.
     patch: Option<Patch>,
-    /// The version that your content or patch starts from, as your last read or write gave it.
-    /// What others changed since then is kept, and a repeated call acts once.
+    /// The version that your content or patch starts from, as your last whole read or write
+    /// gave it. What others changed since then is kept, and a repeated call acts once.
     base: Option<String>,
 }
 
@@ -46,13 +49,13 @@ impl Tool for Write {
             (None, None, None) => return Err(Failure::new("Must provide content or patch")),
             _ => return Err(Failure::new("Provide only one of content, patch and append")),
         };
-        let reply = session.write(&address, edit, optional(self.base)?).await?;
-        Ok(Answer::of_write(&address, &reply))
+        write(session, &address, edit, optional(self.base)?).await
     }
 }
 
 /// Replace passages in a file, found by their exact text. This is the best way to change an
-/// existing file. The edits apply in order to its current text; if one fails, none is made.
+/// existing file. The edits apply in order to its current text; if one fails, none is made. After
+/// merged: true, read the file before you rewrite it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Replace {
@@ -85,6 +88,20 @@ impl Tool for Replace {
     async fn run(self, session: &Session) -> Outcome {
         let address = self.path.parse()?;
         let edit = Edit::Replace(self.edits.into_iter().map(Into::into).collect());
-        Ok(Answer::of_write(&address, &session.write(&address, edit, None).await?))
+        write(session, &address, edit, None).await
     }
+}
+
+/// Writes, and shows any overlaps in a file that was merged: the writer is best placed to mend them.
+async fn write(session: &Session, address: &Address, edit: Edit, base: Option<Version>) -> Outcome {
+    let reply = session.write(address, edit, base).await?;
+    let answer = Answer::of_write(address, &reply);
+    if !reply.value.merged {
+        return Ok(answer);
+    }
+    let open = glance(session, &address.stash, Stash::conflicts).await.unwrap_or_default();
+    let overlaps =
+        open.iter().filter(|it| it.kind == ConflictKind::Overlap && it.path == reply.value.path);
+    let shown = Page::fill(PAGE_SIZE, overlaps.map(describe_conflict)).items;
+    Ok(answer.with_some("conflicts", (!shown.is_empty()).then_some(shown)))
 }

@@ -53,3 +53,35 @@ async fn a_move_takes_directories_and_replaces_only_when_told() {
     assert_eq!(files["files"], json!(["new/a", "new/b"]));
     assert_eq!(machine.text("new/a"), "c");
 }
+
+#[tokio::test]
+async fn a_line_with_several_matches_is_named_once() {
+    let machine = Machine::local();
+    machine.put("a", format!("{}\nb b\na\n", "a ".repeat(20)));
+    let mut client = machine.client().await;
+    for (old, places) in [("a", "21 times in a, at lines 1, 3."), ("b", "2 times in a, at line 2.")]
+    {
+        let edit = json!({ "path": "notes:a", "edits": [{ "old_text": old, "new_text": "" }] });
+        let error = client.error("stash_edit", edit).await;
+        assert!(error.contains(places), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_move_onto_a_directory_says_how_to_move_into_it() {
+    let machine = Machine::local();
+    for path in ["inbox/x/a", "inbox/y", "topic/b"] {
+        machine.put(path, path);
+    }
+    let mut client = machine.client().await;
+    let onto = |from, to| json!({ "from": format!("notes:{from}"), "to": format!("notes:{to}") });
+    for (from, to, remedy) in [
+        ("inbox/x/", "topic/", "move it to notes:topic/x. To merge the two, set overwrite"),
+        ("inbox/y", "topic", "move it to notes:topic/y"),
+        ("inbox/y", "topic/b", "set overwrite to replace it"),
+    ] {
+        let error = client.error("stash_move", onto(from, to)).await;
+        assert!(error.ends_with(remedy), "{error}");
+    }
+    assert_eq!(client.ok("stash_move", onto("inbox/x", "topic/")).await["path"], "notes:topic/x");
+}

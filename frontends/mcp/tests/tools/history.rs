@@ -84,3 +84,37 @@ async fn overlapping_edits_are_listed_on_both_sides_until_the_line_is_mended() {
     adas.write("notes:d/a", "price: 175\n").await;
     assert_eq!(bobs.ok("stash_history", json!({ "path": "notes:" })).await["conflicts"], json!([]));
 }
+
+#[tokio::test]
+async fn the_history_of_a_path_says_where_its_files_went() {
+    let machine = Machine::local();
+    machine.put("in/a", "1");
+    machine.put("inner/b", "2");
+    let mut client = machine.client().await;
+    client.ok("stash_move", json!({ "from": "notes:in/a", "to": "notes:out/a" })).await;
+    client.ok("stash_move", json!({ "from": "notes:inner/b", "to": "notes:out/b" })).await;
+    client.append("notes:out/a", "elsewhere").await;
+    for path in ["notes:in/a", "notes:in/"] {
+        let history = client.ok("stash_history", json!({ "path": path })).await;
+        assert_eq!(column(&history, "from"), json!(["in/a"]));
+        assert_eq!(column(&history, "path"), json!(["out/a"]));
+    }
+    let error = client.error("stash_history", json!({ "path": "notes:i" })).await;
+    assert_eq!(error, "File not found: i");
+}
+
+#[tokio::test]
+async fn a_limit_shortens_the_page_and_keeps_the_cursor() {
+    let machine = Machine::local();
+    machine.put("a", "1");
+    machine.put("b", "2");
+    let mut client = machine.client().await;
+    let all = client.ok("stash_history", json!({ "path": "notes:" })).await;
+    for (limit, paths, next) in
+        [(0, json!([]), Some(0)), (1, json!(["b"]), Some(1)), (2, json!(["b", "a"]), None)]
+    {
+        let page = client.ok("stash_history", json!({ "path": "notes:", "limit": limit })).await;
+        assert_eq!((column(&page, "path"), page["next_offset"].as_u64()), (paths, next));
+        assert_eq!(page["cursor"], all["cursor"]);
+    }
+}

@@ -70,3 +70,39 @@ async fn long_lines_are_cut_around_the_match_to_fit_a_page() {
     assert!(text.starts_with("…é") && text.contains("needle") && text.ends_with("é…"), "{text}");
     assert!(found.to_string().len() < 30_000);
 }
+
+#[tokio::test]
+async fn a_glob_may_be_written_as_an_address_or_a_directory() {
+    let machine = Machine::local();
+    machine.put("d/a.md", "x");
+    machine.put("b.md", "x");
+    let mut client = machine.client().await;
+    for glob in ["notes:d/*", "d/", "notes:d/"] {
+        let found = client.ok("stash_glob", json!({ "stash": "notes", "pattern": glob })).await;
+        assert_eq!(found, json!({ "files": ["d/a.md"] }));
+        let search = json!({ "stash": "notes", "pattern": "x", "glob": glob });
+        let found = client.ok("stash_grep", search).await;
+        assert_eq!(found, json!({ "matches": [{ "path": "d/a.md", "line": 1, "text": "x" }] }));
+    }
+}
+
+#[tokio::test]
+async fn an_empty_result_warns_only_if_the_question_was_at_fault() {
+    let machine = Machine::local();
+    machine.put("d/a.md", "x\ny\n");
+    let mut client = machine.client().await;
+    for (tool, mut arguments, expected) in [
+        ("stash_glob", json!({ "pattern": "*.md" }), Some("**/*.md finds files")),
+        ("stash_glob", json!({ "pattern": "*.txt" }), None),
+        ("stash_grep", json!({ "pattern": "x", "glob": "d" }), Some("end it in /**")),
+        ("stash_grep", json!({ "pattern": r"x\ny" }), Some("never matches")),
+        ("stash_grep", json!({ "pattern": r"x\\ny", "glob": "d/**" }), None),
+    ] {
+        arguments["stash"] = json!("notes");
+        let found = client.ok(tool, arguments).await;
+        match (found["warning"].as_str(), expected) {
+            (Some(warning), Some(end)) => assert!(warning.ends_with(end), "{warning}"),
+            (warning, expected) => assert_eq!(warning, expected),
+        }
+    }
+}

@@ -158,3 +158,43 @@ async fn creating_a_file_that_a_peer_just_created_keeps_both() {
     assert!(copy.starts_with("notes:a.conflict-"), "{written}");
     assert_eq!([client.text(A).await, client.text(copy).await], ["bob's", "ada's"]);
 }
+
+#[tokio::test]
+async fn the_version_of_a_text_seen_only_in_part_is_no_base_for_a_rewrite() {
+    for (tool, arguments) in [
+        ("stash_edit", json!({ "path": A, "edits": [{ "old_text": "one", "new_text": "1" }] })),
+        ("stash_write", json!({ "path": A, "append": "more\n" })),
+        ("stash_read", json!({ "path": A, "end_line": 1 })),
+    ] {
+        let (machine, mut client) = overtaken().await;
+        let base = client.ok(tool, arguments).await["version"].take();
+        let rewrite = json!({ "path": A, "content": "x", "base": base });
+        let error = client.error("stash_write", rewrite.clone()).await;
+        assert!(error.ends_with("read it again before writing"), "{tool}: {error}");
+        assert!(machine.text("a").contains("person"), "{tool}");
+        client.read(A).await;
+        client.ok("stash_write", rewrite).await;
+        assert_eq!(machine.text("a"), "x");
+    }
+}
+
+#[tokio::test]
+async fn edits_and_appends_say_when_the_file_has_unread_changes() {
+    let (_machine, mut client) = overtaken().await;
+    assert_eq!(client.edit(A, "one", "1").await["merged"], true);
+    assert_eq!(client.append(A, "more\n").await["merged"], true);
+    client.read(A).await;
+    assert_eq!(client.edit(A, "1", "one").await["merged"], false);
+}
+
+#[tokio::test]
+async fn a_write_that_collides_shows_the_overlap() {
+    let (machine, mut client) = overtaken().await;
+    assert_eq!(client.write(A, "limit 100\n").await.get("conflicts"), None);
+    client.read(A).await;
+    machine.put("a", "limit 150\nperson\n");
+    let written = client.write(A, "limit 200\nperson\n").await;
+    assert_eq!(written["conflicts"][0]["line"], 1, "{written}");
+    let sides = written["conflicts"][0]["sides"].as_array().unwrap();
+    assert!(sides.contains(&json!({ "author": "ada", "text": "limit 150" })), "{written}");
+}
