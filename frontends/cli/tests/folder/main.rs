@@ -1,6 +1,7 @@
 //! Linked folders on the real file system, driven through the `stash` binary and a shell.
 
-#![cfg(all(test, unix))]
+#![cfg(test)]
+#![cfg(unix)]
 
 #[macro_use]
 #[path = "../cli/world.rs"]
