@@ -51,8 +51,9 @@ fn change_row(Change { path, from, kind, author, time, version, .. }: &Change) -
         local_time(*time),
         author_or_unknown(author).to_owned(),
         kind.as_str().to_owned(),
-        from.as_ref().map_or_else(|| path.to_string(), |from| format!("{from} -> {path}")),
         version.as_ref().map(Version::to_string).unwrap_or_default(),
+        // Last, or every row would be as wide as the longest path.
+        from.as_ref().map_or_else(|| path.to_string(), |from| format!("{from} -> {path}")),
     ]
 }
 
