@@ -86,5 +86,5 @@ async fn a_scan_of_unchanged_files_reads_no_content_and_loads_no_document() {
     stash.sync(&SyncOptions::default()).await.unwrap();
     spy.reads.lock().unwrap().dedup();
     assert_eq!(*spy.reads.lock().unwrap(), [world.path("a/new.md")]);
-    assert_eq!(stash.check().unwrap().len(), 40);
+    assert_eq!(stash.check().unwrap().iter().filter(|it| it.kind.is_damage()).count(), 40);
 }
