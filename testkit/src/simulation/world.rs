@@ -118,7 +118,11 @@ impl World {
             Step::Join | Step::CopyHome(_) if count >= MAX_CLIENTS => {}
             Step::Join => match self.join().await {
                 Ok(client) => self.clients.push(client),
-                Err(error) => require!(self.is_damaged, "a join failed: {error}"),
+                Err(error) => {
+                    // A rewind can go back to before the stash was there.
+                    let is_empty = self.host.documents().await?.is_empty();
+                    require!(self.is_damaged || is_empty, "a join failed: {error}");
+                }
             },
             Step::CopyHome(client) => {
                 let (home, gate) = self.open_home(None)?;
