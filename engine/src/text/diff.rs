@@ -14,6 +14,9 @@ const MAX_REFINED: usize = 16 * 1024;
 
 const NO_NEWLINE: &str = "\n\\ No newline at end of file\n";
 
+/// The most words that can change in a hunk without that being a rewrite, however short it is.
+const FEW_WORDS: usize = 5;
+
 /// The splices that turn `old` into `new`.
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Splice> {
     let mut splices = Vec::new();
@@ -47,18 +50,37 @@ fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
         return;
     }
 
-    let finer = (before.len().max(after.len()) <= MAX_REFINED)
-        .then(|| hunks(&old[head..old.len() - tail], &new[head..new.len() - tail]))
-        .filter(|hunks| {
-            // Where little survives, what does is coincidence, and keeping it would interleave
-            // this rewrite with a concurrent one.
-            let kept = was.len() - hunks.iter().map(|(before, _)| before.len()).sum::<usize>();
-            2 * kept >= was.len().min(now.len())
-        });
-    for (before, after) in finer.unwrap_or_else(|| vec![(before, after)]) {
+    let shifted = |range: Range<usize>| start + range.start..start + range.end;
+    let middle = (shifted(before.clone()), shifted(after.clone()));
+    let hunks = if before.len().max(after.len()) > MAX_REFINED {
+        vec![middle]
+    } else {
+        let finer = hunks(&old[head..old.len() - tail], &new[head..new.len() - tail]).into_iter();
+        let finer: Vec<_> =
+            finer.map(|(before, after)| (shifted(before), shifted(after))).collect();
+        let count = |range: &Range<usize>| {
+            was[range.clone()].split(|c| !is_word(c)).filter(|word| !word.is_empty()).count()
+        };
+        let kept = was.len() - finer.iter().map(|(before, _)| before.len()).sum::<usize>();
+        let changed: usize = finer.iter().map(|(before, _)| count(before)).sum();
+        if 2 * kept >= was.len().min(now.len()) {
+            finer
+        } else if changed > FEW_WORDS {
+            // What survives a rewrite is coincidence, and keeping it would interleave this rewrite
+            // with a concurrent one.
+            vec![(0..was.len(), 0..now.len())]
+        } else if changed < count(&middle.0) {
+            // A word that was left alone must not be written anew, or it would outlive a
+            // concurrent deletion.
+            finer
+        } else {
+            vec![middle]
+        }
+    };
+    for (before, after) in hunks {
         splices.push(Splice {
-            range: at + start + before.start..at + start + before.end,
-            text: now[start + after.start..start + after.end].to_owned(),
+            range: at + before.start..at + before.end,
+            text: now[after].to_owned(),
         });
     }
 }

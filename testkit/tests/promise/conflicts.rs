@@ -134,3 +134,19 @@ fn two_writers_on_one_replica_are_judged_as_two_replicas_are() {
     assert!(a.read("f").starts_with("color\nlimit "));
     assert_eq!(listed(&a).len(), 1);
 }
+
+#[tokio::test]
+async fn a_word_between_two_changed_ones_can_be_deleted_apart() {
+    let (a, _) = merged("first, gone, third\n", "FIRST, gone, THIRD\n", "first, , third\n").await;
+    assert_eq!((a.read("f").as_str(), listed(&a)), ("FIRST, , THIRD\n", Vec::new()));
+}
+
+#[tokio::test]
+async fn two_rewrites_of_a_sentence_both_stay_whole() {
+    let rewrites =
+        ["The report was sent to every customer.\n", "The draft needs review by our lawyers.\n"];
+    let (a, _) =
+        merged("The quick brown fox jumps over lazy dogs.\n", rewrites[0], rewrites[1]).await;
+    assert!(rewrites.iter().all(|sentence| a.read("f").contains(sentence)), "{}", a.read("f"));
+    assert_eq!(listed(&a).len(), 1);
+}
