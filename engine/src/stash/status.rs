@@ -139,7 +139,10 @@ impl Locked<'_> {
                 Aside::Remote => "had a damaged copy at the remote",
             };
             let subject = self.subject(&id)?;
-            let message = format!("{subject} {what}; delete {} to clear this note", file.display());
+            let message = format!(
+                "{subject} {what}; see {}, and delete it to clear this note",
+                file.display()
+            );
             add(ProblemKind::Recovered, subject, message);
         }
         for key in self.index.unusable_keys()? {

@@ -98,7 +98,7 @@ impl World {
                 let Some(moved) = moved.filter(|_| from != to) else { return Ok(()) };
                 stash.rename(&from, &to, true)?;
                 replaced.inspect(|file| {
-                    self.note(client, &file.version, Effect::Delete(tags(&file.content)))
+                    self.note(client, &file.version, Effect::Delete(tags(&file.content)));
                 });
                 self.note(client, &moved.version, Effect::Place(to.to_string()));
                 Ok(())
@@ -107,7 +107,7 @@ impl World {
                 let (path, file) = open(target)?;
                 stash.remove(&path)?;
                 file.inspect(|file| {
-                    self.note(client, &file.version, Effect::Delete(tags(&file.content)))
+                    self.note(client, &file.version, Effect::Delete(tags(&file.content)));
                 });
                 Ok(())
             }

@@ -44,7 +44,7 @@ impl World {
                 (Trouble::StaleHead, None) => stale_head = self.host.previous_revision(),
                 (Trouble::StaleHead, Some(github)) => github.inject(Fault::StaleHead),
                 (Trouble::Request(after, fault), Some(github)) => {
-                    github.inject_after(*after, *fault)
+                    github.inject_after(*after, *fault);
                 }
                 _ => {}
             }
@@ -117,7 +117,7 @@ impl World {
                     .strikes
                     .push((*call, Box::new(|disk| disk.has_crashed = true))),
                 (Trouble::Save(call, target), _) if saves.is_empty() => {
-                    saves.extend(self.save_during(client, *call, *target))
+                    saves.extend(self.save_during(client, *call, *target));
                 }
                 _ => {}
             }
@@ -169,7 +169,7 @@ impl World {
                 Trouble::Offline(from) if *from <= gate => order = failure,
                 Trouble::LoseReply if is_first_publish && stop.is_after => order = failure,
                 Trouble::RateLimit(at) if *at == gate => {
-                    order = Err(RemoteError::rate_limited(None, "an injected limit"))
+                    order = Err(RemoteError::rate_limited(None, "an injected limit"));
                 }
                 Trouble::Meanwhile(at, action) if *at == gate => self.act(client, action)?,
                 Trouble::Rival(index, action) if is_first_publish && !stop.is_after => {

@@ -139,7 +139,7 @@ impl World {
             }
             Step::Outside(action) => self.act_on_website(action),
             Step::InFolder(folder, action, by_rename) => {
-                self.act_in_folder(folder % folders, action, *by_rename)?
+                self.act_in_folder(folder % folders, action, *by_rename)?;
             }
             Step::Interrupt(folder, target, outward, crash, tweak) => {
                 let (client, edit) = (folder % folders, Action::Patch(*target, *tweak));

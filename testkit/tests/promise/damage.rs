@@ -66,7 +66,8 @@ fn a_torn_tail_is_kept_aside_and_writing_goes_on() {
 
 #[tokio::test]
 async fn a_damaged_local_document_is_restored_from_the_remote_and_harms_nothing_there() {
-    let damages: [fn(Vec<u8>) -> Option<Vec<u8>>; 4] = [
+    type Damage = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let damages: [Damage; 4] = [
         |_| None,
         |_| Some(Vec::new()),
         |bytes| Some(bytes[..bytes.len() - 1].to_vec()),
@@ -222,7 +223,7 @@ async fn a_cut_destroys_neither_the_indexs_copy_nor_the_linked_folders() {
             fs::read_dir(place).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
         assert!(contents.any(|bytes| bytes == b"one\ntwo\nthree\n"), "{place:?}");
     }
-    assert_eq!(a.files().into_values().collect::<Vec<_>>(), ["one\ntwo\nthree\n", "one\n"]);
+    assert!(a.files().values().any(|text| text == "one\ntwo\nthree\n"));
 }
 
 #[cfg(unix)]

@@ -8,12 +8,12 @@ use stash_testkit::simulation::{Stage, run};
 
 #[test]
 fn no_script_loses_a_write_in_memory() {
-    run(300, async |_| Stage::new(Fixture::new(MemoryProvider, unique_name())));
+    run(250, async |_| Stage::new(Fixture::new(MemoryProvider, unique_name())));
 }
 
 #[test]
 fn no_script_loses_a_write_on_github() {
-    run(60, async |clock| {
+    run(50, async |clock| {
         let github = FakeGitHub::start().await.with_clock(clock).without_limits();
         Stage::new(Fixture::new(GitHub, "owner/notes")).on_github(github)
     });

@@ -146,7 +146,7 @@ fn writers_with_their_own_locks_lose_no_line() {
         for writer in 0..2 {
             let peer = a.reopened();
             scope.spawn(move || {
-                (0..50).for_each(|n| drop(peer.append("log", &format!("{writer} {n}\n"))))
+                (0..50).for_each(|n| drop(peer.append("log", &format!("{writer} {n}\n"))));
             });
         }
     });

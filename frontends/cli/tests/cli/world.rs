@@ -24,6 +24,7 @@ macro_rules! assert_transcript {
 pub(crate) const VARYING: &[(&str, &str)] = &[
     (r"[0-9A-Z]{26}(\.[0-9a-f]{16})+", "[VERSION]"),
     (r"[0-9A-Z]{26}", "[ID]"),
+    (r"\.[0-9a-f]{8}\.txt", ".[HASH].txt"),
     (r"conflict-[0-9A-Za-z]{8}", "conflict-[ID]"),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "[UTC]"),
     (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "[TIME]"),
