@@ -70,10 +70,10 @@ impl Index {
             .try_for_each(|(id, new)| self.set_remote_copy(id, &RemoteCopy::Unmerged, Some(new)))
     }
 
-    /// Forgets the remote, so that everything is read and compared again.
+    /// Forgets the remote's documents, so that they are read and compared again. Its paths stay:
+    /// should its structure prove damaged, they are the only record of what is rendered there.
     pub(crate) fn forget_remote(&self) -> Result<()> {
-        self.run("DELETE FROM remote", [])?;
-        self.run("DELETE FROM remote_files", [])
+        self.run("DELETE FROM remote", [])
     }
 
     /// The documents that are still to be merged or, if `damaged`, that could not be.

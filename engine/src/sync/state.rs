@@ -1,5 +1,6 @@
 //! What a replica remembers about its remote between passes, beside the rows for each document.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,7 @@ impl Locked<'_> {
             return Ok(());
         }
         self.forget_remote()?;
+        self.index.set_remote_paths(&BTreeSet::new())?;
         self.set_outcome(&Outcome::default())?;
         self.index.set_state(KEY, &self.meta.key)
     }
