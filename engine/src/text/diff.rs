@@ -20,7 +20,7 @@ const FEW_WORDS: usize = 5;
 /// The splices that turn `old` into `new`.
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Splice> {
     let mut splices = Vec::new();
-    for (before, after) in hunks(&lines(old), &lines(new)) {
+    for (before, after) in hunks(&lines(old), &lines(new), by_lines) {
         let (was, now) = (&old[before.clone()], &new[after]);
         let large = was.len().max(now.len()) > MAX_REFINED;
         if large && lines(was).len() == lines(now).len() {
@@ -55,7 +55,8 @@ fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
     let hunks = if before.len().max(after.len()) > MAX_REFINED {
         vec![middle]
     } else {
-        let finer = hunks(&old[head..old.len() - tail], &new[head..new.len() - tail]).into_iter();
+        let finer =
+            hunks(&old[head..old.len() - tail], &new[head..new.len() - tail], by_words).into_iter();
         let finer: Vec<_> =
             finer.map(|(before, after)| (shifted(before), shifted(after))).collect();
         let count = |range: &Range<usize>| {
@@ -86,7 +87,11 @@ fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
 }
 
 /// Where two runs of tokens differ, as ranges of bytes.
-fn hunks(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
+fn hunks(
+    old: &[&str],
+    new: &[&str],
+    compute: fn(&InternedInput<&str>) -> Diff,
+) -> Vec<(Range<usize>, Range<usize>)> {
     let mut input = InternedInput::default();
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
@@ -99,9 +104,14 @@ fn hunks(old: &[&str], new: &[&str]) -> Vec<(Range<usize>, Range<usize>)> {
 }
 
 /// The histogram algorithm gives the more natural hunks, but can take quadratic time.
-fn compute(input: &InternedInput<&str>) -> Diff {
+fn by_lines(input: &InternedInput<&str>) -> Diff {
     let is_long = input.before.len().max(input.after.len()) > 4096;
     Diff::compute(if is_long { Algorithm::Myers } else { Algorithm::Histogram }, input)
+}
+
+/// Among words, the histogram algorithm can match a space or a line end at the cost of a word that is still there.
+fn by_words(input: &InternedInput<&str>) -> Diff {
+    Diff::compute(Algorithm::Myers, input)
 }
 
 fn offsets(tokens: &[&str]) -> Vec<usize> {
@@ -139,7 +149,7 @@ fn words(text: &str) -> Vec<&str> {
 pub(crate) fn unified(old: &str, new: &str) -> String {
     const CONTEXT: u32 = 3;
     let input = InternedInput::new(old, new);
-    let mut diff = compute(&input);
+    let mut diff = by_lines(&input);
     diff.postprocess_lines(&input);
     let show = |mark: char, side: &[Token], range: Range<u32>| -> String {
         let lines = range.map(|index| input.interner[side[index as usize]]);

@@ -150,3 +150,9 @@ async fn two_rewrites_of_a_sentence_both_stay_whole() {
     assert!(rewrites.iter().all(|sentence| a.read("f").contains(sentence)), "{}", a.read("f"));
     assert_eq!(listed(&a).len(), 1);
 }
+
+#[tokio::test]
+async fn a_word_that_only_gained_neighbours_can_be_deleted_apart() {
+    let (a, _) = merged("gone\n", "new line\ngone too\n- last\r\n", "").await;
+    assert!(!a.read("f").contains("gone"), "{}", a.read("f"));
+}
