@@ -25,6 +25,7 @@
 //! [`Error`], [`Progress`] and `tracing`, and its `async` functions need a Tokio runtime.
 
 mod ambient;
+mod bulk;
 mod crdt;
 mod disk;
 mod error;

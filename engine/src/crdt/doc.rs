@@ -1,5 +1,7 @@
 //! What all documents share: loading, saving, heads and history.
 
+use std::collections::HashSet;
+use std::mem::take;
 use std::panic::catch_unwind;
 
 use automerge::transaction::{CommitOptions, Transaction};
@@ -10,7 +12,13 @@ use super::{Note, Signer, bug, whole_prefix};
 use crate::names::DocId;
 use crate::tombstone::Seen;
 use crate::version::HEAD_DIGITS;
-use crate::{Result, Version};
+use crate::{Error, Result, Version};
+
+/// A file this small takes one block of the disk whether or not it is compressed.
+const BLOCK: usize = 4096;
+
+/// About the most operations applied at once. Each takes some 600 bytes meanwhile.
+const APPLY_OPS: usize = 64 * 1024;
 
 /// The latest changes of a document, which name its state. Saved bytes do not: they differ between
 /// replicas that are equal.
@@ -66,11 +74,13 @@ impl Record {
 pub(crate) struct Doc {
     pub(super) inner: Automerge,
     has_actor: bool,
+    /// The text at these heads. Gathering it from the document takes 30 ms a megabyte.
+    pub(super) known_text: Option<(Heads, String)>,
 }
 
 impl Doc {
     pub(super) fn wrap(inner: Automerge) -> Self {
-        Self { inner, has_actor: false }
+        Self { inner, has_actor: false, known_text: None }
     }
 
     /// Loads a whole document, or says why the bytes are not one. Automerge alone would accept
@@ -103,7 +113,8 @@ impl Doc {
     }
 
     pub(crate) fn save(&self) -> Vec<u8> {
-        self.inner.save()
+        let plain = self.inner.save_nocompress();
+        if plain.len() <= BLOCK { plain } else { self.inner.save() }
     }
 
     /// The bytes to append to a file that is at `saved`, if just one change has been made since.
@@ -156,9 +167,22 @@ impl Doc {
 
     /// Every edit it holds.
     pub(crate) fn seen(&self) -> Seen {
+        self.seen_at(&self.heads())
+    }
+
+    /// Every edit that it held at `heads`.
+    pub(crate) fn seen_at(&self, heads: &Heads) -> Seen {
+        let later: HashSet<String> = self.records(heads).into_iter().map(|it| it.heads).collect();
         let mut seen = Seen::default();
-        self.records(&Heads::default()).iter().for_each(|record| record.count_in(&mut seen));
+        let earlier = self.records(&Heads::default()).into_iter();
+        earlier.filter(|it| !later.contains(&it.heads)).for_each(|it| it.count_in(&mut seen));
         seen
+    }
+
+    /// How many values it has ever been given, each character being one. Loading it takes about
+    /// 100 bytes and half a microsecond for each.
+    pub(crate) fn operations(&self) -> u64 {
+        self.inner.stats().num_ops
     }
 
     /// A copy that writes as another actor.
@@ -171,7 +195,30 @@ impl Doc {
         if self.heads() == *heads {
             return Ok(self);
         }
-        self.inner.fork_at(&heads.0).map(Self::wrap).map_err(bug)
+        let later: HashSet<ChangeHash> =
+            self.inner.get_changes_meta(&heads.0).iter().map(|change| change.hash).collect();
+        let earlier = self.inner.get_changes(&[]).into_iter();
+        let mut past = Self::wrap(Automerge::new());
+        past.apply(earlier.filter(|change| !later.contains(&change.hash())))?;
+        match past.contains(heads) {
+            true => Ok(past),
+            false => Err(Error::Internal("rewound to heads that are not there".to_owned())),
+        }
+    }
+
+    /// Applies changes in bounded memory, if they are roughly in order. Automerge's own `merge`
+    /// and `fork_at` take half a gigabyte for a megabyte of text.
+    pub(super) fn apply(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<()> {
+        let (mut batch, mut ops) = (Vec::new(), 0);
+        for change in changes {
+            ops += change.len();
+            batch.push(change);
+            if ops >= APPLY_OPS {
+                self.inner.apply_changes(take(&mut batch)).map_err(bug)?;
+                ops = 0;
+            }
+        }
+        self.inner.apply_changes(batch).map_err(bug)
     }
 
     /// Becomes `successor`, which holds every change this one does.

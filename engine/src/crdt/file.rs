@@ -53,7 +53,10 @@ impl Doc {
     pub(crate) fn new_file(content: &[u8], signer: &Signer, note: Note) -> Result<Self> {
         let mut doc = Self::wrap(Automerge::new());
         match mergeable(content) {
-            Some(text) => doc.write(&insertion(0, text), Vec::new(), signer, note)?,
+            Some(text) => {
+                doc.write(&insertion(0, text), Vec::new(), signer, note)?;
+                doc.known_text = Some((doc.heads(), text.to_owned()));
+            }
             None => doc.change(signer, note, |tx| tx.put(ROOT, CONTENT, content.to_vec()))?,
         }
         Ok(doc)
@@ -73,7 +76,7 @@ impl Doc {
 
     fn read_body(&self, (value, id): (Value<'_>, ObjId), at: Option<&Heads>) -> Option<Body> {
         match (value, at) {
-            (Value::Object(ObjType::Text), None) => self.inner.text(id).ok().map(Body::Text),
+            (Value::Object(ObjType::Text), None) => self.text(&id).ok().map(Body::Text),
             (Value::Object(ObjType::Text), Some(at)) => {
                 self.inner.text_at(id, &at.0).ok().map(Body::Text)
             }
@@ -100,12 +103,13 @@ impl Doc {
     ) -> Result<()> {
         let old =
             str::from_utf8(old).map_err(|_| Error::Internal("spliced a binary".to_owned()))?;
-        let (mut byte, mut at) = (0, 0);
-        let mut pieces = Vec::new();
+        let (mut byte, mut at, mut old_at) = (0, 0, 0);
+        let (mut pieces, mut is_exact) = (Vec::new(), true);
         for splice in splices {
-            at += old[byte..splice.range.start].chars().count();
-            byte = splice.range.end;
+            let kept = old[byte..splice.range.start].chars().count();
             let removed = old[splice.range.clone()].chars().count();
+            (byte, at, old_at) = (splice.range.end, at + kept, old_at + kept + removed);
+            is_exact = is_exact && self.can_cut(old_at - removed) && self.can_cut(old_at);
             // New text hangs on the first character that it replaces. Hung on the one before, it
             // would compete for its place with whatever someone else inserts there.
             let anchor = if splice.text.is_empty() { 0 } else { removed.min(1) };
@@ -115,7 +119,26 @@ impl Doc {
             pieces.extend(deletion(at + inserted, removed - anchor));
             at += inserted;
         }
-        self.write(&pieces, self.overlaps_touched(old, splices), signer, note)
+        self.write(&pieces, self.overlaps_touched(old, splices), signer, note)?;
+        self.known_text = is_exact.then(|| (self.heads(), crate::text::apply(old, splices)));
+        Ok(())
+    }
+
+    /// Whether a splice at this position is sure to land exactly there. Other programs may store
+    /// several code points, such as those of an emoji, as one element, which cannot be cut.
+    fn can_cut(&self, at: usize) -> bool {
+        let is_single = |text: &str| text.chars().count() == 1;
+        match self.text_id().map(|id| self.inner.get(id, at)) {
+            Some(Ok(Some((element, _)))) => element.as_str().is_some_and(is_single),
+            Some(Ok(None)) => true,
+            _ => false,
+        }
+    }
+
+    /// Gathers the text now, for work that would otherwise do so under the lock.
+    pub(crate) fn keep_text(&mut self) {
+        let text = self.text_id().and_then(|id| self.text(&id).ok());
+        self.known_text = text.map(|text| (self.heads(), text));
     }
 
     /// Commits the pieces as changes of bounded size, creating the text if there is none.
@@ -165,7 +188,10 @@ impl Doc {
     }
 
     pub(super) fn text(&self, id: &ObjId) -> Result<String> {
-        self.inner.text(id).map_err(bug)
+        match &self.known_text {
+            Some((heads, text)) if *heads == self.heads() => Ok(text.clone()),
+            _ => self.inner.text(id).map_err(bug),
+        }
     }
 }
 
@@ -201,4 +227,31 @@ fn insertion(mut at: usize, mut text: &str) -> Vec<Piece<'_>> {
 fn deletion<'a>(at: usize, count: usize) -> impl Iterator<Item = Piece<'a>> {
     let starts = (0..count).step_by(CHANGE_CHARS);
     starts.map(move |done| Piece::Delete(at, CHANGE_CHARS.min(count - done)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn the_text_after_a_splice_is_what_a_load_finds() {
+        let (author, replica) = ("Ada".to_owned(), "replica".to_owned());
+        let signer = Signer { author, replica, millis: 0, random: Cell::new(1) };
+        let elements = ["a", "e\u{301}", "b", "👩\u{200d}💻"];
+        let old = elements.concat();
+        let cuts: Vec<usize> = (0..=old.len()).filter(|at| old.is_char_boundary(*at)).collect();
+        for (start, end) in cuts.iter().flat_map(|a| cuts.iter().map(|b| (*a.min(b), *a.max(b)))) {
+            let mut doc = Doc::new_file(b"", &signer, Note::default()).unwrap();
+            let id = doc.text_id().unwrap();
+            doc.change(&signer, Note::default(), |tx| {
+                elements.iter().rev().try_for_each(|element| tx.insert(&id, 0, *element))
+            })
+            .unwrap();
+            let splice = Splice { range: start..end, text: "new".to_owned() };
+            doc.splice(old.as_bytes(), &[splice], &signer, Note::default()).unwrap();
+            assert_eq!(doc.body(), Doc::load(&doc.save()).unwrap().body(), "{start}..{end}");
+        }
+    }
 }

@@ -47,7 +47,7 @@ struct Verdict {
 
 impl Doc {
     /// Adds the changes of another copy. After an error this document must be discarded.
-    pub(crate) fn merge(&mut self, mut other: Self, signer: &Signer) -> Result<()> {
+    pub(crate) fn merge(&mut self, other: Self, signer: &Signer) -> Result<()> {
         if self.contains(&other.heads()) {
             return Ok(());
         }
@@ -56,11 +56,10 @@ impl Doc {
             return Ok(());
         }
         let text = self.text_id().filter(|id| other.text_id().as_ref() == Some(id));
-        let Some(text) = text else {
-            return self.inner.merge(&mut other.inner).map(drop).map_err(bug);
-        };
+        let added = self.inner.get_changes_added(&other.inner);
+        let Some(text) = text else { return self.apply(added) };
         let verdict = judge(self, &other, &text)?;
-        self.inner.merge(&mut other.inner).map_err(bug)?;
+        self.apply(added)?;
 
         let repair = Note::with_intent(Intent::Repair);
         let position = |cursor| self.inner.get_cursor_position(&text, cursor, None).map_err(bug);

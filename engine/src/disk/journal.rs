@@ -84,6 +84,13 @@ impl Journal {
         }
     }
 
+    /// Loads a document if its file is whole just now. It changes nothing, so it needs no lock.
+    pub(crate) fn peek(layout: &Layout, id: &DocId) -> Option<Self> {
+        let (bytes, stamp) = read(&layout.doc(id)).ok()??;
+        let doc = (stamp.len == bytes.len() as u64).then(|| Doc::load(&bytes).ok())??;
+        Some(Self::new(doc, &bytes, stamp))
+    }
+
     fn catch_up(self, bytes: &[u8]) -> Option<Doc> {
         let (known, tail) = bytes.split_at_checked(usize::try_from(self.file.stamp.len).ok()?)?;
         (Sha256::digest(known) == self.file.digest.finalize()).then(|| self.doc.extended(tail))?

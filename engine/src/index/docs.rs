@@ -1,10 +1,8 @@
 //! The index's rows for documents: a summary of each, and its text.
 
-use std::ops::ControlFlow;
-
 use sha2::{Digest, Sha256};
 
-use super::{Index, Json, failure};
+use super::{Index, Json};
 use crate::crdt::{Body, Doc, Heads, Overlap};
 use crate::disk::Stamp;
 use crate::names::DocId;
@@ -35,6 +33,8 @@ pub(crate) struct Summary {
     /// The content's SHA-256, in hexadecimal.
     pub(crate) digest: String,
     pub(crate) replaces: Option<DocId>,
+    /// As [`Doc::operations`].
+    pub(crate) operations: u64,
 }
 
 impl Summary {
@@ -61,6 +61,7 @@ impl Index {
                 size: row.get::<_, i64>(5)?.cast_unsigned(),
                 digest: row.get(6)?,
                 replaces: row.get(7)?,
+                operations: row.get::<_, i64>(8)?.cast_unsigned(),
             })
         })
     }
@@ -102,7 +103,7 @@ impl Index {
         let content = body.as_ref().map_or(&[][..], Body::bytes);
         let (size, digest) = (content.len() as u64, Summary::digest_of(content));
         self.run(
-            "INSERT OR REPLACE INTO docs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO docs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 id,
                 stamp.to_bytes(),
@@ -112,6 +113,7 @@ impl Index {
                 size.cast_signed(),
                 &digest,
                 &replaces,
+                doc.operations().cast_signed(),
             ),
         )?;
         Ok(Summary {
@@ -123,6 +125,7 @@ impl Index {
             size,
             digest,
             replaces,
+            operations: doc.operations(),
         })
     }
 
@@ -151,21 +154,6 @@ impl Index {
 
     pub(crate) fn text(&self, id: &DocId) -> Result<Option<String>> {
         self.one("SELECT text FROM texts WHERE id = ?", [id], |row| row.get(0))
-    }
-
-    /// Lends a document's text without copying it. `None` if the index has no text for it.
-    pub(crate) fn with_text(
-        &self,
-        id: &DocId,
-        look: impl FnOnce(&str) -> ControlFlow<()>,
-    ) -> Result<Option<ControlFlow<()>>> {
-        use rusqlite::OptionalExtension;
-        let mut select =
-            self.db.prepare_cached("SELECT text FROM texts WHERE id = ?").map_err(failure)?;
-        select
-            .query_row([id], |row| Ok(look(row.get_ref(0)?.as_str()?)))
-            .optional()
-            .map_err(failure)
     }
 
     /// Every document that has a row or a path, with the stamp in its row.

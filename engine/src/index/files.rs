@@ -1,10 +1,11 @@
 //! The index's rows for the structure: files by path, and tombstones.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use rusqlite::Row;
 
-use super::{Index, Json, Kind, path};
+use super::{Index, Json, Kind, failure, path};
 use crate::crdt::Heads;
 use crate::names::DocId;
 use crate::tombstone::Tombstone;
@@ -58,6 +59,31 @@ impl Index {
     pub(crate) fn paths(&self, prefix: &str) -> Result<Vec<String>> {
         let sql = "SELECT path FROM files WHERE path >= ? AND path < ? ORDER BY path";
         self.all(sql, starting_with(prefix), |row| row.get(0))
+    }
+
+    /// Lends each path that starts with `prefix` and is after `after`, in order, with its text.
+    /// It stops when `look` breaks, and gives the value. The index has no text of a file that is
+    /// stored whole.
+    pub(crate) fn scan<T>(
+        &self,
+        prefix: &str,
+        after: &str,
+        mut look: impl FnMut(&str, Option<&[u8]>) -> Result<ControlFlow<T>>,
+    ) -> Result<Option<T>> {
+        let sql = "SELECT path, text FROM files LEFT JOIN texts USING (id)
+                   WHERE path >= ? AND path < ? ORDER BY path";
+        let (first, end) = starting_with(prefix);
+        let first = first.to_owned().max(format!("{after}\u{1}"));
+        let mut select = self.db.prepare_cached(sql).map_err(failure)?;
+        let mut rows = select.query((first, end)).map_err(failure)?;
+        while let Some(row) = rows.next().map_err(failure)? {
+            let columns = || Ok((row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_bytes_or_null()?));
+            let (path, text) = columns().map_err(failure)?;
+            if let ControlFlow::Break(value) = look(path, text)? {
+                return Ok(Some(value));
+            }
+        }
+        Ok(None)
     }
 
     /// The first path that is not before `from`.

@@ -25,7 +25,7 @@ use crate::names::DocId;
 use crate::{Error, FilePath, Result, json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 1;
+const SCHEMA: i64 = 2;
 
 #[derive(Debug)]
 pub(crate) struct Index {

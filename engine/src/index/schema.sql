@@ -10,7 +10,8 @@ CREATE TABLE docs (
     kind INTEGER NOT NULL,
     size INTEGER NOT NULL,
     digest TEXT NOT NULL,
-    replaces TEXT
+    replaces TEXT,
+    operations INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE TABLE texts (id TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE overlaps (id TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;

@@ -6,8 +6,9 @@ use super::Round;
 use super::bases::{Base, Intent, Move, Take};
 use super::look::Sight;
 use super::plan::Saves;
+use crate::bulk::batches;
 use crate::crdt::{Doc, Note};
-use crate::stash::{self, Locked, NewFile, batches};
+use crate::stash::{self, Locked, NewFile};
 use crate::text::pair_moves;
 use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Plan, Step, is_mass_deletion};
@@ -258,12 +259,9 @@ impl Locked<'_> {
             match self.version(path)? {
                 Some(now) if now == *version => plan.delete(doc, self.tombstone(doc, path)?),
                 Some(now) if now.doc == *doc => {
-                    let copy = self.inspect(doc, path, Doc::fork)?;
-                    let Some(heads) = copy.resolve(&version.heads) else { continue };
-                    plan.delete(
-                        doc,
-                        Tombstone { path: path.clone(), seen: copy.rewound(&heads)?.seen() },
-                    );
+                    let seen = |it: &Doc| it.resolve(&version.heads).map(|at| it.seen_at(&at));
+                    let Some(seen) = self.inspect(doc, path, seen)? else { continue };
+                    plan.delete(doc, Tombstone { path: path.clone(), seen });
                     is_seen = false;
                 }
                 _ => {}

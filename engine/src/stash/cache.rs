@@ -8,6 +8,9 @@ use crate::names::DocId;
 /// Roughly how many bytes of memory the loaded file documents of one stash may take.
 const CAPACITY: u64 = 32 << 20;
 
+/// The most that stay loaded. A short one loads again in about a millisecond.
+const MAX_FILES: usize = 128;
+
 /// A document is taken out while it is in use, so one that an error left half changed is dropped.
 #[derive(Debug)]
 pub(super) struct Cache {
@@ -41,8 +44,8 @@ impl Cache {
             return;
         }
         self.take(id);
-        let weight = 32 * 1024 + 8 * (size + journal.stamp().len);
-        while self.weight + weight > CAPACITY
+        let weight = 32 * 1024 + 4 * (size + journal.stamp().len);
+        while (self.weight + weight > CAPACITY || self.files.len() >= MAX_FILES)
             && let Some((_, (_, evicted))) = self.files.pop_lru()
         {
             self.weight -= evicted;

@@ -1,9 +1,8 @@
 //! Making new documents, one or many, and giving them paths. A document is durable before the
 //! structure points at it.
 
-use rayon::prelude::*;
-
 use super::{Arrival, Locked, Stash, Written};
+use crate::bulk::on_all_cores;
 use crate::crdt::{Doc, Note, Signer};
 use crate::names::DocId;
 use crate::tombstone::Tombstone;
@@ -42,8 +41,7 @@ impl Stash {
             let note = Note { request: request.clone(), ..Note::default() };
             signer.map(|signer| self.build(path, content, &signer, note)).transpose()
         };
-        let built: Vec<Option<Arrival>> =
-            files.par_iter().zip(signers).map(build).collect::<Result<_>>()?;
+        let built = on_all_cores(files.iter().zip(signers), build)?;
 
         self.locked(|locked| {
             let (mut arrivals, mut plan, mut written) = (Vec::new(), Plan::default(), Vec::new());

@@ -1,36 +1,12 @@
 //! Keeps a file's document in step in its three places: on disk, in the index and in memory.
 
-use rayon::prelude::*;
-
-use super::{Locked, Stash};
+use super::Locked;
+use crate::bulk::on_all_cores;
 use crate::crdt::{Body, Doc, Heads};
 use crate::disk::{Aside, Journal, Layout, Opened, Staged, Stamp, sync_directory};
 use crate::index::{Kind, Summary};
 use crate::names::DocId;
 use crate::{Error, FilePath, Result};
-
-/// The most documents, and about the most bytes, handled in one hold of the lock.
-const BATCH: (usize, u64) = (128, 2 << 20);
-
-/// Splits work into runs that bound both memory and the time for which others wait.
-pub(crate) fn batches<T>(items: Vec<T>, size: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
-    let mut batches: Vec<Vec<T>> = Vec::new();
-    let mut bytes = 0;
-    for item in items {
-        let size = size(&item);
-        match batches.last_mut() {
-            Some(batch) if batch.len() < BATCH.0 && bytes < BATCH.1 => {
-                bytes += size;
-                batch.push(item);
-            }
-            _ => {
-                bytes = size;
-                batches.push(vec![item]);
-            }
-        }
-    }
-    batches
-}
 
 /// A whole document that was built or loaded, and written to a scratch file, without the lock.
 #[derive(Debug)]
@@ -42,7 +18,8 @@ pub(crate) struct Arrival {
 }
 
 impl Arrival {
-    pub(crate) fn stage(layout: &Layout, id: DocId, doc: Doc, bytes: Vec<u8>) -> Result<Self> {
+    pub(crate) fn stage(layout: &Layout, id: DocId, mut doc: Doc, bytes: Vec<u8>) -> Result<Self> {
+        doc.keep_text();
         let staged = Staged::write(&layout.doc(&id), &bytes, &layout.scratch())?;
         Ok(Self { id, doc, bytes, staged })
     }
@@ -199,11 +176,8 @@ impl Locked<'_> {
     /// Loads documents from disk on all cores, and brings their rows up to date.
     pub(super) fn reload(&mut self, ids: &[(DocId, Option<Stamp>)]) -> Result<()> {
         let layout = self.layout();
-        let opened: Vec<_> =
-            ids.par_iter().map(|(id, known)| open(layout, id, None, *known)).collect();
-        ids.iter()
-            .zip(opened)
-            .try_for_each(|((id, _), opened)| self.register(id, opened?).map(drop))
+        let opened = on_all_cores(ids, |(id, known)| open(layout, id, None, *known))?;
+        ids.iter().zip(opened).try_for_each(|((id, _), opened)| self.register(id, opened).map(drop))
     }
 }
 
@@ -219,25 +193,4 @@ fn open(
         Journal::secure(layout, id)?;
     }
     Ok(opened)
-}
-
-impl Stash {
-    /// Brings every row of the index up to date. It loads the documents whose files have changed
-    /// behind the index's back or, if `everything`, all of them.
-    pub(crate) fn sweep(&self, everything: bool) -> Result<()> {
-        let layout = &self.shared.layout;
-        let rows = self.query(|locked| locked.index.stamps())?;
-        // Without the lock a file in mid-write may look stale, which costs only a needless load.
-        let look = |(id, known): (DocId, Option<Stamp>)| {
-            let stamp = Stamp::at(&layout.doc(&id)).ok().flatten();
-            (stamp != known || everything)
-                .then(|| ((id, known), stamp.map_or(0, |stamp| stamp.len)))
-        };
-        let stale: Vec<_> = rows.into_par_iter().with_min_len(1024).filter_map(look).collect();
-        for batch in batches(stale, |(_, len)| *len) {
-            let ids: Vec<_> = batch.into_iter().map(|(row, _)| row).collect();
-            self.query(|locked| locked.reload(&ids))?;
-        }
-        Ok(())
-    }
 }

@@ -6,6 +6,7 @@ mod cache;
 mod conflicts;
 mod create;
 mod documents;
+mod forecast;
 mod history;
 mod lock;
 mod organise;
@@ -13,6 +14,7 @@ mod read;
 mod search;
 mod status;
 mod structure;
+mod sweep;
 mod transfer;
 mod write;
 
@@ -20,7 +22,7 @@ use std::sync::{Arc, Mutex};
 
 pub use self::conflicts::{Conflict, ConflictKind, ConflictSide};
 pub(crate) use self::create::NewFile;
-pub(crate) use self::documents::{Arrival, batches};
+pub(crate) use self::documents::Arrival;
 pub use self::history::{Change, ChangeKind, Diff, History, HistoryQuery};
 pub(crate) use self::lock::Locked;
 pub use self::read::File;

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use globset::{GlobBuilder, GlobSet};
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use super::Stash;
+use super::{Locked, Stash};
 use crate::index::Kind;
 use crate::{Error, FilePath, Result};
 
@@ -97,49 +97,66 @@ impl Stash {
             _ => Glob::new("**")?,
         };
 
-        self.sweep(false)?;
-        self.query(|locked| {
-            let mut found = Found { search, regex: &regex, passed: 0, matches: Vec::new() };
-            for (path, entry) in locked.index.files(&glob.prefix)? {
-                if !glob.matcher.is_match(path.as_str()) {
-                    continue;
-                }
-                let mut flow =
-                    locked.index.with_text(&entry.doc, |text| found.scan(&path, text))?;
-                if flow.is_none()
-                    && let Some(summary) =
-                        locked.summary(&entry.doc)?.filter(|it| it.kind == Kind::WholeText)
-                {
-                    let body = locked.body(&summary, &path)?;
-                    flow = Some(found.scan(&path, &String::from_utf8_lossy(body.bytes())));
-                }
-                if flow.is_some_and(|flow| flow.is_break()) {
-                    break;
-                }
-            }
-            Ok(found.matches)
-        })
+        let find = || {
+            self.query(|locked| {
+                let mut found = Found { search, regex: &regex, passed: 0, matches: Vec::new() };
+                found.scan_stash(locked, &glob).map(|()| found.matches)
+            })
+        };
+        // The index is nearly always right, so it is searched while it is being checked.
+        let (matches, was_stale) = self.sweep_during(find)?;
+        if was_stale { find() } else { Ok(matches) }
     }
 }
 
 struct Found<'a> {
     search: &'a Search,
+    /// On bytes, so that only the texts that match need decoding.
     regex: &'a Regex,
     passed: usize,
     matches: Vec<Match>,
 }
 
+/// Why a scan of the index stopped.
+enum Stop {
+    Enough,
+    /// This file's content is only in its document.
+    Whole(FilePath),
+}
+
 impl Found<'_> {
-    fn scan(&mut self, path: &FilePath, text: &str) -> ControlFlow<()> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        if !self.regex.is_match(text) {
-            return ControlFlow::Continue(());
+    fn scan_stash(&mut self, locked: &mut Locked<'_>, glob: &Glob) -> Result<()> {
+        let mut after = String::new();
+        while let Some(Stop::Whole(path)) =
+            locked.index.scan(&glob.prefix, &after, |path, text| match text {
+                _ if !glob.matcher.is_match(path) => Ok(ControlFlow::Continue(())),
+                Some(text) => Ok(self.scan(path, text)?.map_break(|()| Stop::Enough)),
+                None => Ok(ControlFlow::Break(Stop::Whole(path.parse()?))),
+            })?
+        {
+            let id = locked.entry(&path)?.doc;
+            if let Some(summary) = locked.summary(&id)?
+                && matches!(summary.kind, Kind::Text | Kind::WholeText)
+                && self.scan(path.as_str(), locked.body(&summary, &path)?.bytes())?.is_break()
+            {
+                break;
+            }
+            after = path.to_string();
         }
+        Ok(())
+    }
+
+    fn scan(&mut self, path: &str, text: &[u8]) -> Result<ControlFlow<()>> {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        if !self.regex.is_match(text) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let (path, text): (FilePath, _) = (path.parse()?, String::from_utf8_lossy(text));
         let lines: Vec<&str> = text.lines().collect();
         let owned = |lines: &[&str]| lines.iter().map(|line| (*line).to_owned()).collect();
         let context = self.search.context;
         for (index, line) in lines.iter().enumerate() {
-            let Some(found) = self.regex.find(line) else { continue };
+            let Some(found) = self.regex.find(line.as_bytes()) else { continue };
             if self.passed < self.search.offset {
                 self.passed += 1;
             } else if self.matches.len() < self.search.limit {
@@ -147,15 +164,15 @@ impl Found<'_> {
                     path: path.clone(),
                     line: index + 1,
                     text: (*line).to_owned(),
-                    start: found.start(),
+                    start: line.floor_char_boundary(found.start()),
                     before: owned(&lines[index.saturating_sub(context)..index]),
                     after: owned(&lines[index + 1..lines.len().min(index + 1 + context)]),
                 });
             } else {
-                return ControlFlow::Break(());
+                return Ok(ControlFlow::Break(()));
             }
         }
-        ControlFlow::Continue(())
+        Ok(ControlFlow::Continue(()))
     }
 }
 

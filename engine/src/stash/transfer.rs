@@ -1,10 +1,12 @@
 //! One-off copies between a stash and a folder.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::{NewFile, Stash, batches};
+use super::{NewFile, Stash};
+use crate::bulk::{batches, overlapped};
 use crate::error::At;
 use crate::folder::{Folder, Found, Ignore};
 use crate::{Edit, Error, FilePath, Progress, Result};
@@ -58,37 +60,49 @@ impl Stash {
         let folder = self.folder(folder);
         let survey =
             folder.survey(if options.include_ignored { Ignore::Nothing } else { Ignore::Rules })?;
+        let (done, total) = (AtomicUsize::new(0), survey.files.len());
+        options.progress.step("Importing", 0, total);
+        let batches = batches(survey.files.into_iter().collect(), |(_, file)| file.node.len);
+        let parts = overlapped(batches, |batch| {
+            let (count, part) = (batch.len(), self.import_batch(folder, batch)?);
+            options.progress.step(
+                "Importing",
+                done.fetch_add(count, Ordering::Relaxed) + count,
+                total,
+            );
+            Ok(part)
+        })?;
         let mut transfer = Transfer { skipped: survey.skipped, ..Transfer::default() };
-        let (mut done, total) = (0, survey.files.len());
-        for batch in batches(survey.files.into_iter().collect(), |(_, file)| file.node.len) {
-            options.progress.step("Importing", done, total);
-            done += batch.len();
-            let mut files = Vec::new();
-            for (path, Found { name, .. }) in batch {
-                match folder.read(&name, &path) {
-                    Ok(content) => files.extend(content.map(|content| NewFile {
-                        path,
-                        content,
-                        request: None,
-                    })),
-                    Err(error) => transfer.skipped.push(Skipped::new(&name, error)),
-                }
-            }
-            let created = self.create_all(&files)?;
-            for (NewFile { path, content, .. }, created) in files.into_iter().zip(created) {
-                match created.map_or_else(|| self.write(&path, &Edit::Content(content)), Ok) {
-                    Ok(written) if written.base.as_ref() == Some(&written.version) => {
-                        transfer.unchanged += 1;
-                    }
-                    Ok(_) => transfer.copied += 1,
-                    Err(error @ (Error::IsFile(_) | Error::IsDirectory(_))) => {
-                        transfer.skipped.push(Skipped::new(path.as_str(), error));
-                    }
-                    Err(error) => return Err(error),
-                }
+        for part in parts {
+            transfer.copied += part.copied;
+            transfer.unchanged += part.unchanged;
+            transfer.skipped.extend(part.skipped);
+        }
+        Ok(transfer)
+    }
+
+    fn import_batch(&self, folder: Folder<'_>, batch: Vec<(FilePath, Found)>) -> Result<Transfer> {
+        let (mut transfer, mut files) = (Transfer::default(), Vec::new());
+        for (path, Found { name, .. }) in batch {
+            match folder.read(&name, &path) {
+                Ok(Some(content)) => files.push(NewFile { path, content, request: None }),
+                Ok(None) => {}
+                Err(error) => transfer.skipped.push(Skipped::new(&name, error)),
             }
         }
-        options.progress.step("Importing", total, total);
+        let created = self.create_all(&files)?;
+        for (NewFile { path, content, .. }, created) in files.into_iter().zip(created) {
+            match created.map_or_else(|| self.write(&path, &Edit::Content(content)), Ok) {
+                Ok(written) if written.base.as_ref() == Some(&written.version) => {
+                    transfer.unchanged += 1;
+                }
+                Ok(_) => transfer.copied += 1,
+                Err(error @ (Error::IsFile(_) | Error::IsDirectory(_))) => {
+                    transfer.skipped.push(Skipped::new(path.as_str(), error));
+                }
+                Err(error) => return Err(error),
+            }
+        }
         Ok(transfer)
     }
 

@@ -3,7 +3,10 @@
 //! A small edit of the current text is done in one hold of the lock. Anything slower is planned
 //! under the lock, computed without it, and landed under it again.
 
+use std::mem::take;
+
 use super::create::Creation;
+use super::forecast::{Forecast, Slow, outcome};
 use super::{Locked, Stash};
 use crate::crdt::{Doc, Heads, Intent, Note, Signer};
 use crate::index::{Kind, Summary};
@@ -12,8 +15,8 @@ use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Plan, Step};
 use crate::{Edit, Error, FilePath, Result, Version};
 
-/// The most bytes that are spliced while the lock is held.
-const SMALL: usize = 32 * 1024;
+/// The most bytes that are loaded, compared or spliced while the lock is held.
+pub(super) const SMALL: usize = 32 * 1024;
 
 /// A write that is on disk.
 #[derive(Clone, Debug)]
@@ -50,8 +53,21 @@ pub(crate) enum Base {
     Saved(Option<Version>),
 }
 
+impl Base {
+    pub(super) fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Current | Self::Absent => None,
+            Self::Given(version) | Self::Recent(version) | Self::Remembered(version) => {
+                Some(version)
+            }
+            Self::Saved(version) => version.as_ref(),
+        }
+    }
+}
+
 enum Next {
     Done(Written),
+    WorkAhead(Box<Slow>),
     Splice(Box<Draft>),
     Create(Creation),
 }
@@ -95,10 +111,21 @@ impl Stash {
         };
         let intent = note.intent.or(edit.is_insertion().then_some(Intent::Insert));
         let note = Note { intent, request, ..Note::default() };
+        let (mut is_first, mut forecast) = (true, None);
         loop {
-            let (next, signer) =
-                self.locked(|l| Ok((l.plan_write(path, edit, base, &note)?, l.signer())))?;
+            let (next, signer) = self.locked(|locked| {
+                let slow = take(&mut is_first).then(|| locked.slow_work(path, edit, base));
+                let next = match slow.transpose()?.flatten() {
+                    Some(slow) => Next::WorkAhead(Box::new(slow)),
+                    None => locked.plan_write(path, edit, base, &note, forecast.take())?,
+                };
+                Ok((next, locked.signer()))
+            })?;
             let written = match next {
+                Next::WorkAhead(slow) => {
+                    forecast = self.work_ahead(path, edit, *slow)?;
+                    None
+                }
                 Next::Done(written) => Some(written),
                 Next::Splice(draft) => Some(self.splice(path, *draft, &signer, &note)?),
                 Next::Create(creation) => self.create(creation, &signer, &note)?,
@@ -141,6 +168,7 @@ impl Locked<'_> {
         edit: &Edit,
         base: &Base,
         note: &Note,
+        forecast: Option<Forecast>,
     ) -> Result<Next> {
         let occupant = self.occupant(path)?;
         if let Some(written) = self.repeat_of(path, note)? {
@@ -159,7 +187,7 @@ impl Locked<'_> {
         };
         if let Some(version) = seen {
             let at = self.locate_base(path, version, base)?;
-            return self.plan_edit(&at, edit, version, note);
+            return self.plan_edit(&at, edit, version, note, forecast);
         }
 
         let Some((id, _)) = &occupant else {
@@ -182,7 +210,7 @@ impl Locked<'_> {
                 let content = edit.create(path)?.to_vec();
                 Ok(Next::Done(self.keep_beside(path, &content, note)?))
             }
-            (Some(summary), _) => self.plan_edit(path, edit, &summary.version(), note),
+            (Some(summary), _) => self.plan_edit(path, edit, &summary.version(), note, forecast),
             (None, Edit::Content(_)) => Ok(Next::Create(Creation {
                 path: path.clone(),
                 content: edit.create(path)?.to_vec(),
@@ -225,17 +253,26 @@ impl Locked<'_> {
         edit: &Edit,
         base: &Version,
         note: &Note,
+        forecast: Option<Forecast>,
     ) -> Result<Next> {
         let id = &base.doc;
         let (heads, body) = self.past(path, base)?;
-        let splices = match edit.plan(path, body.bytes(), body.is_text())? {
+        let summary = self.require(id, path)?;
+        let outcome = match forecast {
+            Some(forecast) if forecast.base == *base => forecast.outcome,
+            _ => outcome(path, edit, &body, &summary)?,
+        };
+        let splices = match outcome {
             Outcome::Splices(splices) => splices,
             Outcome::Fresh(content) if self.index.find(id)?.is_none() && !self.is_free(path)? => {
                 return self.keep_beside(path, &content, note).map(Next::Done);
             }
             Outcome::Fresh(content) => {
                 // Edits that the writer had not seen outlive the replacement, as a file of their own.
-                let seen = self.inspect(id, path, Doc::fork)?.rewound(&heads)?.seen();
+                let seen = match summary.heads == heads {
+                    true => summary.seen,
+                    false => self.inspect(id, path, |doc| doc.seen_at(&heads))?,
+                };
                 let replaces = Some((id.clone(), Tombstone { path: path.clone(), seen }));
                 let (occupant, base) = (self.occupant(path)?, Some(base.clone()));
                 return Ok(Next::Create(Creation {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
-
 use super::Mode;
+use crate::bulk::on_all_cores;
 use crate::crdt::Doc;
 use crate::disk::Aside;
 use crate::index::RemoteCopy;
@@ -43,8 +42,7 @@ impl Stash {
             }
             (_, bytes) => Ok(Incoming::Bad(id, bytes)),
         };
-        let incoming: Vec<Incoming> =
-            documents.into_par_iter().map(prepare).collect::<Result<_>>()?;
+        let incoming = on_all_cores(documents, prepare)?;
 
         self.locked(|locked| {
             let (mut changed, mut successors, mut structure) = (Vec::new(), Vec::new(), None);

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use crate::ambient::millis;
+use crate::bulk::on_all_cores;
 use crate::crdt::{Body, Doc, Note, Signer};
 use crate::names::DocId;
 use crate::provider::{Objects, OutsideChange};
@@ -83,13 +82,14 @@ impl Intake {
         alterations: Vec<Alteration>,
         signers: (Signer, Vec<Signer>),
     ) -> Result<Taken> {
-        let items = alterations.into_par_iter().zip(signers.1).map(|(alteration, signer)| {
-            let OutsideChange { author, time, .. } = &alteration.change;
-            let signer = Signer { author: author.clone(), millis: millis(*time), ..signer };
-            Item { original: self.original(&alteration.path), alteration, signer }
-        });
+        let items =
+            on_all_cores(alterations.into_iter().zip(signers.1), |(alteration, signer)| {
+                let OutsideChange { author, time, .. } = &alteration.change;
+                let signer = Signer { author: author.clone(), millis: millis(*time), ..signer };
+                Ok(Item { original: self.original(&alteration.path), alteration, signer })
+            })?;
         let (mut present, mut removed): (Vec<Item>, Vec<Item>) =
-            items.partition(|item| item.alteration.content.is_some());
+            items.into_iter().partition(|item| item.alteration.content.is_some());
         removed.retain(|item| item.original.is_some());
         follow_moves(&mut removed, &mut present);
 
@@ -123,13 +123,13 @@ impl Intake {
                 taken.render.extend(content.clone().map(|bytes| (path.clone(), bytes)));
             }
         }
-        let effects = present.into_par_iter().map(|Item { alteration, original, signer }| {
+        let effects = on_all_cores(present, |Item { alteration, original, signer }| {
             Ok((
                 write(&alteration.path, alteration.content.unwrap_or_default(), original, &signer)?,
                 signer,
             ))
         });
-        for (effect, signer) in effects.collect::<Result<Vec<_>>>()? {
+        for (effect, signer) in effects? {
             note(&signer, effect.plan);
             taken.documents.extend(effect.document);
             taken.replaced.extend(effect.replaced);

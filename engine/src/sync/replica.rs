@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::{Mode, SyncOptions, SyncReport};
+use crate::bulk::{batches, overlapped};
 use crate::crdt::Heads;
 use crate::index::RemoteCopy;
 use crate::names::DocId;
 use crate::provider::{Budget, Objects};
-use crate::stash::{Locked, batches};
+use crate::stash::Locked;
 use crate::{Key, Result, Stash};
 
 /// A stash during one sync. Documents go by their object names, as in a
@@ -135,19 +136,30 @@ impl Replica {
         }
     }
 
-    /// Merges documents a batch at a time, the structure last. One without bytes is lost at the
-    /// remote. `done` hears the size of each batch.
+    /// Merges documents, the structure last. One without bytes is lost at the remote. `done` hears
+    /// how many more have been merged.
     pub(super) async fn receive(
         &self,
-        mut documents: Vec<(DocId, Option<Vec<u8>>)>,
+        documents: Vec<(DocId, Option<Vec<u8>>)>,
         mut done: impl FnMut(usize),
     ) -> Result<()> {
-        documents.sort_by_key(|(id, _)| id.is_structure());
-        for batch in batches(documents, |(_, bytes)| bytes.as_ref().map_or(0, Vec::len) as u64) {
-            let (count, mode) = (batch.len(), self.mode());
-            let changed = self.blocking(move |stash| stash.receive(batch, mode)).await?;
-            self.tally().received.extend(changed);
-            done(count);
+        /// How many batches go between two reports, or two chances to cancel.
+        const STRIDE: usize = 8;
+
+        let (structure, files) = documents.into_iter().partition(|(id, _)| id.is_structure());
+        for documents in [files, structure] {
+            let size =
+                |(_, bytes): &(_, Option<Vec<u8>>)| bytes.as_ref().map_or(0, Vec::len) as u64;
+            let mut batches = batches(documents, size).into_iter().peekable();
+            while batches.peek().is_some() {
+                let some: Vec<_> = batches.by_ref().take(STRIDE).collect();
+                let (count, mode) = (some.iter().map(Vec::len).sum(), self.mode());
+                let changed = self
+                    .blocking(move |stash| overlapped(some, |it| stash.receive(it, mode)))
+                    .await?;
+                self.tally().received.extend(changed.into_iter().flatten());
+                done(count);
+            }
         }
         Ok(())
     }

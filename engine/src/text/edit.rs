@@ -9,6 +9,12 @@ use crate::{Error, FilePath, Result};
 /// The largest text that is merged. Automerge needs about a hundred times a text's size to load it.
 const MAX_MERGEABLE: usize = 1 << 20;
 
+/// A change of fewer characters than this is no rewrite, however short the text.
+const MIN_REWRITE: usize = 256;
+
+/// How many characters a document's history may hold before a rewrite starts a new document.
+const MAX_HISTORY: u64 = 2_500_000;
+
 /// The largest file, in bytes: 25 MiB.
 pub const MAX_FILE_SIZE: u64 = 25 << 20;
 
@@ -59,6 +65,22 @@ pub(crate) enum Outcome {
     Splices(Vec<Splice>),
     /// A new document with this content.
     Fresh(Vec<u8>),
+}
+
+impl Outcome {
+    /// Turns a rewrite of most of `old` into a new document, if the present one, which has had
+    /// `history` characters, would pass its bound. Deleted text stays in a document, so a file that
+    /// is generated again and again would otherwise come to need gigabytes to load.
+    pub(crate) fn within_bounds(self, old: &str, history: u64) -> Self {
+        let Self::Splices(splices) = &self else { return self };
+        let removed: usize = splices.iter().map(|splice| splice.range.len()).sum();
+        let inserted: usize = splices.iter().map(|splice| splice.text.chars().count()).sum();
+        let is_rewrite = removed.min(inserted) > MIN_REWRITE && 2 * removed > old.len();
+        match is_rewrite && history + inserted as u64 > MAX_HISTORY {
+            true => Self::Fresh(apply(old, splices).into_bytes()),
+            false => self,
+        }
+    }
 }
 
 impl Edit {
@@ -162,4 +184,24 @@ pub(crate) fn mergeable(content: &[u8]) -> Option<&str> {
 
 pub(crate) fn check_size(path: &FilePath, size: u64) -> Result<()> {
     if size > MAX_FILE_SIZE { Err(Error::TooLarge { path: path.clone(), size }) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_rewrite_of_a_long_history_starts_a_new_document() {
+        let is_fresh = |old: usize, changed: usize, history| {
+            let splice = Splice { range: 0..changed, text: "b".repeat(changed) };
+            let outcome = Outcome::Splices(vec![splice]).within_bounds(&"a".repeat(old), history);
+            let expected = "b".repeat(changed) + &"a".repeat(old - changed);
+            matches!(outcome, Outcome::Fresh(content) if content == expected.as_bytes())
+        };
+        assert!(is_fresh(1000, 600, MAX_HISTORY - 599));
+        assert!(!is_fresh(1000, 600, MAX_HISTORY - 600));
+        assert!(!is_fresh(1000, 400, 2 * MAX_HISTORY));
+        assert!(!is_fresh(10, 10, 2 * MAX_HISTORY));
+        assert!(!is_fresh(MAX_MERGEABLE, MAX_MERGEABLE, MAX_MERGEABLE as u64));
+    }
 }
