@@ -1,0 +1,51 @@
+//! The sections, each of which makes one table.
+
+mod bulk;
+mod calls;
+mod crowd;
+mod growth;
+mod history;
+mod limits;
+mod memory;
+mod traces;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::Run;
+use crate::table::Table;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Section {
+    /// Tool calls, beside the official filesystem server
+    Calls,
+    /// The same work in ever larger stashes
+    Growth,
+    /// Import and join beside bare Automerge, and grep beside ripgrep
+    Bulk,
+    /// The daemon's memory
+    Memory,
+    /// Appending to a file with a long history
+    History,
+    /// Recordings of real editing, beside bare Automerge
+    Traces,
+    /// Many HTTP clients at once
+    Crowd,
+    /// Each limit, just under it and ten times over
+    Limits,
+}
+
+impl Section {
+    pub(crate) fn measure(self, run: &Run) -> Result<Table> {
+        match self {
+            Self::Calls => calls::measure(run),
+            Self::Growth => growth::measure(run),
+            Self::Bulk => bulk::measure(run),
+            Self::Memory => memory::measure(run),
+            Self::History => history::measure(run),
+            Self::Traces => traces::measure(run),
+            Self::Crowd => crowd::measure(run),
+            Self::Limits => limits::measure(run),
+        }
+    }
+}
