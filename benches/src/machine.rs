@@ -53,6 +53,11 @@ impl Machine {
         output(self.command(["import", "notes"]).arg(folder)).map(drop)
     }
 
+    /// Deletes the index, so that the next reads show what the documents hold.
+    pub(crate) fn forget_index(&self) -> Result<()> {
+        forget_index(&self.path("home").join("notes"))
+    }
+
     /// Gives the stash a `dir:` remote, and returns its key.
     pub(crate) fn connect(&self) -> Result<String> {
         let key = format!("dir:{}", self.path("remote").display());
@@ -93,6 +98,10 @@ pub(crate) fn scratch() -> Result<TempDir> {
     let program = std::env::current_exe()?;
     let folder = program.parent().context("this program is in no folder")?;
     Ok(tempfile::Builder::new().prefix("bench").tempdir_in(folder)?)
+}
+
+pub(crate) fn forget_index(stash: &Path) -> Result<()> {
+    Ok(std::fs::remove_file(stash.join("index.sqlite"))?)
 }
 
 /// What a command that must succeed prints.

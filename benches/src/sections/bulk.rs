@@ -77,7 +77,10 @@ fn on_all_cores<T: Send>(
     count: usize,
     work: impl Fn(usize) -> Result<T> + Sync + Send,
 ) -> Result<Vec<T>> {
-    (0..count).into_par_iter().map(work).collect()
+    // As many threads as Stash uses, so that Automerge too has work while a file is being synced.
+    let threads = 2 * std::thread::available_parallelism()?.get();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    pool.install(|| (0..count).into_par_iter().map(work).collect())
 }
 
 fn store(folder: &Path, number: usize, bytes: &[u8]) -> Result<()> {

@@ -52,6 +52,7 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
     row("Create", 4.0, count, &|it, step| it.create(count + step, &notes[count + step]))?;
 
     let memory = pair.each_ref().map(|it| it.server.process.resident_memory());
+    machine.forget_index()?;
     for contender in &mut pair {
         for (number, note) in notes.iter().enumerate() {
             let is_busy = (count - BUSY..count).contains(&number);

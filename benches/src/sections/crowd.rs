@@ -32,6 +32,7 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
     let (elapsed, peak) = (start.elapsed(), daemon.process.peak_memory());
     // Killed and not stopped: what was acknowledged must be on disk already.
     drop(daemon);
+    machine.forget_index()?;
 
     let (mut times, mut logs) = (Times::default(), BTreeMap::<String, Vec<String>>::new());
     for (client, (rounds, own)) in records.into_iter().enumerate() {

@@ -24,6 +24,7 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
             let work = format!("Written by {writers}; {state}");
             table.compare(&work, [long[index].median(), short[index].median()], Some(10.0));
         }
+        log.machine.forget_index()?;
         ensure!(log.machine.run(["cat", "notes:log.md"])? == log.text, "an append is lost");
     }
     Ok(table)

@@ -59,7 +59,8 @@ const LIMITS: [Limit; 7] = [
         name: "Name, 255 bytes",
         value: 255,
         attempt: |_, daemon, size| create(daemon, &nested(1, size)),
-        refusal: Some("bytes"),
+        // Ten times over is past the limit on a path too, which is looked at first.
+        refusal: Some("1,024"),
         is_slow: false,
     },
     Limit {

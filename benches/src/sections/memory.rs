@@ -38,6 +38,7 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
         rewrite.join().map_err(|_| anyhow!("the writer panicked"))?
     })?;
     let peak = daemon.process.peak_memory();
+    machine.forget_index()?;
     ensure!(reader.read("large.md")? == rewritten, "the rewrite is lost");
     let time = format!(
         "{}; meanwhile {} reads of another file, the slowest {}",

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::courier::Courier;
-use crate::machine::scratch;
+use crate::machine::{forget_index, scratch};
 use crate::table::Table;
 use crate::timing::timed;
 use crate::{Run, bare};
@@ -166,21 +166,21 @@ struct Stashes {
     path: FilePath,
     courier: Courier,
     runtime: Runtime,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Stashes {
     fn new(typists: usize) -> Result<Self> {
-        let (courier, runtime, _folder) = (Courier::default(), Runtime::new()?, scratch()?);
+        let (courier, runtime, folder) = (Courier::default(), Runtime::new()?, scratch()?);
         let mut options = HomeOptions::default();
         options.registry = Registry::default().with(Arc::new(courier.clone()))?;
-        let (home, key) = (Home::open(&_folder, options)?, "courier:trace".parse()?);
+        let (home, key) = (Home::open(&folder, options)?, "courier:trace".parse()?);
         let first =
             runtime.block_on(home.create_with_remote(&"0".parse()?, &key, &Progress::default()))?;
         let path = "trace.md".parse()?;
         first.write(&path, &Edit::Content(Vec::new()))?;
         courier.bag().clear();
-        let mut all = Self { stashes: vec![first], path, courier, runtime, _folder };
+        let mut all = Self { stashes: vec![first], path, courier, runtime, folder };
         for typist in 1..typists {
             let state = all.state(0)?;
             *all.courier.bag() = state;
@@ -215,6 +215,7 @@ impl Replicas for Stashes {
     }
 
     fn text(&self, typist: usize) -> Result<String> {
+        forget_index(&self.folder.path().join(typist.to_string()))?;
         Ok(String::from_utf8(self.stashes[typist].read(&self.path)?.content)?)
     }
 }

@@ -113,8 +113,8 @@ impl Doc {
     }
 
     pub(crate) fn save(&self) -> Vec<u8> {
-        let plain = self.inner.save_nocompress();
-        if plain.len() <= BLOCK { plain } else { self.inner.save() }
+        let plain = (self.operations() < BLOCK as u64).then(|| self.inner.save_nocompress());
+        plain.filter(|plain| plain.len() <= BLOCK).unwrap_or_else(|| self.inner.save())
     }
 
     /// The bytes to append to a file that is at `saved`, if just one change has been made since.

@@ -109,7 +109,10 @@ impl Doc {
             let kept = old[byte..splice.range.start].chars().count();
             let removed = old[splice.range.clone()].chars().count();
             (byte, at, old_at) = (splice.range.end, at + kept, old_at + kept + removed);
-            is_exact = is_exact && self.can_cut(old_at - removed) && self.can_cut(old_at);
+            is_exact = is_exact
+                && removed <= CHANGE_CHARS
+                && self.can_cut(old_at - removed)
+                && self.can_cut(old_at);
             // New text hangs on the first character that it replaces. Hung on the one before, it
             // would compete for its place with whatever someone else inserts there.
             let anchor = if splice.text.is_empty() { 0 } else { removed.min(1) };
@@ -121,6 +124,9 @@ impl Doc {
         }
         self.write(&pieces, self.overlaps_touched(old, splices), signer, note)?;
         self.known_text = is_exact.then(|| (self.heads(), crate::text::apply(old, splices)));
+        debug_assert!(
+            self.text_id().is_none_or(|id| self.text(&id).ok() == self.inner.text(id).ok())
+        );
         Ok(())
     }
 

@@ -176,8 +176,24 @@ impl Locked<'_> {
     /// Loads documents from disk on all cores, and brings their rows up to date.
     pub(super) fn reload(&mut self, ids: &[(DocId, Option<Stamp>)]) -> Result<()> {
         let layout = self.layout();
-        let opened = on_all_cores(ids, |(id, known)| open(layout, id, None, *known))?;
-        ids.iter().zip(opened).try_for_each(|((id, _), opened)| self.register(id, opened).map(drop))
+        let opened = on_all_cores(ids, |(id, known)| {
+            let mut opened = open(layout, id, None, *known)?;
+            if let Opened::Whole(journal) = &mut opened {
+                journal.doc.keep_text();
+            }
+            Ok(opened)
+        })?;
+        for ((id, _), opened) in ids.iter().zip(opened) {
+            if let Some((journal, summary)) = self.register(id, opened)?
+                && summary.kind == Kind::Text
+                && self.index.text(id)?.map(Body::Text) != journal.doc.body()
+            {
+                tracing::warn!(%id, "the index had other text than the document");
+                self.index.forget(id)?;
+                self.index.record(id, &journal.doc, journal.stamp())?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -54,7 +54,10 @@ impl Stash {
         Slow { summary, is_loaded, body }: Slow,
     ) -> Result<Option<Forecast>> {
         // An edit that fails here is planned again under the lock, on the text as it is then.
-        let outcome = body.and_then(|body| outcome(path, edit, &body, &summary).ok());
+        let outcome = body.and_then(|body| {
+            let outcome = edit.plan(path, body.bytes(), body.is_text()).ok()?;
+            Some(outcome.within_bounds(body.bytes(), summary.operations))
+        });
         if !is_loaded
             && !matches!(outcome, Some(Outcome::Fresh(_)))
             && let Some(journal) = Journal::peek(&self.shared.layout, &summary.id)
@@ -69,18 +72,4 @@ impl Stash {
         }
         Ok(outcome.map(|outcome| Forecast { base: summary.version(), outcome }))
     }
-}
-
-/// What an edit comes to on `body`, a version of the document that `summary` describes.
-pub(super) fn outcome(
-    path: &FilePath,
-    edit: &Edit,
-    body: &Body,
-    summary: &Summary,
-) -> Result<Outcome> {
-    let outcome = edit.plan(path, body.bytes(), body.is_text())?;
-    Ok(match body {
-        Body::Text(old) => outcome.within_bounds(old, summary.operations),
-        Body::Whole(_) => outcome,
-    })
 }

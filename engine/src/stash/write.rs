@@ -6,7 +6,7 @@
 use std::mem::take;
 
 use super::create::Creation;
-use super::forecast::{Forecast, Slow, outcome};
+use super::forecast::{Forecast, Slow};
 use super::{Locked, Stash};
 use crate::crdt::{Doc, Heads, Intent, Note, Signer};
 use crate::index::{Kind, Summary};
@@ -258,9 +258,13 @@ impl Locked<'_> {
         let id = &base.doc;
         let (heads, body) = self.past(path, base)?;
         let summary = self.require(id, path)?;
+        let is_current = summary.heads == heads;
+        let plan = || edit.plan(path, body.bytes(), body.is_text());
         let outcome = match forecast {
+            // On an old base the document must stay, for the sake of what has happened since.
+            _ if !is_current => plan()?,
             Some(forecast) if forecast.base == *base => forecast.outcome,
-            _ => outcome(path, edit, &body, &summary)?,
+            _ => plan()?.within_bounds(body.bytes(), summary.operations),
         };
         let splices = match outcome {
             Outcome::Splices(splices) => splices,
@@ -269,7 +273,7 @@ impl Locked<'_> {
             }
             Outcome::Fresh(content) => {
                 // Edits that the writer had not seen outlive the replacement, as a file of their own.
-                let seen = match summary.heads == heads {
+                let seen = match is_current {
                     true => summary.seen,
                     false => self.inspect(id, path, |doc| doc.seen_at(&heads))?,
                 };

@@ -189,7 +189,8 @@ fn write(
     {
         None => content,
         Some((id, (doc, body))) => {
-            match Edit::Content(content).plan(path, body.bytes(), body.is_text())? {
+            let outcome = Edit::Content(content).plan(path, body.bytes(), body.is_text())?;
+            match outcome.within_bounds(body.bytes(), doc.operations()) {
                 Outcome::Fresh(content) => content,
                 Outcome::Splices(splices) if splices.is_empty() => return Ok(effect),
                 Outcome::Splices(splices) => {

@@ -9,7 +9,7 @@ use crate::{Error, FilePath, Result};
 /// The largest text that is merged. Automerge needs about a hundred times a text's size to load it.
 const MAX_MERGEABLE: usize = 1 << 20;
 
-/// A change of fewer characters than this is no rewrite, however short the text.
+/// A change of no more bytes than this is no rewrite, however short the text.
 const MIN_REWRITE: usize = 256;
 
 /// How many characters a document's history may hold before a rewrite starts a new document.
@@ -68,17 +68,17 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    /// Turns a rewrite of most of `old` into a new document, if the present one, which has had
-    /// `history` characters, would pass its bound. Deleted text stays in a document, so a file that
-    /// is generated again and again would otherwise come to need gigabytes to load.
-    pub(crate) fn within_bounds(self, old: &str, history: u64) -> Self {
+    /// Turns splices that write most of the text anew into a new document, if the present one,
+    /// which has had `history` characters, would pass its bound. Deleted text stays in a document,
+    /// so a file that is generated again and again would otherwise come to need gigabytes to load.
+    pub(crate) fn within_bounds(self, old: &[u8], history: u64) -> Self {
         let Self::Splices(splices) = &self else { return self };
-        let removed: usize = splices.iter().map(|splice| splice.range.len()).sum();
-        let inserted: usize = splices.iter().map(|splice| splice.text.chars().count()).sum();
-        let is_rewrite = removed.min(inserted) > MIN_REWRITE && 2 * removed > old.len();
-        match is_rewrite && history + inserted as u64 > MAX_HISTORY {
-            true => Self::Fresh(apply(old, splices).into_bytes()),
-            false => self,
+        let kept = old.len() - splices.iter().map(|splice| splice.range.len()).sum::<usize>();
+        let inserted: usize = splices.iter().map(|splice| splice.text.len()).sum();
+        let is_due = inserted > kept.max(MIN_REWRITE) && history + inserted as u64 > MAX_HISTORY;
+        match is_due.then(|| str::from_utf8(old)) {
+            Some(Ok(old)) => Self::Fresh(apply(old, splices).into_bytes()),
+            _ => self,
         }
     }
 }
@@ -194,7 +194,7 @@ mod tests {
     fn only_a_rewrite_of_a_long_history_starts_a_new_document() {
         let is_fresh = |old: usize, changed: usize, history| {
             let splice = Splice { range: 0..changed, text: "b".repeat(changed) };
-            let outcome = Outcome::Splices(vec![splice]).within_bounds(&"a".repeat(old), history);
+            let outcome = Outcome::Splices(vec![splice]).within_bounds(&vec![b'a'; old], history);
             let expected = "b".repeat(changed) + &"a".repeat(old - changed);
             matches!(outcome, Outcome::Fresh(content) if content == expected.as_bytes())
         };

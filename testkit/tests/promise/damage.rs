@@ -3,9 +3,9 @@
 use std::fs;
 
 use stash_engine::provider::{Batch, Object};
-use stash_engine::{Error, ProblemKind, SyncOptions};
+use stash_engine::{Edit, Error, Home, ProblemKind, SyncOptions};
 
-use crate::peer::{Peer, files, pair, path, settle, store};
+use crate::peer::{Peer, files, notes, options, pair, path, settle, store};
 
 fn kinds(peer: &Peer) -> Vec<ProblemKind> {
     peer.stash.check().unwrap().iter().map(|problem| problem.kind).collect()
@@ -174,15 +174,33 @@ async fn a_remote_that_is_gone_or_emptied_deletes_nothing() {
 }
 
 #[test]
+fn a_check_mends_text_that_has_decayed_in_the_index() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Home::open(&folder, options("Ada")).unwrap();
+    let text = Edit::Content(b"the true text".into());
+    open().create(&notes()).unwrap().write(&path("f"), &text).unwrap();
+    let index = folder.path().join("notes/index.sqlite");
+    let mut bytes = fs::read(&index).unwrap();
+    let at = bytes.windows(9).position(|window| window == b"true text").unwrap();
+    bytes[at] = b'T';
+    fs::write(index, bytes).unwrap();
+
+    let stash = open().stash(&notes()).unwrap();
+    assert_eq!(stash.read(&path("f")).unwrap().text(), Some("the True text"));
+    assert!(stash.check().unwrap().is_empty());
+    assert_eq!(stash.read(&path("f")).unwrap().text(), Some("the true text"));
+}
+
+#[test]
 fn an_index_that_is_garbled_anywhere_is_rebuilt() {
     let a = Peer::local();
     (0..20).for_each(|n| drop(a.write(&format!("{n}.md"), "text ".repeat(100))));
     let expected = a.files();
     for from in [0, 4096, 40_960] {
-        let copy = Peer::open(crate::peer::options("A"), |home| {
+        let copy = Peer::open(options("A"), |home| {
             stash_testkit::copy_folder(a.home.path(), home.path()).unwrap();
             // Opening and closing it folds the log into the main file.
-            stash_engine::Home::open(home.path(), Default::default())
+            Home::open(home.path(), Default::default())
                 .unwrap()
                 .stash(a.stash.name())
                 .unwrap()

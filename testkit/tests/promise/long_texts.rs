@@ -61,6 +61,6 @@ async fn a_file_that_is_generated_again_and_again_moves_to_a_new_document() {
 
     assert!(a.stash.read_at(&path("f"), &first).unwrap().content == text("a").as_bytes());
     let files = settle(&[&a, &b]).await;
-    assert!(files.values().any(|content| *content == text("c")));
-    assert!(files.values().any(|content| content.ends_with(" unseen")));
+    let copy = files.iter().find(|(path, _)| path.starts_with("f.conflict-")).unwrap().1;
+    assert!(files.len() == 2 && files["f"] == text("b") + " unseen" && *copy == text("c"));
 }
