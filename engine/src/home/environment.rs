@@ -41,6 +41,10 @@ impl Environment {
         self.layers().settings.clone()
     }
 
+    pub(super) fn setting(&self, name: &str) -> Result<Option<String>> {
+        self.layers().text(name)
+    }
+
     /// What the provider with this prefix is given to work with.
     pub(crate) fn context(&self, prefix: &str, cache: PathBuf) -> Result<Context> {
         let layers = self.layers();

@@ -94,6 +94,12 @@ impl Home {
         self.0.environment.settings()
     }
 
+    /// A setting that the engine has no use for, named as in `section.name`. It comes from the
+    /// same variables and file as the others. A list or an object is an error.
+    pub fn setting(&self, name: &str) -> Result<Option<String>> {
+        self.0.environment.setting(name)
+    }
+
     /// The providers.
     pub fn registry(&self) -> &Registry {
         &self.0.environment.registry

@@ -115,6 +115,19 @@ impl Layers {
         Ok(Self { figment, settings: settings.into() })
     }
 
+    /// The value of any setting, as text.
+    pub(super) fn text(&self, name: &str) -> Result<Option<String>> {
+        match self.figment.extract_inner::<Value>(name) {
+            Ok(Value::String(text)) => Ok(Some(text.trim().to_owned())),
+            Ok(value @ (Value::Bool(_) | Value::Number(_))) => Ok(Some(value.to_string())),
+            Ok(_) => Err(Error::Settings {
+                place: "config.json".to_owned(),
+                reason: format!("{name} must be a string"),
+            }),
+            Err(_) => Ok(None),
+        }
+    }
+
     /// The value of a provider's setting, from the layers or else from its fallback variables.
     pub(super) fn provider_setting(
         &self,
@@ -122,18 +135,7 @@ impl Layers {
         setting: &Setting,
         variables: &Variables,
     ) -> Result<Option<String>> {
-        let name = format!("{prefix}.{}", setting.name);
-        let value = match self.figment.extract_inner::<Value>(&name) {
-            Ok(Value::String(text)) => Some(text.trim().to_owned()),
-            Ok(value @ (Value::Bool(_) | Value::Number(_))) => Some(value.to_string()),
-            Ok(_) => {
-                return Err(Error::Settings {
-                    place: "config.json".to_owned(),
-                    reason: format!("{name} must be a string"),
-                });
-            }
-            Err(_) => None,
-        };
+        let value = self.text(&format!("{prefix}.{}", setting.name))?;
         Ok(value.or_else(|| {
             setting.fallbacks.iter().find_map(|name| variable(variables, name)).map(str::to_owned)
         }))
