@@ -6,6 +6,8 @@ mod escape;
 pub(crate) mod logging;
 mod progress;
 pub(crate) mod prompt;
+#[cfg(feature = "hub")]
+mod qr;
 pub(crate) mod wording;
 
 use std::fmt::Display;
