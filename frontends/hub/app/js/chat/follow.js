@@ -1,0 +1,78 @@
+// Keeps a conversation at its end while the reader is there, and otherwise keeps their place.
+
+import { redraw } from "../view/redraw.js";
+
+const AT_END_PX = 6;
+const FAR_PX = 200;
+
+export class Follower {
+  /** Whether the end is well out of sight. */
+  far = false;
+  #following = true;
+  /** Whether to go to the end at the next drawing, wherever the reader is. */
+  #jump = true;
+  /** @type {HTMLElement | null} */
+  #scroller = null;
+  /** The keyboard changes the height without a drawing. */
+  #resizes = new ResizeObserver(() => this.#following && this.#toEnd());
+
+  jump() {
+    this.#jump = true;
+    redraw();
+  }
+
+  /** @param {() => void} draw */
+  around(draw) {
+    const follow = this.#jump || (this.#gap() < AT_END_PX && !this.#selecting());
+    const anchor = follow ? undefined : this.#firstVisible();
+    const top = anchor?.getBoundingClientRect().top ?? 0;
+    draw();
+    this.#scroller ??= this.#attach();
+    this.#jump = false;
+    if (follow) this.#toEnd();
+    else if (anchor?.isConnected) {
+      const moved = anchor.getBoundingClientRect().top - top;
+      if (Math.abs(moved) >= 1) this.#scroller?.scrollBy(0, moved);
+    }
+    this.#measure();
+  }
+
+  leave() {
+    this.#resizes.disconnect();
+  }
+
+  #attach() {
+    const scroller = document.querySelector("main");
+    scroller?.addEventListener("scroll", () => this.#measure(), { passive: true });
+    if (scroller) this.#resizes.observe(scroller);
+    return scroller;
+  }
+
+  #measure() {
+    this.#following = this.#gap() < AT_END_PX;
+    const far = this.#gap() > FAR_PX;
+    if (far !== this.far) redraw();
+    this.far = far;
+  }
+
+  #gap() {
+    const scroller = this.#scroller;
+    return scroller ? scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight : 0;
+  }
+
+  #toEnd() {
+    this.#scroller?.scrollTo(0, this.#scroller.scrollHeight);
+  }
+
+  #selecting() {
+    const selection = getSelection();
+    return Boolean(selection && !selection.isCollapsed && this.#scroller?.contains(selection.anchorNode));
+  }
+
+  #firstVisible() {
+    const top = this.#scroller?.getBoundingClientRect().top ?? 0;
+    return [...(this.#scroller?.querySelectorAll("article") ?? [])].find(
+      (article) => article.getBoundingClientRect().bottom > top,
+    );
+  }
+}

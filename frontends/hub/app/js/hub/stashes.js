@@ -1,0 +1,45 @@
+// The stashes on a machine, and the edits to them that this phone has not saved.
+
+import { keysUnder, load, save } from "../device/storage.js";
+import { escaped, href, parseRoute } from "../state/routes.js";
+import { call, command } from "./http.js";
+
+/** @import { Place, Route } from "../state/routes.js" */
+/** @import { Match, StashFile } from "../state/types.js" */
+
+/**
+ * @typedef {object} Edit
+ * @property {string} name A new file's name.
+ * @property {string} content
+ * @property {string} [base] The version that the edit began from, however long ago.
+ * @property {boolean} crlf
+ */
+
+const EDITS = "draft/edit/";
+
+/** @param {Place} place */
+const root = ({ machine, stash }) => escaped`/stashes/${machine}/${stash}`;
+
+/** @type {(machine: string) => Promise<{ stashes: string[] }>} */
+export const listStashes = (machine) => call("GET", escaped`/stashes/${machine}`);
+
+/** @type {(place: Place) => Promise<{ entries: string[], truncated: boolean }>} */
+export const listFolder = (place) => call("GET", root(place) + escaped`/list?path=${place.path}`);
+
+/** @type {(place: Place, query: string) => Promise<{ matches: Match[], truncated: boolean }>} */
+export const search = (place, query) => call("GET", root(place) + escaped`/search?q=${query}`);
+
+/** @type {(place: Place) => Promise<StashFile>} */
+export const readFile = (place) => call("GET", root(place) + escaped`/file?path=${place.path}`);
+
+/** @type {(place: Place, content: string, base?: string) => Promise<{ merged: boolean }>} */
+export const writeFile = (place, content, base) =>
+  command("PUT", root(place) + escaped`/file?path=${place.path}`, { content, base });
+
+/** An edit is kept under the address of its editor. @type {(editor: Route) => Edit | null} */
+export const keptEdit = (editor) => load(EDITS + href(editor), null);
+
+/** @type {(editor: Route, edit: Edit | null) => void} */
+export const keepEdit = (editor, edit) => save(EDITS + href(editor), edit);
+
+export const editorsWithDrafts = () => keysUnder(EDITS).map((key) => parseRoute(key.slice(EDITS.length)));

@@ -1,0 +1,102 @@
+// Edits or creates a file in a stash. Each keystroke is kept on the phone until the save succeeds.
+
+import { keepEdit, keptEdit, readFile, writeFile } from "../hub/stashes.js";
+import { usesCrlf, withEndings } from "../state/newlines.js";
+import { childOf, nameOf, parentOf } from "../state/routes.js";
+import { alert, bound, button, field, loaded, VERBATIM } from "../view/controls.js";
+import { h } from "../view/dom.js";
+import { innerFrame } from "../view/frame.js";
+import { back, replace } from "../view/navigation.js";
+import { confirm } from "../view/sheet.js";
+import { Loading, Task } from "../view/task.js";
+import { toast } from "../view/toast.js";
+
+/** @import { Edit } from "../hub/stashes.js" */
+/** @import { Place, Route } from "../state/routes.js" */
+
+/** To create, `place` is the folder. @type {(mode: "edit" | "create", place: Place) => import("../view/frame.js").Screen} */
+export function editorScreen(mode, place) {
+  const route = { name: mode, place };
+  const creating = mode === "create";
+  /** @type {Route} */
+  const parent = { name: creating ? "folder" : "file", place };
+  const saving = new Task();
+  let changed = Boolean(keptEdit(route));
+  let open = true;
+
+  /** @type {Loading<Edit>} */
+  const editing = new Loading(async () => {
+    const kept = keptEdit(route);
+    if (kept || creating) return kept ?? { name: "", content: "", crlf: false };
+    const { content, version } = await readFile(place);
+    if (typeof content !== "string") throw new Error("This file is not text, or is too large to edit here.");
+    return { name: "", content: withEndings(content, false), base: version, crlf: usesCrlf(content) };
+  });
+
+  /** @type {(edit: Edit, part: "name" | "content") => import("../view/dom.js").Props} */
+  const editable = (edit, part) => ({
+    readonly: saving.busy,
+    ...bound(edit[part], (text) => {
+      edit[part] = text;
+      changed = true;
+      keepEdit(route, edit);
+    }),
+  });
+
+  /** @param {Edit} edit */
+  async function submit(edit) {
+    const target = creating ? childOf(place, edit.name.trim()) : place;
+    const { merged } = await writeFile(target, withEndings(edit.content, edit.crlf), edit.base);
+    // The editor may have been left, opened again and typed in while this was on its way.
+    if (JSON.stringify(keptEdit(route)) === JSON.stringify(edit)) keepEdit(route, null);
+    toast(merged ? "Saved, and merged with changes made meanwhile" : "Saved");
+    if (open && creating) replace({ name: "file", place: target });
+    else if (open) back(parent);
+  }
+
+  const discard = () =>
+    confirm("Discard this draft?", "What you typed will be lost.", "Discard", async () => {
+      keepEdit(route, null);
+      back(parent);
+    });
+
+  /** @param {Edit} edit */
+  const fields = (edit) => [
+    creating && field("File name", { ...VERBATIM, ...editable(edit, "name"), placeholder: "notes.md" }),
+    h("textarea.card.editor", {
+      "aria-label": "Contents",
+      placeholder: "Write here",
+      autocapitalize: "off",
+      ...editable(edit, "content"),
+    }),
+  ];
+
+  /** @param {Edit} edit */
+  function footerView(edit) {
+    const disabled = !changed || (creating && !edit.name.trim());
+    return h(
+      "footer.dock",
+      {},
+      alert(saving.error && `${saving.error.replace(/\.$/, "")}. Your draft is kept on this phone.`),
+      h(
+        "div.buttons",
+        {},
+        button("Discard", { disabled: !changed || saving.busy, onclick: discard }),
+        button("Save", { class: "primary", disabled, onclick: () => saving.run(() => submit(edit)) }, saving.busy),
+      ),
+    );
+  }
+
+  function view() {
+    const folder = [place.stash, (creating ? place : parentOf(place)).path].filter(Boolean).join("/");
+    const frame = {
+      title: creating ? "New file" : nameOf(place),
+      subtitle: changed ? `${folder} · Unsaved` : folder,
+      parent,
+      machine: place.machine,
+    };
+    return innerFrame({ ...frame, footer: editing.value && footerView(editing.value) }, loaded(editing, fields));
+  }
+
+  return { view, leave: () => (open = false), reconnected: () => editing.error && editing.reload() };
+}

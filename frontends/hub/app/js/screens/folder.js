@@ -1,0 +1,94 @@
+// A folder in a stash, and the search of that stash.
+
+import { listFolder, search } from "../hub/stashes.js";
+import { childOf, href, nameOf, parentOf } from "../state/routes.js";
+import { bound, emptyState, group, loaded, row, VERBATIM } from "../view/controls.js";
+import { h } from "../view/dom.js";
+import { innerFrame } from "../view/frame.js";
+import { icon } from "../view/icons.js";
+import { readdress } from "../view/navigation.js";
+import { redraw } from "../view/redraw.js";
+import { Loading } from "../view/task.js";
+
+/** @import { Place, Route } from "../state/routes.js" */
+
+const TYPING_PAUSE_MS = 250;
+/** How much of a line is shown before the match. */
+const LEAD = 24;
+
+/** @type {(place: Place, query: string) => import("../view/frame.js").Screen} */
+export function folderScreen(place, query) {
+  const listing = new Loading(() => listFolder(place));
+  const find = () => (query.trim() ? new Loading(() => search(place, query.trim())) : undefined);
+  let found = find();
+  let timer = 0;
+
+  /** @param {string} text */
+  function typed(text) {
+    query = text;
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      readdress({ name: "folder", place, query });
+      found = find();
+      redraw();
+    }, TYPING_PAUSE_MS);
+  }
+
+  /** @param {string} entry */
+  function entryRow(entry) {
+    const name = entry.endsWith("/") ? "folder" : "file";
+    const bare = entry.replace(/\/$/, "");
+    return row(name, bare, null, { key: entry, href: href({ name, place: childOf(place, bare) }) });
+  }
+
+  /** @param {{ entries: string[], truncated: boolean }} folder */
+  function entriesView({ entries, truncated }) {
+    if (entries.length === 0)
+      return emptyState("folder", "Nothing here yet", "Files that you or an agent write will appear here.");
+    const foldersFirst = [...entries].sort((a, b) => Number(b.endsWith("/")) - Number(a.endsWith("/")));
+    return group(
+      "",
+      foldersFirst.map(entryRow),
+      truncated && "This folder has more than can be listed. Search finds the rest.",
+    );
+  }
+
+  /** @param {{ matches: import("../state/types.js").Match[], truncated: boolean }} results */
+  function matchesView({ matches, truncated }) {
+    if (matches.length === 0) return emptyState("search", "No matches", "No file in this stash holds that text.");
+    const rows = matches.map(({ path, line, text }) =>
+      row("file", `${path}:${line}`, excerpt(text, query.trim()), {
+        href: href({ name: "file", place: { ...place, path } }),
+      }),
+    );
+    return group("", rows, truncated && "Only the first matches are shown.");
+  }
+
+  function view() {
+    /** @type {Route} */
+    const parent = place.path ? { name: "folder", place: parentOf(place) } : { name: "stashes" };
+    const floating =
+      !found && h("a.button.primary.floating", { href: href({ name: "create", place }) }, icon("plus"), "New file");
+    const label = "Search this stash";
+    return innerFrame(
+      { title: nameOf(place), subtitle: place.path && place.stash, parent, machine: place.machine, floating },
+      h(
+        "div.search",
+        {},
+        icon("search"),
+        h("input", { type: "search", "aria-label": label, placeholder: label, ...VERBATIM, ...bound(query, typed) }),
+      ),
+      found ? loaded(found, matchesView) : loaded(listing, entriesView),
+    );
+  }
+
+  return { view, leave: () => clearTimeout(timer), reconnected: () => listing.reload() };
+}
+
+/** @type {(text: string, query: string) => import("../view/dom.js").Child} */
+function excerpt(text, query) {
+  const at = text.toLowerCase().indexOf(query.toLowerCase());
+  if (at < 0) return text;
+  const lead = at > LEAD ? `…${text.slice(at - LEAD, at)}` : text.slice(0, at);
+  return [lead, h("mark", {}, text.slice(at, at + query.length)), text.slice(at + query.length)];
+}

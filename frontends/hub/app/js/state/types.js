@@ -1,0 +1,49 @@
+// The shapes that the hub sends. They follow the crate `stash-relay`.
+
+/**
+ * @typedef {{ path: string, name: string }} Project
+ * @typedef {{ state: "starting" | "healthy" | "degraded" | "down", version: string | null, problem: string | null }} Health
+ * @typedef {{ id: string, name: string, online: boolean, last_seen: number | null, projects: Project[], health: Health }} Machine
+ *
+ * @typedef {object} Session
+ * @property {string} id
+ * @property {string} machine
+ * @property {string} project
+ * @property {string} title
+ * @property {string} preview
+ * @property {"busy" | "idle" | "stopped" | "failed"} status
+ * @property {string | null} error
+ * @property {number} updated
+ *
+ * @typedef {{ type: "text" | "reasoning", id: string, text: string, html?: string }} Prose
+ * @typedef {{ type: "tool", id: string, name: string, summary: string, state: "running" | "done" | "failed", input: string, output: string }} Tool
+ * @typedef {Prose | Tool} Part
+ * @typedef {{ id: string, role: "user" | "assistant", created: number, parts: Part[] }} Message
+ * @typedef {{ cursor: string, messages: Message[], more: boolean }} Page
+ *
+ * @typedef {{ text: string, options: { label: string, description: string }[], multiple: boolean, custom: boolean }} Question
+ * @typedef {{ type: "permission", id: string, session: string, action: string, detail: string, diff: string | null, always: string[] }} Permission
+ * @typedef {{ type: "question", id: string, session: string, questions: Question[] }} Questions
+ * @typedef {Permission | Questions} Request
+ * @typedef {{ cursor: string, sessions: Session[], requests: Request[] }} Listing
+ *
+ * @typedef {{ path: string, status: "added" | "modified" | "deleted", additions: number, deletions: number, patch: string | null }} FileDiff
+ * @typedef {{ digest: string, branch: string | null, remote: string | null, files: FileDiff[] }} Diff
+ * @typedef {{ commit: string, pushed: boolean, push_error: string | null }} Shipped
+ * @typedef {{ content: string | null, size: number, version: string, html?: string }} StashFile
+ * @typedef {{ path: string, line: number, text: string }} Match
+ *
+ * @typedef {{ type: "hello", cursor: string, resumed: boolean }} Hello
+ * @typedef {{ seq: number } & (
+ *   | { type: "machine", machine: Machine }
+ *   | { type: "machine_gone", machine: string }
+ *   | { type: "session", session: Session }
+ *   | { type: "session_gone", session: string }
+ *   | { type: "message", session: string, message: Message }
+ *   | { type: "part", session: string, message: string, part: Part }
+ *   | { type: "request", request: Request }
+ *   | { type: "request_closed", session: string, request: string }
+ * )} HubEvent
+ */
+
+export {};

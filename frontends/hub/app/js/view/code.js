@@ -1,0 +1,31 @@
+// Commands and diffs, shown so that what is read is what would run.
+
+import { reveal } from "../state/hidden.js";
+import { parsePatch } from "../state/patch.js";
+import { h } from "./dom.js";
+
+/** @import { Line } from "../state/patch.js" */
+
+const SIGNS = { added: "+", removed: "−", context: "", hunk: "", file: "", note: "" };
+
+/** Text in which each hidden character is replaced by its name. @param {string} text */
+export const exact = (text) =>
+  reveal(text).map((run) => (run.hidden ? h("mark.hidden-character", {}, run.text) : run.text));
+
+/** A single file's name is left to the caller to show. @param {string} patch */
+export function patchView(patch) {
+  const lines = parsePatch(patch);
+  const several = lines.filter(({ kind }) => kind === "file").length > 1;
+  return h("div.patch", {}, lines.filter(({ kind }) => several || kind !== "file").map(lineView));
+}
+
+/** @param {Line} line */
+function lineView({ kind, text, number }) {
+  const tag = kind === "added" ? "ins" : kind === "removed" ? "del" : "span";
+  const props = { class: `${kind}-line`, "data-number": number, "data-sign": SIGNS[kind] };
+  return h(
+    "div.line",
+    props,
+    h(`${tag}.exact`, { class: text.endsWith("\r") && "crlf" }, exact(text.replace(/\r$/, ""))),
+  );
+}

@@ -1,0 +1,38 @@
+// The progress of something that a screen is waiting for.
+
+import { sentence } from "../state/wording.js";
+import { redraw } from "./redraw.js";
+
+/** An action that runs once at a time. */
+export class Task {
+  busy = false;
+  error = "";
+
+  /** @param {() => Promise<unknown>} act */
+  async run(act) {
+    if (this.busy) return;
+    this.busy = true;
+    this.error = "";
+    redraw();
+    try {
+      await act();
+    } catch (error) {
+      this.error = sentence(error);
+    }
+    this.busy = false;
+    redraw();
+  }
+}
+
+/** A value that starts loading at once. @template T */
+export class Loading extends Task {
+  /** @type {T | undefined} */
+  value;
+
+  /** @param {() => Promise<T>} fetch */
+  constructor(fetch) {
+    super();
+    this.reload = () => this.run(async () => (this.value = await fetch()));
+    this.reload();
+  }
+}
