@@ -54,6 +54,9 @@ export function composer(session, sent) {
   return {
     unsent: () => outstanding(session).map(unsentView),
 
+    /** All that was typed and has not arrived. */
+    typed: () => [...outstanding(session).map((prompt) => prompt.text), text.get()].filter(Boolean),
+
     /** @param {boolean} busy */
     footer: (busy) =>
       h(

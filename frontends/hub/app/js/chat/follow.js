@@ -13,8 +13,8 @@ export class Follower {
   #jump = true;
   /** @type {HTMLElement | null} */
   #scroller = null;
-  /** The keyboard changes the height without a drawing. */
-  #resizes = new ResizeObserver(() => this.#following && this.#toEnd());
+  #height = 0;
+  #resizes = new ResizeObserver(() => this.#fit());
 
   jump() {
     this.#jump = true;
@@ -23,6 +23,7 @@ export class Follower {
 
   /** @param {() => void} draw */
   around(draw) {
+    this.#fit();
     const follow = this.#jump || (this.#gap() < AT_END_PX && !this.#selecting());
     const anchor = follow ? undefined : this.#firstVisible();
     const top = anchor?.getBoundingClientRect().top ?? 0;
@@ -34,6 +35,7 @@ export class Follower {
       const moved = anchor.getBoundingClientRect().top - top;
       if (Math.abs(moved) >= 1) this.#scroller?.scrollBy(0, moved);
     }
+    this.#height = this.#scroller?.clientHeight ?? 0;
     this.#measure();
   }
 
@@ -48,7 +50,17 @@ export class Follower {
     return scroller;
   }
 
+  /** The keyboard changes the height between drawings. The end stays in sight, unless that hides the field in use. */
+  #fit() {
+    const scroller = this.#scroller;
+    if (!scroller || scroller.clientHeight === this.#height) return;
+    this.#height = scroller.clientHeight;
+    if (this.#following) this.#toEnd();
+    scroller.querySelector("textarea:focus")?.scrollIntoView({ block: "nearest" });
+  }
+
   #measure() {
+    this.#fit();
     this.#following = this.#gap() < AT_END_PX;
     const far = this.#gap() > FAR_PX;
     if (far !== this.far) redraw();
@@ -71,8 +83,8 @@ export class Follower {
 
   #firstVisible() {
     const top = this.#scroller?.getBoundingClientRect().top ?? 0;
-    return [...(this.#scroller?.querySelectorAll("article") ?? [])].find(
-      (article) => article.getBoundingClientRect().bottom > top,
+    return [...(this.#scroller?.querySelectorAll("article, .request") ?? [])].find(
+      (block) => block.getBoundingClientRect().bottom > top,
     );
   }
 }

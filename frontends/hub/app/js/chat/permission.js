@@ -7,7 +7,7 @@ import { count } from "../state/wording.js";
 import { exact, patchView } from "../view/code.js";
 import { alert, bound, button, growingField } from "../view/controls.js";
 import { h } from "../view/dom.js";
-import { icon } from "../view/icons.js";
+import { requestIcon } from "../view/icons.js";
 import { Settling } from "./settling.js";
 
 /** A longer command may begin above the top of the screen. */
@@ -15,7 +15,7 @@ const GLANCE = { lines: 8, characters: 400 };
 
 /** @param {import("../state/types.js").Permission} request */
 export function permissionCard(request) {
-  const { action, detail, diff, always } = request;
+  const { detail, diff, always } = request;
   const settling = new Settling(request);
   const reason = draft(`reason/${request.session}/${request.id}`);
   const subject = h("div.subject", {}, h("pre.exact", {}, exact(detail)), diff && patchView(diff));
@@ -70,13 +70,7 @@ export function permissionCard(request) {
     h(
       "section.request",
       { key: request.id, "aria-label": "Permission request" },
-      h(
-        "header",
-        {},
-        icon(action === "shell" ? "shell" : action === "edit" ? "edit" : "alert"),
-        h("h2", {}, exact(`${headline(request)}?`)),
-        h("span", {}, position),
-      ),
+      h("header", {}, requestIcon(request), h("h2", {}, exact(`${headline(request)}?`)), h("span", {}, position)),
       subject,
       long && h("p.note", {}, `${count(lines, "line")}, ${count(detail.length, "character")}. Read it from the top.`),
       disguised && h("p.note.caution", {}, "This holds hidden characters, shown above by their code points."),

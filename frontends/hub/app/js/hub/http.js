@@ -3,9 +3,8 @@
 import { load } from "../device/storage.js";
 import { Keys, retryDelay, UNREACHABLE } from "../state/retry.js";
 
-const READ_TIMEOUT_MS = 40_000;
-/** Longer, because shipping runs the repository's hooks and pushes. */
-const COMMAND_TIMEOUT_MS = 180_000;
+/** Just over the hub's wait for a machine. The repeat of a slower command, such as a ship, joins the first. */
+const TIMEOUT_MS = 65_000;
 
 export class HubError extends Error {
   /** @param {number} status @param {string} message */
@@ -35,7 +34,7 @@ export async function call(method, path, body, key) {
   if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
   if (key) headers.set("Idempotency-Key", key);
   if (body !== undefined) headers.set("Content-Type", "application/json");
-  const signal = AbortSignal.timeout(method === "GET" ? READ_TIMEOUT_MS : COMMAND_TIMEOUT_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(path, { method, headers, body: JSON.stringify(body), cache: "no-store", signal }).catch(
     () => null,
   );

@@ -2,7 +2,7 @@
 
 import { eraseSnapshot, loadSnapshot, saveSnapshot } from "../device/snapshot.js";
 import { escaped } from "../state/routes.js";
-import { sentence } from "../state/wording.js";
+import { messageOf } from "../state/wording.js";
 import { advanced, cursorOf, EMPTY, greeted, listed, paged, pagedBack, visited } from "../state/world.js";
 import { redraw } from "../view/redraw.js";
 import { call } from "./http.js";
@@ -12,7 +12,7 @@ import { connect } from "./socket.js";
 /** @import { Hello, HubEvent } from "../state/types.js" */
 /** @import { World } from "../state/world.js" */
 
-const SAVE_AFTER_MS = 1000;
+const SAVE_AFTER_MS = 2000;
 const REFETCH_AFTER_MS = 3000;
 
 export const live = {
@@ -128,7 +128,7 @@ async function persist(fetching) {
   try {
     if (await fetching) fetchStale();
   } catch (error) {
-    live.problem = sentence(error);
+    live.problem = messageOf(error);
     redraw();
     setTimeout(fetchStale, REFETCH_AFTER_MS);
   }

@@ -4,7 +4,7 @@ import { load, save } from "../device/storage.js";
 import { inDoubt } from "../state/retry.js";
 import { escaped } from "../state/routes.js";
 import { stillUnsent } from "../state/transcript.js";
-import { sentence } from "../state/wording.js";
+import { messageOf } from "../state/wording.js";
 import { redraw } from "../view/redraw.js";
 import { command, newKey, statusOf } from "./http.js";
 import { live } from "./live.js";
@@ -41,6 +41,9 @@ export function outstanding(session) {
   return rest.map((prompt) => ({ ...prompt, sending: sending.has(prompt.key) }));
 }
 
+/** The first prompt that failed to send. @param {string} session */
+export const undelivered = (session) => outstanding(session).find((prompt) => !prompt.sending);
+
 /** @type {(session: string, text: string) => void} */
 export function send(session, text) {
   const chat = live.world.chats.get(session);
@@ -59,7 +62,7 @@ export async function deliver(session, { key, text, after }) {
     if (after !== null) await new Promise((resolve) => setTimeout(resolve, ECHO_MS));
   } catch (error) {
     // A machine answers a repeated key as it did before, so after a clear refusal only a new key can succeed.
-    amend(session, key, { error: sentence(error), key: inDoubt(statusOf(error)) ? key : newKey() });
+    amend(session, key, { error: messageOf(error), key: inDoubt(statusOf(error)) ? key : newKey() });
   }
   sending.delete(key);
   redraw();

@@ -1,6 +1,7 @@
 // The stashes on a machine, and the edits to them that this phone has not saved.
 
 import { keysUnder, load, save } from "../device/storage.js";
+import { withEndings } from "../state/newlines.js";
 import { escaped, href, parseRoute } from "../state/routes.js";
 import { call, command } from "./http.js";
 
@@ -13,6 +14,7 @@ import { call, command } from "./http.js";
  * @property {string} content
  * @property {string} [base] The version that the edit began from, however long ago.
  * @property {boolean} crlf
+ * @property {string} key Its idempotency key, so that saving it again after any delay merges nothing twice.
  */
 
 const EDITS = "draft/edit/";
@@ -32,9 +34,9 @@ export const search = (place, query) => call("GET", root(place) + escaped`/searc
 /** @type {(place: Place) => Promise<StashFile>} */
 export const readFile = (place) => call("GET", root(place) + escaped`/file?path=${place.path}`);
 
-/** @type {(place: Place, content: string, base?: string) => Promise<{ merged: boolean }>} */
-export const writeFile = (place, content, base) =>
-  command("PUT", root(place) + escaped`/file?path=${place.path}`, { content, base });
+/** @type {(place: Place, edit: Edit) => Promise<{ merged: boolean }>} */
+export const writeFile = (place, { content, crlf, base, key }) =>
+  command("PUT", root(place) + escaped`/file?path=${place.path}`, { content: withEndings(content, crlf), base }, key);
 
 /** An edit is kept under the address of its editor. @type {(editor: Route) => Edit | null} */
 export const keptEdit = (editor) => load(EDITS + href(editor), null);

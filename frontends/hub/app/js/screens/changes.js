@@ -4,7 +4,7 @@ import { draft } from "../device/storage.js";
 import { call, command, statusOf } from "../hub/http.js";
 import { sessionById } from "../hub/live.js";
 import { escaped } from "../state/routes.js";
-import { count, sentence } from "../state/wording.js";
+import { count, messageOf } from "../state/wording.js";
 import { exact, patchView } from "../view/code.js";
 import { alert, bound, button, emptyState, growingField, iconButton, loaded, toggle } from "../view/controls.js";
 import { h, memo } from "../view/dom.js";
@@ -54,9 +54,9 @@ export function changesScreen(id) {
     } catch (error) {
       if (statusOf(error) !== 409) throw error;
       // The hub gives the same status to other obstacles, such as a merge in progress.
-      conflict = /changed/i.test(sentence(error))
+      conflict = /changed since/.test(messageOf(error))
         ? "The tree has changed since this diff. Nothing was committed."
-        : sentence(error);
+        : messageOf(error);
     }
   }
 

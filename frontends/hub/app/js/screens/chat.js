@@ -83,6 +83,7 @@ export function chatScreen(id) {
       return innerFrame(
         { title: "Session", parent },
         known ? emptyState("chat", "No such session", "It was deleted, or its machine was unpaired.") : unloaded(),
+        known && prompts.typed().map((text) => h("p.card.tip.plain", {}, h("b", {}, "Not sent: "), text)),
       );
     }
     const machine = machineById(session.machine);

@@ -1,7 +1,9 @@
 // Edits or creates a file in a stash. Each keystroke is kept on the phone until the save succeeds.
 
+import { newKey, statusOf } from "../hub/http.js";
 import { keepEdit, keptEdit, readFile, writeFile } from "../hub/stashes.js";
 import { usesCrlf, withEndings } from "../state/newlines.js";
+import { inDoubt } from "../state/retry.js";
 import { childOf, nameOf, parentOf } from "../state/routes.js";
 import { alert, bound, button, field, loaded, VERBATIM } from "../view/controls.js";
 import { h } from "../view/dom.js";
@@ -23,14 +25,15 @@ export function editorScreen(mode, place) {
   const saving = new Task();
   let changed = Boolean(keptEdit(route));
   let open = true;
+  let unmergeable = false;
 
   /** @type {Loading<Edit>} */
   const editing = new Loading(async () => {
     const kept = keptEdit(route);
-    if (kept || creating) return kept ?? { name: "", content: "", crlf: false };
+    if (kept || creating) return kept ?? { name: "", content: "", crlf: false, key: newKey() };
     const { content, version } = await readFile(place);
     if (typeof content !== "string") throw new Error("This file is not text, or is too large to edit here.");
-    return { name: "", content: withEndings(content, false), base: version, crlf: usesCrlf(content) };
+    return { name: "", content: withEndings(content, false), base: version, crlf: usesCrlf(content), key: newKey() };
   });
 
   /** @type {(edit: Edit, part: "name" | "content") => import("../view/dom.js").Props} */
@@ -43,15 +46,31 @@ export function editorScreen(mode, place) {
     }),
   });
 
+  /** Anywhere but in its own place, the edit is a new file. @type {(edit: Edit, target: Place) => Promise<void>} */
+  async function submit(edit, target) {
+    // The editor may be left, opened again and typed in while this is on its way.
+    const sent = JSON.stringify(edit);
+    const untouched = () => JSON.stringify(keptEdit(route)) === sent;
+    try {
+      const { merged } = await writeFile(target, target === place ? edit : { ...edit, base: undefined });
+      if (untouched()) keepEdit(route, null);
+      toast(merged ? "Saved, and merged with changes made meanwhile" : "Saved");
+    } catch (error) {
+      unmergeable = !creating && [404, 409].includes(statusOf(error));
+      if (!inDoubt(statusOf(error)) && untouched()) keepEdit(route, Object.assign(edit, { key: newKey() }));
+      throw error;
+    }
+    if (open && target === place) back(parent);
+    else if (open) replace({ name: "file", place: target });
+  }
+
   /** @param {Edit} edit */
-  async function submit(edit) {
-    const target = creating ? childOf(place, edit.name.trim()) : place;
-    const { merged } = await writeFile(target, withEndings(edit.content, edit.crlf), edit.base);
-    // The editor may have been left, opened again and typed in while this was on its way.
-    if (JSON.stringify(keptEdit(route)) === JSON.stringify(edit)) keepEdit(route, null);
-    toast(merged ? "Saved, and merged with changes made meanwhile" : "Saved");
-    if (open && creating) replace({ name: "file", place: target });
-    else if (open) back(parent);
+  const save = (edit) => saving.run(() => submit(edit, creating ? childOf(place, edit.name.trim()) : place));
+
+  /** @param {Edit} edit */
+  function saveCopy(edit) {
+    const name = nameOf(place).replace(/(?<=.)(\.[^.]*)?$/, `-${edit.key.slice(0, 4)}$&`);
+    saving.run(() => submit(edit, childOf(parentOf(place), name)));
   }
 
   const discard = () =>
@@ -77,12 +96,15 @@ export function editorScreen(mode, place) {
     return h(
       "footer.dock",
       {},
-      alert(saving.error && `${saving.error.replace(/\.$/, "")}. Your draft is kept on this phone.`),
+      alert(
+        saving.error && `${saving.error.replace(/\.$/, "")}. Your draft is kept on this phone.`,
+        unmergeable && button("Save a copy", { class: "small", onclick: () => saveCopy(edit) }),
+      ),
       h(
         "div.buttons",
         {},
         button("Discard", { disabled: !changed || saving.busy, onclick: discard }),
-        button("Save", { class: "primary", disabled, onclick: () => saving.run(() => submit(edit)) }, saving.busy),
+        button("Save", { class: "primary", disabled, onclick: () => save(edit) }, saving.busy),
       ),
     );
   }

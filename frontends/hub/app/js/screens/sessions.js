@@ -4,6 +4,7 @@ import { prefer, preferences } from "../device/preferences.js";
 import { enablePush, pushState } from "../device/push.js";
 import { command } from "../hub/http.js";
 import { live, machineById, update } from "../hub/live.js";
+import { undelivered } from "../hub/outbox.js";
 import { grouped, headline, projectOf, titleOf } from "../state/attention.js";
 import { href } from "../state/routes.js";
 import { ago } from "../state/wording.js";
@@ -12,7 +13,7 @@ import { exact } from "../view/code.js";
 import { alert, button, emptyState, group, iconButton, row, rowText, waiting } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { tabFrame } from "../view/frame.js";
-import { icon, spinner } from "../view/icons.js";
+import { icon, requestIcon, spinner } from "../view/icons.js";
 import { go } from "../view/navigation.js";
 import { openSheet } from "../view/sheet.js";
 import { Task } from "../view/task.js";
@@ -49,7 +50,9 @@ export function sessionsScreen() {
       pushOffer(),
       alert(enabling.error || (stale ? live.problem : "")),
       sessions.length === 0 && emptyState("chat", "No sessions yet", "Start one, and tell the agent what to do."),
-      grouped(live.world).map(({ name, sessions }) => group(name, sessions.map(sessionRow))),
+      grouped(live.world, sessions.map(({ id }) => id).filter(undelivered)).map(({ name, sessions }) =>
+        group(name, sessions.map(sessionRow)),
+      ),
     ];
     return tabFrame(
       "Sessions",
@@ -64,30 +67,14 @@ export function sessionsScreen() {
 /** @param {Session} session */
 function sessionRow(session) {
   const machine = machineById(session.machine);
-  const request = live.world.requests.find((open) => open.session === session.id);
-  const { status } = session;
-  const mark = request
-    ? icon(request.type === "question" ? "question" : request.action === "edit" ? "edit" : "shell")
-    : status === "busy"
-      ? spinner()
-      : icon(status === "failed" ? "alert" : status === "stopped" ? "stop" : "chat");
-  const asked =
-    request &&
-    (request.type === "question"
-      ? headline(request)
-      : [`${headline(request)}: `, ...exact(request.detail.slice(0, PREVIEW_LENGTH))]);
-  const preview =
-    asked ||
-    (status === "failed" && `Failed: ${session.error ?? session.preview}`) ||
-    session.preview ||
-    "No messages yet";
+  const { tone, mark, preview } = glance(session);
   const where = [projectOf(session, machine), machine?.name, machine?.online === false && "offline"]
     .filter(Boolean)
     .join(" · ");
   return h(
     "a.row.session",
     { key: session.id, href: href({ name: "chat", session: session.id }) },
-    h("span.avatar", { class: request ? "asking" : status }, mark),
+    h("span.avatar", { class: tone }, mark),
     h(
       "span.row-text",
       {},
@@ -101,6 +88,21 @@ function sessionRow(session) {
       h("span.row-detail", {}, where),
     ),
   );
+}
+
+/** The most pressing thing about a session. @param {Session} session */
+function glance({ id, status, error, preview }) {
+  const request = live.world.requests.find((open) => open.session === id);
+  if (request?.type === "question") return { tone: "asking", mark: requestIcon(request), preview: headline(request) };
+  if (request) {
+    const detail = exact(request.detail.slice(0, PREVIEW_LENGTH));
+    return { tone: "asking", mark: requestIcon(request), preview: [`${headline(request)}: `, ...detail] };
+  }
+  const unsent = undelivered(id);
+  if (unsent) return { tone: "failed", mark: icon("alert"), preview: `Not sent: ${unsent.text}` };
+  if (status === "failed") return { tone: status, mark: icon("alert"), preview: `Failed: ${error ?? preview}` };
+  if (status === "busy") return { tone: status, mark: spinner(), preview: preview || "Working…" };
+  return { tone: status, mark: icon(status === "stopped" ? "stop" : "chat"), preview: preview || "No messages yet" };
 }
 
 function chooseProject() {

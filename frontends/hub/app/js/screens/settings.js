@@ -6,7 +6,7 @@ import { signOut } from "../hub/account.js";
 import { call } from "../hub/http.js";
 import { live } from "../hub/live.js";
 import { escaped } from "../state/routes.js";
-import { ago } from "../state/wording.js";
+import { moment } from "../state/wording.js";
 import { alert, button, group, row, rowText, segments, toggle } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { tabFrame } from "../view/frame.js";
@@ -24,7 +24,7 @@ const VERBOSITY = {
   detailed: "Replies, reasoning and open tool calls.",
 };
 
-const ON_PUSH = "When an agent asks, finishes or goes offline while the app is closed.";
+const ON_PUSH = "When an agent asks or finishes, or a machine goes offline.";
 const PUSH = {
   on: ON_PUSH,
   off: ON_PUSH,
@@ -87,7 +87,7 @@ function machineRow({ id, name, online, last_seen: seen, health }) {
     health.state === "healthy"
       ? `OpenCode ${health.version ?? ""}`
       : `agent ${health.state}${health.problem ? `: ${health.problem}` : ""}`;
-  const detail = online ? `Online · ${agent}` : `Offline${seen ? ` · ${ago(seen, Date.now())}` : ""}`;
+  const detail = online ? `Online · ${agent}` : `Offline${seen ? ` since ${moment(seen)}` : ""}`;
   const unpair = () =>
     confirm(
       `Unpair ${name}?`,

@@ -6,9 +6,13 @@
 /** @typedef {"connecting" | "live" | "lost" | "offline"} Connection */
 /** @typedef {{ tone: "warning" | "danger", text: string }} Trouble */
 
-/** The sessions under their headings, newest first. @param {World} world */
-export function grouped({ sessions, requests }) {
-  const waiting = new Set(requests.map((request) => request.session));
+/**
+ * The sessions under their headings, newest first.
+ * @param {World} world
+ * @param {string[]} undelivered The sessions with a prompt that failed to send.
+ */
+export function grouped({ sessions, requests }, undelivered) {
+  const waiting = new Set([...requests.map((request) => request.session), ...undelivered]);
   /** @param {Session} session */
   const heading = (session) =>
     waiting.has(session.id) ? "Needs you" : session.status === "busy" ? "Working" : "Recent";

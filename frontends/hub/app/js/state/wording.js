@@ -10,6 +10,10 @@ export function ago(then, now) {
   return new Date(then).toLocaleDateString(undefined, { day: "numeric", month: "short" });
 }
 
+/** @param {number} time */
+export const moment = (time) =>
+  new Date(time).toLocaleString(undefined, { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
+
 /** @type {(number: number, noun: string) => string} */
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
@@ -19,8 +23,5 @@ export function size(bytes) {
   return bytes < 999_500 ? `${Math.round(bytes / 1000)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-/** The hub's errors are phrases in lower case. @param {unknown} error */
-export function sentence(error) {
-  const text = error instanceof Error ? error.message : String(error);
-  return text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
-}
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

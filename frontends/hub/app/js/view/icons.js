@@ -7,8 +7,8 @@ const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 const PATHS = {
   alert: `${RING}M12 7.5v5.5M12 16.4v.1`,
   back: "M15 4.5 7.5 12l7.5 7.5",
-  bell: "M4.5 17h15L18 14v-4a6 6 0 0 0-12 0v4zM10 20.5h4",
-  changes: "M12 4v10M7 9h10M7 19h10",
+
+  changes: "M7 3h10a2 2 0 0 1 2 2v14a2 2 0 0 1-2 2H7a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2zM12 7v6M9 10h6M9 16.5h6",
   chat: "M7 4h10a4 4 0 0 1 4 4v5a4 4 0 0 1-4 4h-5l-5 4v-4a4 4 0 0 1-4-4V8a4 4 0 0 1 4-4z",
   check: "m5 12.5 4.5 4.5L19 7.5",
   close: "m6.5 6.5 11 11m0-11-11 11",
@@ -34,5 +34,11 @@ const PATHS = {
 /** @param {Icon} name */
 export const icon = (name) =>
   h("svg.icon", { class: `icon-${name}`, viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: PATHS[name] }));
+
+/** @param {import("../state/types.js").Request} request */
+export function requestIcon(request) {
+  if (request.type === "question") return icon("question");
+  return icon(request.action === "shell" || request.action === "edit" ? request.action : "alert");
+}
 
 export const spinner = () => h("span.spinner", { "aria-hidden": "true" });

@@ -27,8 +27,7 @@ function copy(node) {
   const href = node.getAttribute("href") ?? "";
   if (tag === "a" && /^(https?:\/\/|mailto:)/i.test(href))
     return h("a", { href, target: "_blank", rel: "noopener noreferrer" }, children);
-  if (tag === "input") return node.hasAttribute("checked") ? "☑ " : "☐ ";
-  if (tag === "img") return node.getAttribute("alt");
+
   if (tag === "ol") return h(tag, { start: node.getAttribute("start") }, children);
   return h(TAGS.has(tag) ? tag : "span", {}, children);
 }

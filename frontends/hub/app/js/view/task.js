@@ -1,6 +1,6 @@
 // The progress of something that a screen is waiting for.
 
-import { sentence } from "../state/wording.js";
+import { messageOf } from "../state/wording.js";
 import { redraw } from "./redraw.js";
 
 /** An action that runs once at a time. */
@@ -17,7 +17,7 @@ export class Task {
     try {
       await act();
     } catch (error) {
-      this.error = sentence(error);
+      this.error = messageOf(error);
     }
     this.busy = false;
     redraw();
