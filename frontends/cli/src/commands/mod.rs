@@ -5,6 +5,8 @@ mod daemon;
 mod files;
 mod folder;
 mod history;
+#[cfg(feature = "hub")]
+mod hub;
 mod install;
 mod lifecycle;
 mod mcp;
@@ -17,6 +19,7 @@ mod transfer;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use stash_engine::{Address, FilePath, Home, Stash, StashName};
+use tracing::level_filters::LevelFilter;
 
 use crate::failure::Result;
 use crate::process::open_home;
@@ -99,6 +102,9 @@ enum Command {
     /// Have the daemon start at login, or no longer
     #[command(subcommand)]
     Service(service::Service),
+    /// Run the server that phones and machines meet at, and manage its devices
+    #[cfg(feature = "hub")]
+    Hub(hub::Hub),
 
     /// Check and save the credentials for a provider
     Auth(auth::Auth),
@@ -121,9 +127,12 @@ struct Format {
 
 impl Cli {
     pub(crate) fn run(self, out: &mut Terminal) -> Result {
-        // The daemon has a log of its own.
-        if !matches!(&self.command, Command::Start(start) if start.foreground) {
-            logging::to_stderr();
+        match &self.command {
+            // The daemon has a log of its own.
+            Command::Start(start) if start.foreground => {}
+            #[cfg(feature = "hub")]
+            Command::Hub(hub) if hub.is_serve() => logging::to_stderr(LevelFilter::INFO),
+            _ => logging::to_stderr(LevelFilter::WARN),
         }
         match self.command {
             Command::Create(it) => it.run(&open_home()?, out),
@@ -154,6 +163,8 @@ impl Cli {
             Command::Start(it) => it.run(open_home()?, out),
             Command::Stop => daemon::stop(&open_home()?, out),
             Command::Service(it) => it.run(&open_home()?, out),
+            #[cfg(feature = "hub")]
+            Command::Hub(it) => it.run(&open_home()?, out),
             Command::Auth(it) => it.run(&open_home()?, out),
             Command::Providers(it) => it.run(&open_home()?, out),
             Command::Completions { shell } => {

@@ -13,8 +13,8 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::{PLAIN, aside, escape, wording};
 
-pub(crate) fn to_stderr() {
-    install(Sink::Stderr, LevelFilter::WARN);
+pub(crate) fn to_stderr(default: LevelFilter) {
+    install(Sink::Stderr, default);
 }
 
 /// `echo` repeats each line on stderr.

@@ -1,0 +1,73 @@
+//! Browsing, searching and writing a machine's stashes. The hub keeps nothing of them.
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use serde::Deserialize;
+use stash_relay::Command;
+
+use super::Answer;
+use super::relay::Relay;
+use crate::{blocking, markdown};
+
+/// The machine, and the stash on it.
+type Stash = Path<(String, String)>;
+
+#[derive(Deserialize)]
+pub(super) struct At {
+    #[serde(default)]
+    path: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Search {
+    q: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Writing {
+    content: String,
+    base: Option<String>,
+}
+
+pub(super) async fn names(relay: Relay, Path(machine): Path<String>) -> Answer {
+    relay.to_machine(&machine, Command::ListStashes).await
+}
+
+pub(super) async fn list(
+    relay: Relay,
+    Path((machine, stash)): Stash,
+    Query(at): Query<At>,
+) -> Answer {
+    relay.to_machine(&machine, Command::ListFiles { stash, path: at.path }).await
+}
+
+pub(super) async fn read(
+    relay: Relay,
+    Path((machine, stash)): Stash,
+    Query(at): Query<At>,
+) -> Answer {
+    let name = at.path.to_lowercase();
+    let is_markdown = name.ends_with(".md") || name.ends_with(".markdown");
+    let mut file = relay.to_machine(&machine, Command::ReadFile { stash, path: at.path }).await?;
+    if let Some(content) = file["content"].as_str().filter(|_| is_markdown).map(str::to_owned) {
+        file["html"] = blocking::run(move || markdown::to_html(&content)).await.into();
+    }
+    Ok(file)
+}
+
+pub(super) async fn write(
+    relay: Relay,
+    Path((machine, stash)): Stash,
+    Query(At { path }): Query<At>,
+    Json(Writing { content, base }): Json<Writing>,
+) -> Answer {
+    relay.to_machine(&machine, Command::WriteFile { stash, path, content, base }).await
+}
+
+pub(super) async fn search(
+    relay: Relay,
+    Path((machine, stash)): Stash,
+    Query(Search { q: query }): Query<Search>,
+) -> Answer {
+    relay.to_machine(&machine, Command::Search { stash, query }).await
+}
