@@ -1,1 +1,40 @@
-//! The link.
+//! Links a machine to a Stash hub, so that phones can direct its coding agent and reach its stashes.
+//!
+//! An [`Offer`] that a phone confirms becomes a home's [`Pairing`]. For as long as a home has one,
+//! [`run`] keeps OpenCode running, reports its sessions to the hub and carries out the hub's
+//! commands. Every connection is made from this side. Other processes ask for the [`Status`].
+
+mod agent;
+mod backoff;
+mod commands;
+mod error;
+mod folder;
+mod follow;
+mod hub;
+mod link;
+mod pairing;
+mod server;
+mod ship;
+mod status;
+
+pub use crate::error::Error;
+pub use crate::link::{LinkOptions, run};
+pub use crate::pairing::{Offer, Pairing};
+pub use crate::status::{AgentStatus, LinkState, Status};
+
+/// What a command, or a step towards one, comes to. A refusal is worded for the person who asked.
+type Answer<T = stash_relay::Outcome> = Result<T, stash_relay::Refusal>;
+
+/// Runs `work` on a thread that may block.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::System(error.into()))?
+}
+
+/// 128 random bits, in hexadecimal.
+fn random_text() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(hex::encode(bytes))
+}

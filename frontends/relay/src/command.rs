@@ -167,3 +167,9 @@ pub enum RefusalKind {
     #[serde(other)]
     Failed,
 }
+
+impl RefusalKind {
+    pub fn because(self, message: impl ToString) -> Refusal {
+        Refusal { kind: self, message: message.to_string() }
+    }
+}

@@ -58,7 +58,8 @@ pub enum Down {
         known: BTreeMap<String, u64>,
     },
     Heartbeat,
-    /// A machine acts once on an id, and answers a repeat as it answered the first.
+    /// A machine acts once on an id, and answers a repeat as it answered the first. A refusal other
+    /// than `Failed` means that nothing was done, so a repeat is then tried afresh.
     Command {
         id: String,
         command: Command,
@@ -75,7 +76,8 @@ pub enum Update {
     SessionGone {
         session: String,
     },
-    /// Replaces the message with this id.
+    /// Replaces the message with this id, except that an empty text or reasoning part keeps the
+    /// text that the hub holds: the agent loses what it was streaming when it is killed.
     Message {
         session: String,
         message: Message,

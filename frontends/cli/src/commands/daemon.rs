@@ -17,7 +17,7 @@ use crate::terminal::{Terminal, logging};
 /// How long a new daemon gets to answer.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Start {
     /// Stay in this process, until Ctrl-C or `stash stop`
     #[arg(long)]
@@ -50,7 +50,7 @@ impl Start {
     async fn serve(&self, home: Home, out: &mut Terminal) -> Result {
         let mut options = DaemonOptions::default();
         options.port = self.port;
-        let daemon = Daemon::bind(home, options).await.inspect_err(|error| {
+        let daemon = Daemon::bind(home.clone(), options).await.inspect_err(|error| {
             if self.detached {
                 out.line(error);
             }
@@ -59,10 +59,13 @@ impl Start {
             out.line(format_args!("Listening at {}", daemon.url()));
             out.flush();
         }
+        #[cfg(feature = "remote")]
+        return super::remote::run_linked(daemon, home).await;
+        #[cfg(not(feature = "remote"))]
         Ok(daemon.run().await?)
     }
 
-    async fn launch(&self, home: &Home, out: &mut Terminal) -> Result {
+    pub(super) async fn launch(&self, home: &Home, out: &mut Terminal) -> Result {
         if self.is_running_as_asked(home, out).await? {
             return Ok(());
         }

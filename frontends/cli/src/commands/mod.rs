@@ -10,6 +10,8 @@ mod hub;
 mod install;
 mod lifecycle;
 mod mcp;
+#[cfg(feature = "remote")]
+mod remote;
 mod search;
 mod service;
 mod status;
@@ -105,6 +107,10 @@ enum Command {
     /// Run the server that phones and machines meet at, and manage its devices
     #[cfg(feature = "hub")]
     Hub(hub::Hub),
+    /// Let phones direct this machine's coding agent, through a hub
+    #[cfg(feature = "remote")]
+    #[command(subcommand)]
+    Remote(remote::Remote),
 
     /// Check and save the credentials for a provider
     Auth(auth::Auth),
@@ -165,6 +171,8 @@ impl Cli {
             Command::Service(it) => it.run(&open_home()?, out),
             #[cfg(feature = "hub")]
             Command::Hub(it) => it.run(&open_home()?, out),
+            #[cfg(feature = "remote")]
+            Command::Remote(it) => it.run(&open_home()?, out),
             Command::Auth(it) => it.run(&open_home()?, out),
             Command::Providers(it) => it.run(&open_home()?, out),
             Command::Completions { shell } => {

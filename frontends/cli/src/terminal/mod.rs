@@ -6,7 +6,7 @@ mod escape;
 pub(crate) mod logging;
 mod progress;
 pub(crate) mod prompt;
-#[cfg(feature = "hub")]
+#[cfg(any(feature = "hub", feature = "remote"))]
 mod qr;
 pub(crate) mod wording;
 

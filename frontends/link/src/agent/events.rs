@@ -1,0 +1,81 @@
+//! OpenCode's stream of server-sent events, cut down to what the link acts on.
+
+use std::time::Duration;
+
+use reqwest::Response;
+use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::timeout;
+
+/// Both versions send a heartbeat several times as often.
+const SILENCE: Duration = Duration::from_secs(60);
+const MAX_LINE: usize = 64 << 20;
+
+/// Only streamed text and one kind of failure are taken from events. Everything else is a hint to
+/// read the state again, so the code that follows a turn is the code that recovers from a gap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    /// The session with this id, or its messages.
+    Changed(String),
+    /// A request was opened or settled.
+    Asked,
+    /// A turn failed, maybe before it had a message to say so in.
+    Failed {
+        session: String,
+        error: String,
+    },
+    Began(PartId),
+    Text(PartId, String),
+    /// The agent has stored the part's text.
+    Ended(PartId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PartId {
+    pub(crate) session: String,
+    pub(crate) message: String,
+    pub(crate) part: String,
+}
+
+/// Closes when the stream ends or falls silent. Dropping it ends the stream.
+pub(crate) type Events = UnboundedReceiver<Event>;
+
+/// Reads in a task of its own, because OpenCode drops the events of a reader that lags.
+pub(super) fn read(response: Response, translate: fn(&Value) -> Option<Event>) -> Events {
+    let (sender, events) = unbounded_channel();
+    tokio::spawn(async move {
+        tokio::select! {
+            () = sender.closed() => {}
+            () = forward(response, translate, &sender) => {}
+        }
+    });
+    events
+}
+
+async fn forward(
+    mut response: Response,
+    translate: fn(&Value) -> Option<Event>,
+    sender: &UnboundedSender<Event>,
+) {
+    let mut line = Vec::new();
+    while line.len() <= MAX_LINE
+        && let Ok(Ok(Some(chunk))) = timeout(SILENCE, response.chunk()).await
+    {
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.ends_with(b"\n") {
+                let data =
+                    line.strip_prefix(b"data:").and_then(|it| serde_json::from_slice(it).ok());
+                if let Some(event) = data.as_ref().and_then(translate) {
+                    sender.send(event).ok();
+                }
+                line.clear();
+            }
+        }
+    }
+}
+
+/// A field that must be a string.
+pub(super) fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}

@@ -1,0 +1,225 @@
+//! What the hub has been told of one session, and what it must be told to catch up with the agent.
+
+use stash_relay::{Message, Part, Role, Session, Status, ToolState, Update};
+
+use crate::agent::{Listing, PartId, Transcript};
+
+/// How many of the last messages are read after a change, and kept to compare with.
+pub(super) const TAIL: usize = 8;
+
+const CUT_OFF: &str = "Interrupted";
+
+/// A session as the agent has it now.
+pub(super) struct Sight {
+    pub(super) listing: Listing,
+    pub(super) transcript: Transcript,
+    pub(super) is_busy: bool,
+    /// A failure that the messages may not show.
+    pub(super) failure: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    /// The `updated` of the idle state that the hub holds, or 0 for a busy one. `None` if the hub
+    /// does not hold the session at all.
+    known: Option<u64>,
+    /// What was reported on this connection.
+    session: Option<Session>,
+    recent: Vec<Message>,
+    /// The message that ended the last turn.
+    ended_by: Option<String>,
+}
+
+impl Record {
+    pub(super) fn known(updated: u64) -> Self {
+        Self { known: Some(updated), ..Self::default() }
+    }
+
+    /// Whether the hub holds the session as it is, provided that it is not busy.
+    pub(super) fn is_current(&self, listing: &Listing) -> bool {
+        self.known == Some(listing.updated)
+    }
+
+    /// Whether `tail` reaches back to every message that can have changed since the last report.
+    pub(super) fn is_covered_by(&self, tail: &Transcript) -> bool {
+        let anchor = self.recent.iter().rfind(|message| message.role == Role::Assistant);
+        let anchor = anchor.or(self.recent.last());
+        tail.is_whole || anchor.is_some_and(|it| tail.messages.iter().any(|new| new.id == it.id))
+    }
+
+    pub(super) fn catch_up(&mut self, sight: Sight) -> Vec<Update> {
+        let (status, error) = self.status(&sight);
+        let session = sight.listing.to_session(status, error);
+        let Transcript { mut messages, ending, .. } = sight.transcript;
+        let ended_by = messages.last().filter(|_| ending.is_some()).map(|last| last.id.clone());
+
+        let mut updates = Vec::new();
+        let was_idle = self.session.as_ref().is_some_and(|told| told.status != Status::Busy);
+        let has_ended_anew = ended_by.is_some() && ended_by != self.ended_by;
+        if sight.is_busy || was_idle && has_ended_anew {
+            // Even a turn that is already over is seen to begin, or its end would go unannounced.
+            updates.extend(self.tell(sight.listing.to_session(Status::Busy, None)));
+        } else if self.known.is_none() {
+            updates.extend(self.tell(provisional(&session)));
+        }
+
+        let latest = messages.iter().rposition(|message| message.role == Role::Assistant);
+        for (index, message) in messages.iter_mut().enumerate() {
+            let told = self.recent.iter().find(|told| told.id == message.id);
+            // A new turn does not bring back the calls of one that crashed.
+            if !sight.is_busy || Some(index) != latest || told.is_some_and(was_cut_off) {
+                cut_off(message);
+            }
+        }
+        let start =
+            self.recent.first().and_then(|it| messages.iter().position(|new| new.id == it.id));
+        let changed = messages[start.unwrap_or(0)..].iter().filter(|it| !self.recent.contains(it));
+        updates.extend(changed.filter_map(|message| report(&session, message)));
+        self.recent = messages.split_off(messages.len().saturating_sub(TAIL));
+        if !sight.is_busy && ended_by.is_some() {
+            self.ended_by = ended_by;
+        }
+        // Last, because the hub takes an idle state as proof that it has every message before it.
+        updates.extend(self.tell(session));
+        updates
+    }
+
+    /// More streamed text, if the hub has all that came before it.
+    pub(super) fn extend(&mut self, id: PartId, at: usize, more: String) -> Option<Update> {
+        let message = self.recent.iter_mut().find(|message| message.id == id.message)?;
+        let text = message.parts.iter_mut().find_map(|part| match part {
+            Part::Text { id: own, text } | Part::Reasoning { id: own, text } => {
+                (*own == id.part && text.len() == at).then_some(text)
+            }
+            Part::Tool { .. } => None,
+        })?;
+        text.push_str(&more);
+        let PartId { session, message, part } = id;
+        Some(Update::Text { session, message, part, at, text: more })
+    }
+
+    /// Ends a turn whose agent has gone.
+    pub(super) fn abandon(&mut self) -> Vec<Update> {
+        let Some(told) = self.session.as_ref().filter(|told| told.status == Status::Busy) else {
+            return Vec::new();
+        };
+        let session = Session { status: Status::Stopped, ..provisional(told) };
+        let cut = self.recent.iter_mut().filter_map(|it| cut_off(it).then_some(it));
+        let mut updates: Vec<_> = cut.filter_map(|message| report(&session, message)).collect();
+        updates.extend(self.tell(session));
+        updates
+    }
+
+    fn status(&self, sight: &Sight) -> (Status, Option<String>) {
+        let Transcript { messages, ending, .. } = &sight.transcript;
+        let told = self.session.as_ref().filter(|told| told.status != Status::Busy);
+        match (ending, &sight.failure, messages.last(), told) {
+            _ if sight.is_busy => (Status::Busy, None),
+            (Some(ending), ..) => ending.clone(),
+            (None, Some(failure), ..) => (Status::Failed, Some(failure.clone())),
+            // A prompt is stored a moment before its turn begins.
+            (None, None, None | Some(Message { role: Role::User, .. }), Some(told)) => {
+                (told.status, told.error.clone())
+            }
+            (None, None, None, None) => (Status::Idle, None),
+            (None, None, Some(_), _) => (Status::Stopped, None),
+        }
+    }
+
+    fn tell(&mut self, session: Session) -> Option<Update> {
+        self.known = Some(if session.status == Status::Busy { 0 } else { session.updated });
+        let before = self.session.replace(session.clone());
+        (before != self.session).then_some(Update::Session { session })
+    }
+}
+
+/// A state that the hub will not take for the agent's last word, should the connection end here.
+fn provisional(session: &Session) -> Session {
+    Session { updated: session.updated.saturating_sub(1), ..session.clone() }
+}
+
+fn report(session: &Session, message: &Message) -> Option<Update> {
+    (!message.parts.is_empty())
+        .then(|| Update::Message { session: session.id.clone(), message: message.clone() })
+}
+
+/// Fails the tools that are running, and says whether there were any.
+fn cut_off(message: &mut Message) -> bool {
+    let mut any = false;
+    for part in &mut message.parts {
+        if let Part::Tool { state: state @ ToolState::Running, output, .. } = part {
+            (*state, *output, any) = (ToolState::Failed, CUT_OFF.to_owned(), true);
+        }
+    }
+    any
+}
+
+fn was_cut_off(message: &Message) -> bool {
+    let is_cut = |part: &Part| matches!(part, Part::Tool { state: ToolState::Failed, output, .. } if output == CUT_OFF);
+    message.parts.iter().any(is_cut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A session whose messages alternate between a person and the agent.
+    fn sight(count: u64, is_busy: bool) -> Sight {
+        let message = |number| Message {
+            id: format!("m{number}"),
+            role: if number % 2 == 0 { Role::User } else { Role::Assistant },
+            created: number,
+            parts: vec![Part::Text { id: "p".into(), text: "hi".into() }],
+        };
+        let ending = (count > 0 && count.is_multiple_of(2)).then_some((Status::Idle, None));
+        let messages = (0..count).map(message).collect();
+        let listing = Listing { updated: 100 + count, ..Listing::default() };
+        let transcript = Transcript { messages, ending, is_whole: true };
+        Sight { listing, transcript, is_busy, failure: None }
+    }
+
+    fn told(record: &mut Record, sight: Sight) -> String {
+        let word = |update| match update {
+            Update::Session { session } => format!("{:?}@{}", session.status, session.updated),
+            Update::Message { message, .. } => message.id,
+            other => format!("{other:?}"),
+        };
+        record.catch_up(sight).into_iter().map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn old_history_is_not_a_turn_and_is_vouched_for_only_after_its_messages() {
+        let record = &mut Record::default();
+        assert_eq!(told(record, sight(2, false)), "Idle@101 m0 m1 Idle@102");
+        assert_eq!(told(record, sight(2, false)), "");
+    }
+
+    #[test]
+    fn a_turn_between_two_looks_begins_and_ends_once() {
+        let record = &mut Record::default();
+        told(record, sight(2, false));
+        assert_eq!(told(record, sight(4, false)), "Busy@104 m2 m3 Idle@104");
+        assert_eq!(told(record, sight(4, false)), "");
+    }
+
+    #[test]
+    fn a_prompt_is_no_stopped_turn_until_the_turn_has_begun() {
+        let record = &mut Record::default();
+        told(record, sight(0, false));
+        assert_eq!(told(record, sight(1, false)), "m0 Idle@101");
+        assert_eq!(told(record, sight(1, true)), "Busy@101");
+        assert_eq!(told(record, sight(1, false)), "Stopped@101");
+    }
+
+    #[test]
+    fn a_tail_must_reach_the_last_reply_that_was_reported() {
+        let record = &mut Record::default();
+        told(record, sight(3, true));
+        let tail = |from| {
+            let messages = sight(6, true).transcript.messages.split_off(from);
+            Transcript { messages, ..Transcript::default() }
+        };
+        assert!(record.is_covered_by(&tail(1)));
+        assert!(!record.is_covered_by(&tail(2)));
+    }
+}

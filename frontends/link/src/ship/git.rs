@@ -1,0 +1,169 @@
+//! Runs the user's `git` in a project, with their settings but with no way to ask them anything.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use stash_relay::RefusalKind::Failed;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use crate::Answer;
+
+/// How long one run may take.
+const PATIENCE: Duration = Duration::from_secs(50);
+
+/// The most bytes that are kept of stdout, and of stderr.
+const MAX_OUTPUT: usize = 32 << 20;
+const MAX_COMPLAINT: usize = 2 << 10;
+
+/// These would point git at another repository, or change what a path means.
+const REMOVED: [&str; 8] = [
+    "GIT_COMMON_DIR",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+];
+
+const UNATTENDED: [(&str, &str); 5] = [
+    ("GCM_INTERACTIVE", "never"),
+    ("GIT_ASKPASS", ""),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+];
+
+#[derive(Clone, Copy)]
+pub(super) struct Git<'a> {
+    pub(super) project: &'a Path,
+    /// In place of the repository's own.
+    pub(super) index: Option<&'a Path>,
+}
+
+/// What git printed if it succeeded, or else its complaint.
+type Ending = Result<Vec<u8>, String>;
+
+impl Git<'_> {
+    pub(super) async fn bytes(self, args: &[&str]) -> Answer<Vec<u8>> {
+        self.run(args).await?.map_err(|complaint| Failed.because(complaint))
+    }
+
+    pub(super) async fn line(self, args: &[&str]) -> Answer<String> {
+        self.bytes(args).await.map(|printed| line(&printed))
+    }
+
+    /// For a question that git answers "none" by failing or by printing nothing.
+    pub(super) async fn maybe(self, args: &[&str]) -> Answer<Option<String>> {
+        Ok(self.run(args).await?.ok().map(|printed| line(&printed)).filter(|it| !it.is_empty()))
+    }
+
+    pub(super) async fn run(self, args: &[&str]) -> Answer<Ending> {
+        let mut command = Command::new("git");
+        for name in REMOVED {
+            command.env_remove(name);
+        }
+        command.envs(UNATTENDED).envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
+        command.arg("-C").arg(self.project).args(args);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(windows)]
+        command.creation_flags(0x0800_0000 /* CREATE_NO_WINDOW */);
+        match timeout(PATIENCE, finish(command.into())).await {
+            Ok(Ok(ending)) => Ok(ending),
+            Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
+                Err(Failed.because("The daemon cannot find git on its PATH"))
+            }
+            Ok(Err(error)) => Err(Failed.because(format!("Cannot run git: {error}"))),
+            Err(_) => Err(Failed.because(format!("git was stopped after {PATIENCE:?}"))),
+        }
+    }
+}
+
+/// Ends git, and on Unix what it started, if it is dropped before git has been waited for.
+struct Running(Box<dyn ChildWrapper>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.0.id().is_some() {
+            // On SIGTERM git removes its lock files.
+            #[cfg(unix)]
+            self.0.signal(15).ok();
+            #[cfg(not(unix))]
+            self.0.start_kill().ok();
+        }
+    }
+}
+
+async fn finish(mut command: CommandWrap) -> io::Result<Ending> {
+    // A session of its own has no terminal to ask on.
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessSession);
+    let mut git = Running(command.spawn()?);
+    let (stdout, stderr) = (git.0.stdout().take(), git.0.stderr().take());
+    let (mut printed, mut said) = (Vec::new(), Vec::new());
+    let status = {
+        let mut saying = std::pin::pin!(drain(stderr, &mut said));
+        let mut running = std::pin::pin!(async {
+            drain(stdout, &mut printed).await;
+            git.0.inner_mut().wait().await
+        });
+        tokio::select! {
+            () = &mut saying => running.await?,
+            status = &mut running => {
+                // A shared ssh connection outlives git and keeps its stderr open.
+                timeout(Duration::from_millis(250), saying).await.ok();
+                status?
+            }
+        }
+    };
+    Ok(if status.success() { Ok(printed) } else { Err(complaint(&said, status)) })
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
+    let Some(mut pipe) = pipe else { return };
+    while pipe.read_buf(kept).await.is_ok_and(|count| count > 0) {
+        kept.truncate(MAX_OUTPUT);
+    }
+}
+
+fn line(printed: &[u8]) -> String {
+    String::from_utf8_lossy(printed).trim_end_matches(['\r', '\n']).to_owned()
+}
+
+/// The end of what git said, without its advice, which is for someone at a terminal.
+fn complaint(said: &[u8], status: std::process::ExitStatus) -> String {
+    let said = String::from_utf8_lossy(said);
+    let lines: Vec<_> = said.lines().filter(|line| !line.starts_with("hint:")).collect();
+    let said = without_credentials(lines.join("\n").trim());
+    match &said[said.floor_char_boundary(said.len().saturating_sub(MAX_COMPLAINT))..] {
+        "" => format!("git failed ({status})"),
+        end => end.to_owned(),
+    }
+}
+
+/// Takes the user name and password out of every URL.
+pub(super) fn without_credentials(text: &str) -> String {
+    fn host_onwards(rest: &str) -> &str {
+        let authority = rest.split(['/', ' ', '\n']).next().unwrap_or_default();
+        authority.rfind('@').map_or(rest, |at| &rest[at + 1..])
+    }
+    let mut pieces = text.split("://");
+    let first = pieces.next();
+    first.into_iter().chain(pieces.map(host_onwards)).collect::<Vec<_>>().join("://")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_token_in_a_url_is_not_repeated() {
+        let said = "ada@desk: cannot reach 'https://ada:s3@me@git.example/a@b'";
+        let shown = "ada@desk: cannot reach 'https://git.example/a@b'";
+        assert_eq!(super::without_credentials(said), shown);
+    }
+}

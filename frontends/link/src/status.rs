@@ -1,0 +1,110 @@
+//! How a running link is doing, as it tells other processes through a file.
+
+use serde::{Deserialize, Serialize};
+use stash_engine::Home;
+use stash_relay::AgentState;
+use tokio::sync::watch;
+
+use crate::agent::Presence;
+use crate::{Error, Pairing, blocking, folder};
+
+const FILE: &str = "status.json";
+
+/// The state of a link and of its agent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// How things stand with the hub.
+    pub link: LinkState,
+    /// Why the last connection failed, unless there is one now.
+    pub problem: Option<String>,
+    /// `None` if the link is not running.
+    pub agent: Option<AgentStatus>,
+}
+
+/// How things stand between a machine and its hub.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LinkState {
+    /// No process runs the link.
+    #[default]
+    Stopped,
+    /// For the first time, or again.
+    Connecting,
+    /// Phones can reach the machine.
+    Connected,
+    /// The hub will not have the machine's key, or its version.
+    Refused,
+}
+
+/// How OpenCode is doing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgentStatus {
+    /// `starting`, `healthy`, `degraded` or `down`.
+    pub state: String,
+    /// Its version, once it has answered.
+    pub version: Option<String>,
+    /// What is wrong.
+    pub problem: Option<String>,
+    /// Its process, if the link started it.
+    pub pid: Option<u32>,
+}
+
+/// The file outlives its writer, so it names the process and the pairing that it is true of.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    pid: u32,
+    pairing: String,
+    status: Status,
+}
+
+impl Status {
+    /// What the link in the process `pid` last said of `pairing`. It blocks.
+    pub fn of(home: &Home, pairing: &Pairing, pid: u32) -> Result<Self, Error> {
+        Ok(match folder::read::<Record>(home, FILE)? {
+            Some(record) if record.pid == pid && record.pairing == pairing.id => record.status,
+            _ => Self::default(),
+        })
+    }
+}
+
+/// The state of the connection, and why the last one failed.
+pub(crate) type Contact = (LinkState, Option<String>);
+
+/// Keeps the file true. It never returns.
+pub(crate) async fn publish(
+    home: &Home,
+    pairing: &Pairing,
+    mut contact: watch::Receiver<Contact>,
+    mut presence: watch::Receiver<Presence>,
+) {
+    loop {
+        let (link, problem) = contact.borrow_and_update().clone();
+        let Presence { health, pid, .. } = presence.borrow_and_update().clone();
+        let state = match health.state {
+            AgentState::Starting => "starting",
+            AgentState::Healthy => "healthy",
+            AgentState::Degraded => "degraded",
+            AgentState::Down => "down",
+        };
+        let agent = AgentStatus {
+            state: state.into(),
+            version: health.version,
+            problem: health.problem,
+            pid,
+        };
+        let status = Status { link, problem, agent: Some(agent) };
+        let record = Record { pid: std::process::id(), pairing: pairing.id.clone(), status };
+        let home = home.clone();
+        if let Err(error) = blocking(move || folder::write(&home, FILE, &record)).await {
+            tracing::warn!(%error, "cannot record the link's status");
+        }
+        tokio::select! {
+            Ok(()) = contact.changed() => {}
+            Ok(()) = presence.changed() => {}
+            else => std::future::pending().await,
+        }
+    }
+}
