@@ -7,6 +7,7 @@ import { grouped, trouble } from "../../app/js/state/attention.js";
 import { hasHidden, reveal } from "../../app/js/state/hidden.js";
 import { parsePatch } from "../../app/js/state/patch.js";
 import { href, parseRoute } from "../../app/js/state/routes.js";
+import { withinProject } from "../../app/js/state/wording.js";
 
 test("each invisible, blank or direction-changing character is named", () => {
   for (const code of "0000 0008 000D 001B 0085 00A0 00AD 061C 200B 200F 2028 202E 2066 2800 3164 D800 FE0F FEFF E0041".split(
@@ -49,6 +50,12 @@ test("a change past its hunk's count, or of a file's mode, is still shown", () =
 
 test("a deleted file is named by its old path", () => {
   assert.deepEqual(lines("--- a/gone", "+++ /dev/null"), ["file||gone"]);
+});
+
+test("only a path inside the project is shortened", () => {
+  assert.equal(withinProject("/code/api/src/a.rs", "/code/api"), "src/a.rs");
+  assert.equal(withinProject("C:\\api\\a.rs", "C:\\api"), "a.rs");
+  for (const text of ["/code/api2/a.rs", "rm /code/api/a.rs"]) assert.equal(withinProject(text, "/code/api"), text);
 });
 
 test("sessions that wait on the person come first, however old", () => {

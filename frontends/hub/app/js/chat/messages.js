@@ -1,16 +1,22 @@
 // A conversation's messages, at the chosen verbosity.
 
 import { textOf } from "../state/transcript.js";
+import { withinProject } from "../state/wording.js";
+import { exact } from "../view/code.js";
 import { h, memo } from "../view/dom.js";
 import { icon, spinner } from "../view/icons.js";
 import { markup } from "../view/markup.js";
 
 /** @import { Message, Part, Prose, Tool } from "../state/types.js" */
 
-/** Describes messages, remembering those that have not changed. @param {string} verbosity */
-export function messageViews(verbosity) {
+/** Describes messages, remembering those that have not changed. @param {string} verbosity @param {string} project */
+export function messageViews(verbosity, project) {
   const partView = memo((/** @type {Part} */ part) => {
-    if (part.type === "tool") return verbosity !== "quiet" && toolView(part, verbosity === "detailed");
+    if (part.type === "tool")
+      return (
+        verbosity !== "quiet" &&
+        toolView({ ...part, summary: withinProject(part.summary, project) }, verbosity === "detailed")
+      );
     if (!part.text.trim()) return null;
     if (part.type === "text") return h("div", { key: part.id }, proseView(part));
     return (
@@ -43,8 +49,8 @@ function toolView({ id, name, summary, state, input, output }, open) {
   return h(
     "details.tool",
     { key: id, open, "aria-label": `Tool: ${name}`, "data-state": state },
-    h("summary", {}, mark, h("b", {}, name), h("code", {}, summary), icon("forward")),
-    input && [h("h3", {}, "Input"), h("pre", { tabindex: 0 }, input)],
+    h("summary", {}, mark, h("b", {}, name), h("code.exact", {}, exact(summary)), icon("forward")),
+    input && [h("h3", {}, "Input"), h("pre.exact", { tabindex: 0 }, exact(input))],
     output && [h("h3", {}, state === "failed" ? "Error" : "Output"), h("pre", { tabindex: 0 }, output)],
   );
 }

@@ -23,7 +23,8 @@ const STATUS = { asking: "Needs you", busy: "Working", idle: "Idle", stopped: "S
 export function chatScreen(id) {
   const follower = new Follower();
   const prompts = composer(id, () => follower.jump());
-  const messageView = messageViews(preferences.verbosity);
+  /** @type {ReturnType<typeof messageViews> | undefined} */
+  let messageView;
   const earlier = new Task();
   const changes = href({ name: "changes", session: id });
   /** @type {{ shows: string, view: ReturnType<typeof permissionCard> } | undefined} */
@@ -43,6 +44,7 @@ export function chatScreen(id) {
   /** @type {(session: Session, requests: Request[]) => import("../view/dom.js").View} */
   function conversation(session, requests) {
     const chat = live.world.chats.get(id);
+    messageView ??= messageViews(preferences.verbosity, session.project);
     const unsent = prompts.unsent();
     const busy = session.status === "busy";
     const blank = chat?.messages.length === 0 && unsent.length === 0 && !busy;

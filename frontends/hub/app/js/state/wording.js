@@ -23,5 +23,10 @@ export function size(bytes) {
   return bytes < 999_500 ? `${Math.round(bytes / 1000)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
+/** Shortens a path inside the project, so that the file's name fits on a line. @type {(text: string, project: string) => string} */
+export function withinProject(text, project) {
+  return text.startsWith(`${project}/`) || text.startsWith(`${project}\\`) ? text.slice(project.length + 1) : text;
+}
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
