@@ -20,6 +20,9 @@ const SAVE_EVERY: Duration = Duration::from_millis(250);
 
 const TICK: Duration = Duration::from_secs(1);
 
+/// How long a request waits to hear from the database that its device is not revoked.
+const CHECK_PATIENCE: Duration = Duration::from_secs(3);
+
 pub(crate) struct Site {
     board: Mutex<Board>,
     admission: Mutex<Admission>,
@@ -65,7 +68,7 @@ impl Site {
         // Memory goes first, so that strangers cannot put load on the database.
         let caller = self.board().identify(kind, credential)?;
         // If the database is away, nobody can be revoking, and approvals should still get through.
-        let _ = timeout(TICK, self.drop_revoked()).await;
+        let _ = timeout(CHECK_PATIENCE, self.drop_revoked()).await;
         Some(caller).filter(|caller| !caller.revoked.is_cancelled())
     }
 

@@ -151,7 +151,7 @@ fn show_devices(devices: &[Device], json: bool, out: &mut Terminal) {
                 "last_seen": wording::json_time(device.last_seen),
             })
         };
-        out.json(&devices.iter().map(object).collect());
+        out.json(&json!({ "devices": devices.iter().map(object).collect::<Vec<_>>() }));
     } else if devices.is_empty() {
         out.note("No devices yet; `stash hub invite` enrols a phone");
     } else {

@@ -82,6 +82,10 @@ impl Board {
         recent.messages.insert(id.clone(), Arc::new(message));
         self.feed.publish(event);
         self.message_changed(session, id);
+        self.publish_preview(session);
+    }
+
+    pub(super) fn publish_preview(&mut self, session: &str) {
         if self.refresh_preview(session) {
             self.backlog.mark(Item::Session(session.to_owned()));
             self.publish_session(session);

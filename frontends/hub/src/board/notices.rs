@@ -29,6 +29,10 @@ impl Board {
     /// Tells the rules what has happened, and sends what they decide.
     pub(crate) fn signal(&mut self, signal: Signal<'_>) {
         for (phone, topic) in self.rules.step(signal, Instant::now()) {
+            // Streamed text does not move the preview as it comes.
+            if let Topic::Progress(session) = &topic {
+                self.publish_preview(session);
+            }
             if self.subscription(&phone).is_some()
                 && let Some(notice) = self.notice(&topic)
                 && self.parcels.try_send(Parcel { phone, notice }).is_err()

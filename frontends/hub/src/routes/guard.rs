@@ -4,26 +4,32 @@
 
 use std::sync::Arc;
 
+use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
+use stash_relay::MAX_FRAME;
 
 use super::Problem;
 use crate::board::Caller;
 use crate::site::Site;
 use crate::{DeviceKind, secret};
 
-/// Gives the handler a [`Caller`]. The body has not been read at this point.
+/// Gives the handler a [`Caller`]. The credential is checked before the body is read, and again
+/// afterwards, since a body can be held back until long after a revocation.
 pub(super) async fn require(
     State((site, kind)): State<(Arc<Site>, DeviceKind)>,
-    mut request: Request,
+    request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let caller = identify(&site, kind, &credential(request.headers())?).await?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    let (mut parts, body) = request.into_parts();
+    let credential = credential(&parts.headers)?;
+    site.board().identify(kind, &credential).ok_or_else(|| unknown(kind))?;
+    let body = to_bytes(body, MAX_FRAME).await.map_err(|_| Problem::too_large())?;
+    parts.extensions.insert(identify(&site, kind, &credential).await?);
+    Ok(next.run(Request::from_parts(parts, body.into())).await)
 }
 
 pub(super) async fn identify(

@@ -30,6 +30,10 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, format_args!("There is no such {what}"))
     }
 
+    pub(super) fn too_large() -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "The request is too large")
+    }
+
     pub(super) fn too_many_guesses(wait: Duration) -> Self {
         let seconds = wait.as_secs() + 1;
         let message = format!("Too many wrong codes; try again in {seconds} s");
@@ -76,7 +80,7 @@ pub(super) async fn as_json(response: Response) -> Response {
     let (mut parts, body) = response.into_parts();
     let text = to_bytes(body, 4096).await.unwrap_or_default();
     let message = match String::from_utf8_lossy(&text) {
-        _ if parts.status == StatusCode::PAYLOAD_TOO_LARGE => "The request is too large".into(),
+        _ if parts.status == StatusCode::PAYLOAD_TOO_LARGE => Problem::too_large().message.into(),
         text if text.is_empty() => parts.status.canonical_reason().unwrap_or_default().into(),
         text => text,
     };

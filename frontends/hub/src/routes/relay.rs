@@ -76,11 +76,7 @@ impl Relay {
         let (phone, key) = (self.phone.id.clone(), self.key.clone());
         let (id, frame) = blocking::run(move || frame(&phone, &key, command)).await;
         if frame.len() > MAX_FRAME {
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "The request is too large"));
-        }
-        // A phone can hold back a request's body until long after its credential was checked.
-        if self.phone.revoked.is_cancelled() {
-            return Err(guard::unknown(DeviceKind::Phone));
+            return Err(Problem::too_large());
         }
         let outcome =
             line.call(id, frame, patience).await.map_err(|unanswered| match unanswered {

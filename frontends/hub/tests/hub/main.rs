@@ -1,0 +1,15 @@
+//! Runs a hub in this process, and plays its phones, its machines and a push service over loopback.
+
+#![cfg(test)]
+
+mod access;
+mod app;
+mod commands;
+mod frames;
+mod guards;
+mod history;
+mod push;
+mod push_service;
+mod rig;
+mod socket;
+mod streaming;
