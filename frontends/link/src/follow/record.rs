@@ -8,6 +8,7 @@ use crate::agent::{Listing, PartId, Transcript};
 pub(super) const TAIL: usize = 8;
 
 const CUT_OFF: &str = "Interrupted";
+const CRASHED: &str = "OpenCode went away during this turn";
 
 /// A session as the agent has it now.
 pub(super) struct Sight {
@@ -51,11 +52,21 @@ impl Record {
         let (status, error) = self.status(&sight);
         let session = sight.listing.to_session(status, error);
         let Transcript { mut messages, ending, .. } = sight.transcript;
-        let ended_by = messages.last().filter(|_| ending.is_some()).map(|last| last.id.clone());
+        let last = messages.last();
+
+        let was_idle = self.session.as_ref().is_some_and(|told| told.status != Status::Busy);
+        let has_run = last.is_some_and(|last| last.role == Role::Assistant)
+            || ending.is_some()
+            || sight.failure.is_some()
+            || self.known == Some(0);
+        let mut has_ended_anew = false;
+        if has_run && !sight.is_busy {
+            let ended_by = last.map(|last| last.id.clone());
+            has_ended_anew = ended_by != self.ended_by;
+            self.ended_by = ended_by;
+        }
 
         let mut updates = Vec::new();
-        let was_idle = self.session.as_ref().is_some_and(|told| told.status != Status::Busy);
-        let has_ended_anew = ended_by.is_some() && ended_by != self.ended_by;
         if sight.is_busy || was_idle && has_ended_anew {
             // Even a turn that is already over is seen to begin, or its end would go unannounced.
             updates.extend(self.tell(sight.listing.to_session(Status::Busy, None)));
@@ -76,9 +87,6 @@ impl Record {
         let changed = messages[start.unwrap_or(0)..].iter().filter(|it| !self.recent.contains(it));
         updates.extend(changed.filter_map(|message| report(&session, message)));
         self.recent = messages.split_off(messages.len().saturating_sub(TAIL));
-        if !sight.is_busy && ended_by.is_some() {
-            self.ended_by = ended_by;
-        }
         // Last, because the hub takes an idle state as proof that it has every message before it.
         updates.extend(self.tell(session));
         updates
@@ -103,7 +111,9 @@ impl Record {
         let Some(told) = self.session.as_ref().filter(|told| told.status == Status::Busy) else {
             return Vec::new();
         };
-        let session = Session { status: Status::Stopped, ..provisional(told) };
+        let error = Some(CRASHED.to_owned());
+        let session = Session { status: Status::Stopped, error, ..provisional(told) };
+        self.ended_by = self.recent.last().map(|last| last.id.clone());
         let cut = self.recent.iter_mut().filter_map(|it| cut_off(it).then_some(it));
         let mut updates: Vec<_> = cut.filter_map(|message| report(&session, message)).collect();
         updates.extend(self.tell(session));
@@ -112,17 +122,30 @@ impl Record {
 
     fn status(&self, sight: &Sight) -> (Status, Option<String>) {
         let Transcript { messages, ending, .. } = &sight.transcript;
+        let last = messages.last();
         let told = self.session.as_ref().filter(|told| told.status != Status::Busy);
-        match (ending, &sight.failure, messages.last(), told) {
+        let is_same_turn = last.map(|last| &last.id) == self.ended_by.as_ref();
+        // A prompt is stored a moment before its turn begins.
+        let is_about_to_run = ending.is_none() && last.is_some_and(|last| last.role == Role::User);
+        match (ending, &sight.failure, told) {
             _ if sight.is_busy => (Status::Busy, None),
-            (Some(ending), ..) => ending.clone(),
-            (None, Some(failure), ..) => (Status::Failed, Some(failure.clone())),
-            // A prompt is stored a moment before its turn begins.
-            (None, None, None | Some(Message { role: Role::User, .. }), Some(told)) => {
+            (.., Some(told)) if is_same_turn && told.status == Status::Failed => {
                 (told.status, told.error.clone())
             }
-            (None, None, None, None) => (Status::Idle, None),
-            (None, None, Some(_), _) => (Status::Stopped, None),
+            (_, Some(failure), _) if ending.is_none() || is_same_turn => {
+                (Status::Failed, Some(failure.clone()))
+            }
+            (Some(ending), ..) => ending.clone(),
+            (.., Some(told)) if is_same_turn || is_about_to_run => {
+                (told.status, told.error.clone())
+            }
+            _ if last.is_none() => (Status::Idle, None),
+            // It was busy on an earlier connection, and has no ending. Within one connection that
+            // may only be OpenCode 1, which stops being busy before it stores how a turn ended.
+            _ if self.session.is_none() && self.known == Some(0) => {
+                (Status::Stopped, Some(CRASHED.to_owned()))
+            }
+            _ => (Status::Stopped, None),
         }
     }
 
@@ -209,6 +232,26 @@ mod tests {
         assert_eq!(told(record, sight(1, false)), "m0 Idle@101");
         assert_eq!(told(record, sight(1, true)), "Busy@101");
         assert_eq!(told(record, sight(1, false)), "Stopped@101");
+    }
+
+    #[test]
+    fn a_failure_that_is_heard_before_it_is_stored_ends_the_turn_once() {
+        let record = &mut Record::default();
+        told(record, sight(2, true));
+        let (mut heard, mut stored) = (sight(2, false), sight(2, false));
+        (heard.transcript.ending, heard.failure) = (None, Some("unwell".into()));
+        stored.transcript.ending = Some((Status::Failed, Some("unwell".into())));
+        assert_eq!(told(record, heard), "Failed@102");
+        assert_eq!(told(record, stored), "");
+    }
+
+    #[test]
+    fn a_prompt_that_fails_before_it_is_stored_is_shown_to_have_failed() {
+        let record = &mut Record::default();
+        told(record, sight(2, false));
+        let failure = Some("no such model".into());
+        assert_eq!(told(record, Sight { failure, ..sight(2, false) }), "Failed@102");
+        assert_eq!(told(record, sight(2, false)), "");
     }
 
     #[test]
