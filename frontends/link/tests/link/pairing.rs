@@ -7,12 +7,13 @@ use stash_link::{Error, LinkState, Offer, Pairing};
 
 use crate::opencode::Version;
 use crate::phone::until;
-use crate::rig::Rig;
+use crate::rig::{HURRIED, Rig};
 
 #[tokio::test]
 async fn a_running_link_notices_pairing_new_projects_and_unpairing() {
     let mut rig = Rig::new(Version::One).await;
     rig.attach().await;
+    rig.second = HURRIED;
     rig.start_link();
     let pairing = rig.pair().await;
     rig.sees_agent("healthy").await;

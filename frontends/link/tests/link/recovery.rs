@@ -18,6 +18,7 @@ for_both_versions!(
 );
 
 async fn a_hub_that_returns_is_told_what_it_missed(mut rig: Rig) {
+    rig.hurry().await;
     let (path, id) = rig.busy_session().await;
     let request = rig.agent.lock().ask(&id, Kind::Shell);
     rig.phone.sees_requests(&[&request]).await;
@@ -55,11 +56,8 @@ async fn text_that_missed_a_piece_waits_for_the_whole(rig: Rig) {
 }
 
 async fn events_dropped_from_an_open_stream_are_made_up_for(mut rig: Rig) {
-    rig.stop_link().await;
-    rig.second /= 20;
+    rig.hurry().await;
     rig.agent.lock().is_mute = true;
-    rig.start_link();
-    rig.sees_agent("healthy").await;
     let (path, id) = rig.busy_session().await;
     rig.agent.lock().begin(&id, "Quietly");
     rig.agent.lock().end(&id, End::Done);

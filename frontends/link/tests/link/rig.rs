@@ -12,6 +12,9 @@ use tokio::task::JoinHandle;
 use crate::opencode::{OpenCode, Version};
 use crate::phone::{Phone, until};
 
+/// A unit of time for tests that wait for the link's retries and periodic checks.
+pub(crate) const HURRIED: Duration = Duration::from_millis(20);
+
 pub(crate) const MCP_URL: &str = "http://localhost:1/mcp";
 
 /// Makes an `async fn(Rig)` into a test for each version of OpenCode.
@@ -40,7 +43,8 @@ pub(crate) struct Rig {
     pub(crate) agent: OpenCode,
     pub(crate) home: Home,
     pub(crate) project: String,
-    /// The link's unit of time.
+    /// The link's unit of time. At first it is so long that no periodic check can make up for an
+    /// event that the link ignored.
     pub(crate) second: Duration,
     link: Option<JoinHandle<()>>,
     pub(crate) folder: TempDir,
@@ -56,7 +60,7 @@ impl Rig {
         fs::create_dir(&project).unwrap();
         let project = project.canonicalize().unwrap().display().to_string();
         let project = project.trim_start_matches(r"\\?\").to_owned();
-        let (agent, second) = (OpenCode::new(version), Duration::from_millis(200));
+        let (agent, second) = (OpenCode::new(version), Duration::from_secs(3));
         Self { phone, agent, home, project, second, link: None, folder }
     }
 
@@ -101,6 +105,13 @@ impl Rig {
         link.abort();
         assert!(link.await.unwrap_err().is_cancelled());
         until(async || self.phone.machine().await["online"].take(), false).await;
+    }
+
+    pub(crate) async fn hurry(&mut self) {
+        self.stop_link().await;
+        self.second = HURRIED;
+        self.start_link();
+        self.sees_agent("healthy").await;
     }
 
     pub(crate) fn status(&self) -> Status {

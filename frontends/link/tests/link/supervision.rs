@@ -9,10 +9,7 @@ use crate::rig::{Rig, for_both_versions};
 for_both_versions!(an_agent_that_fails_its_checks_is_down_and_its_requests_wait_for_its_return);
 
 async fn an_agent_that_fails_its_checks_is_down_and_its_requests_wait_for_its_return(mut rig: Rig) {
-    rig.stop_link().await;
-    rig.second /= 20;
-    rig.start_link();
-    rig.sees_agent("healthy").await;
+    rig.hurry().await;
     let (path, id) = rig.busy_session().await;
     let request = rig.agent.lock().ask(&id, Kind::Shell);
     rig.phone.sees_requests(&[&request]).await;
@@ -32,13 +29,7 @@ async fn an_agent_that_fails_its_checks_is_down_and_its_requests_wait_for_its_re
 
 #[tokio::test]
 async fn two_failed_checks_degrade_the_agent_and_the_third_downs_it() {
-    let mut rig = Rig::new(Version::One).await;
-    // So long that the only checks are those which a broken stream sets off.
-    rig.second *= 15;
-    rig.attach().await;
-    rig.pair().await;
-    rig.start_link();
-    rig.sees_agent("healthy").await;
+    let rig = Rig::attached(Version::One).await;
     rig.busy_session().await;
     rig.agent.lock().bad_checks = 100;
     for (left, state) in [(99, "degraded"), (98, "degraded"), (97, "down")] {
@@ -92,7 +83,7 @@ exec sleep 600
         fs::set_permissions(&program, fs::Permissions::from_mode(0o700)).unwrap();
         rig.configure(json!({ "opencode": program }));
         rig.pair().await;
-        rig.second /= 10;
+        rig.second = crate::rig::HURRIED;
         rig.start_link();
         rig
     }
