@@ -47,7 +47,7 @@ impl Hub {
         records.set(Setting::Origin, &origin).await?;
 
         let key = records.setting_or(Setting::VapidKey, &Vapid::generate()?).await?;
-        let vapid = Vapid::new(&key, contact.unwrap_or_else(|| origin.clone()))?;
+        let vapid = Vapid::new(&key, contact.or_else(|| Vapid::contact(&origin).ok()))?;
         let push_key = vapid.public_key();
         let (courier, parcels) = Courier::new(vapid);
         let board = Board::new(secret::id()?, records.load(KEPT).await?, parcels);

@@ -24,8 +24,8 @@ pub struct HubOptions {
     pub public_url: Option<String>,
     /// Push services to accept besides the browsers' own, each as `HOST` or `HOST:PORT`.
     pub push_hosts: Vec<String>,
-    /// A `mailto:` or `https:` URL at which a push service can reach the hub's owner. The hub's
-    /// own URL by default.
+    /// A `mailto:` or `https:` URL at which a push service can reach the hub's owner. An `https:`
+    /// public URL stands in for it. With neither, phones cannot turn notifications on.
     pub push_contact: Option<String>,
 }
 

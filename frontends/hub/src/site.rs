@@ -28,8 +28,8 @@ pub(crate) struct Site {
     admission: Mutex<Admission>,
     pub(crate) records: Records,
     pub(crate) push_services: Services,
-    /// The public half of the VAPID key.
-    pub(crate) push_key: String,
+    /// The public half of the VAPID key, if the hub can push.
+    pub(crate) push_key: Option<String>,
     pub(crate) public_origin: Option<String>,
     pub(crate) sockets: TaskTracker,
     pub(crate) stopping: CancellationToken,
@@ -40,7 +40,7 @@ impl Site {
         board: Board,
         records: Records,
         push_services: Services,
-        push_key: String,
+        push_key: Option<String>,
         public_origin: Option<String>,
     ) -> Self {
         Self {

@@ -7,7 +7,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE};
 use reqwest::{Client, StatusCode, redirect};
 use tokio::sync::{OnceCell, mpsc};
 
-use super::{Kind, Notice, Subscription, Vapid};
+use super::{Kind, NO_CONTACT, Notice, Subscription, Vapid};
 use crate::error::with_causes;
 use crate::site::Site;
 use crate::{blocking, store, tls};
@@ -88,7 +88,8 @@ impl Poster {
         let url = site.push_services.check(&subscription.endpoint)?;
         let body = serde_json::to_vec(notice).ok().and_then(|it| subscription.keys.encrypt(&it));
         let authorization = self.vapid.authorization(&url, store::now() / 1000);
-        let (body, authorization) = body.zip(authorization).ok_or("cannot encrypt or sign it")?;
+        let authorization = authorization.ok_or(NO_CONTACT)?;
+        let body = body.ok_or("cannot encrypt it")?;
         let (urgency, life_secs) = match notice.kind {
             Kind::Request | Kind::Finished => ("high", 24 * 3600),
             Kind::Offline => ("normal", 3600),

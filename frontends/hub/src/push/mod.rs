@@ -14,6 +14,9 @@ pub(crate) use self::rules::{Rules, Signal, Topic};
 pub(crate) use self::services::Services;
 pub(crate) use self::vapid::Vapid;
 
+pub(crate) const NO_CONTACT: &str = "Notifications need the hub to be run with an https:// \
+    --public-url, or with the hub.push_contact setting";
+
 /// A browser's `PushSubscription`. Its endpoint is as good as a credential.
 #[derive(Clone, Deserialize)]
 pub(crate) struct Subscription {

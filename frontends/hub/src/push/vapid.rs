@@ -13,7 +13,7 @@ const TOKEN_LIFE_SECS: u64 = 12 * 3600;
 
 pub(crate) struct Vapid {
     key: EcdsaKeyPair,
-    contact: String,
+    contact: Option<String>,
 }
 
 impl Vapid {
@@ -31,15 +31,16 @@ impl Vapid {
         }
     }
 
-    pub(crate) fn new(stored: &str, contact: String) -> Result<Self> {
+    pub(crate) fn new(stored: &str, contact: Option<String>) -> Result<Self> {
         let key = from_base64url(stored)
             .and_then(|key| EcdsaKeyPair::from_pkcs8(&ES256, &key, &SystemRandom::new()).ok())
             .ok_or_else(|| Error::Database("the setting vapid_key is damaged".to_owned()))?;
         Ok(Self { key, contact })
     }
 
-    pub(crate) fn public_key(&self) -> String {
-        base64url(self.key.public_key())
+    /// `None` without a contact, since some services refuse every push that lacks one.
+    pub(crate) fn public_key(&self) -> Option<String> {
+        self.contact.as_ref().map(|_| base64url(self.key.public_key()))
     }
 
     /// The `Authorization` header for a post to `endpoint`.
@@ -50,6 +51,6 @@ impl Vapid {
             json!({ "aud": audience, "exp": now_secs + TOKEN_LIFE_SECS, "sub": self.contact });
         let signed = [header, claims].map(|part| base64url(part.to_string())).join(".");
         let signature = self.key.sign(&SystemRandom::new(), signed.as_bytes()).ok()?;
-        Some(format!("vapid t={signed}.{}, k={}", base64url(signature), self.public_key()))
+        Some(format!("vapid t={signed}.{}, k={}", base64url(signature), self.public_key()?))
     }
 }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::{Extension, Json};
 use serde_json::json;
 
 use super::{Answer, Problem, done};
 use crate::board::Caller;
-use crate::push::Subscription;
+use crate::push::{NO_CONTACT, Subscription};
 use crate::site::Site;
 
 pub(super) async fn key(State(site): State<Arc<Site>>) -> Answer {
-    Ok(Json(json!({ "key": site.push_key })))
+    Ok(Json(json!({ "key": public_key(&site)? })))
 }
 
 pub(super) async fn register(
@@ -20,6 +21,7 @@ pub(super) async fn register(
     Extension(phone): Extension<Caller>,
     Json(subscription): Json<Subscription>,
 ) -> Answer {
+    public_key(&site)?;
     site.push_services.check(&subscription.endpoint).map_err(Problem::invalid)?;
     if subscription.keys.encrypt(b"").is_none() {
         return Err(Problem::invalid("The keys must be a P-256 point and 16 bytes, in base64url"));
@@ -39,4 +41,8 @@ pub(super) async fn unregister(
     site.records.unsubscribe(&endpoint).await?;
     site.board().unsubscribe(&endpoint);
     done()
+}
+
+fn public_key(site: &Site) -> Result<&str, Problem> {
+    site.push_key.as_deref().ok_or_else(|| Problem::new(StatusCode::CONFLICT, NO_CONTACT))
 }

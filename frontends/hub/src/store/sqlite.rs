@@ -3,9 +3,10 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use rusqlite::ErrorCode::DatabaseBusy;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 use tokio::sync::Mutex;
@@ -51,7 +52,14 @@ impl Sqlite {
         let connect = || {
             let connection = Connection::open(&path)?;
             connection.busy_timeout(PATIENCE)?;
-            connection.execute_batch(SET_UP)?;
+            // Of two processes that switch a new file to WAL together, one is refused without a wait.
+            let deadline = Instant::now() + PATIENCE;
+            while let Err(error) = connection.execute_batch(SET_UP) {
+                if error.sqlite_error_code() != Some(DatabaseBusy) || Instant::now() > deadline {
+                    return Err(error);
+                }
+                std::thread::sleep(Duration::from_millis(10));
+            }
             Ok(Self(Arc::new(Mutex::new(connection))))
         };
         connect().map_err(|error: rusqlite::Error| {

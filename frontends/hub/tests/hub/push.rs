@@ -172,3 +172,23 @@ async fn a_subscription_needs_a_listed_service_and_real_keys() {
         assert!(status == 400 && text(&body["error"]).contains(why), "{body}");
     }
 }
+
+#[tokio::test]
+async fn a_hub_with_no_contact_says_so_and_takes_no_subscription() {
+    let service = PushService::start().await;
+    for (url, status) in
+        [(None, 409), (Some("http://localhost"), 409), (Some("https://a.example"), 200)]
+    {
+        let rig = Rig::start_with(|options| {
+            options.push_hosts = vec![service.host.clone()];
+            options.public_url = url.map(str::to_owned);
+        });
+        let rig = rig.await;
+        let phone = rig.phone().await;
+        assert_eq!(phone.status("GET /push/key").await, status);
+        assert_eq!(
+            phone.call("POST /push/register", service.subscription("a", 201)).await.0,
+            status
+        );
+    }
+}
