@@ -46,7 +46,7 @@ impl FromRequestParts<Arc<Site>> for Relay {
 
 impl Relay {
     /// Sends a command that is about a session, given the machine's own id for that.
-    pub(super) async fn to_session(
+    pub(super) async fn ask_session(
         self,
         id: &str,
         command: impl FnOnce(String) -> Command,
@@ -54,11 +54,11 @@ impl Relay {
         let session =
             self.site.board().session(id).map(|it| (it.machine.clone(), it.state.id.clone()));
         let (machine, own_id) = session.ok_or_else(|| Problem::missing("session"))?;
-        self.to_machine(&machine, command(own_id)).await
+        self.ask_machine(&machine, command(own_id)).await
     }
 
     /// Answers with the fields of the outcome.
-    pub(super) async fn to_machine(self, machine: &str, command: Command) -> Answer {
+    pub(super) async fn ask_machine(self, machine: &str, command: Command) -> Answer {
         let mut fields = json!(self.call(machine, command).await?);
         fields.as_object_mut().map(|fields| fields.remove("type"));
         Ok(Json(fields))

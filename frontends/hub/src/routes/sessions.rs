@@ -122,11 +122,11 @@ pub(super) async fn prompt(
     if body.text.trim().is_empty() {
         return Err(Problem::invalid("The prompt is empty"));
     }
-    relay.to_session(&id, |session| Command::Prompt { session, text: body.text }).await
+    relay.ask_session(&id, |session| Command::Prompt { session, text: body.text }).await
 }
 
 pub(super) async fn abort(relay: Relay, Path(id): Path<String>) -> Answer {
-    relay.to_session(&id, |session| Command::Abort { session }).await
+    relay.ask_session(&id, |session| Command::Abort { session }).await
 }
 
 pub(super) async fn approve(
@@ -135,7 +135,7 @@ pub(super) async fn approve(
     body: Bytes,
 ) -> Answer {
     let always = optional::<Verdict>(&body)?.always.unwrap_or(false);
-    relay.to_session(&id, |session| Command::Approve { session, request, always }).await
+    relay.ask_session(&id, |session| Command::Approve { session, request, always }).await
 }
 
 pub(super) async fn deny(
@@ -144,7 +144,7 @@ pub(super) async fn deny(
     body: Bytes,
 ) -> Answer {
     let reason = optional::<Verdict>(&body)?.reason.filter(|reason| !reason.trim().is_empty());
-    relay.to_session(&id, |session| Command::Deny { session, request, reason }).await
+    relay.ask_session(&id, |session| Command::Deny { session, request, reason }).await
 }
 
 pub(super) async fn answer(
@@ -152,11 +152,11 @@ pub(super) async fn answer(
     Path((id, request)): Path<(String, String)>,
     Json(Answers { answers }): Json<Answers>,
 ) -> Answer {
-    relay.to_session(&id, |session| Command::Answer { session, request, answers }).await
+    relay.ask_session(&id, |session| Command::Answer { session, request, answers }).await
 }
 
 pub(super) async fn diff(relay: Relay, Path(id): Path<String>) -> Answer {
-    relay.to_session(&id, |session| Command::Diff { session }).await
+    relay.ask_session(&id, |session| Command::Diff { session }).await
 }
 
 pub(super) async fn ship(
@@ -165,7 +165,7 @@ pub(super) async fn ship(
     Json(body): Json<Shipment>,
 ) -> Answer {
     let Shipment { digest, message, push } = body;
-    relay.to_session(&id, |session| Command::Ship { session, digest, message, push }).await
+    relay.ask_session(&id, |session| Command::Ship { session, digest, message, push }).await
 }
 
 fn place(message: &Message) -> Place {

@@ -30,7 +30,7 @@ pub(super) struct Writing {
 }
 
 pub(super) async fn names(relay: Relay, Path(machine): Path<String>) -> Answer {
-    relay.to_machine(&machine, Command::ListStashes).await
+    relay.ask_machine(&machine, Command::ListStashes).await
 }
 
 pub(super) async fn list(
@@ -38,7 +38,7 @@ pub(super) async fn list(
     Path((machine, stash)): Stash,
     Query(at): Query<At>,
 ) -> Answer {
-    relay.to_machine(&machine, Command::ListFiles { stash, path: at.path }).await
+    relay.ask_machine(&machine, Command::ListFiles { stash, path: at.path }).await
 }
 
 pub(super) async fn read(
@@ -48,7 +48,7 @@ pub(super) async fn read(
 ) -> Answer {
     let name = at.path.to_lowercase();
     let is_markdown = name.ends_with(".md") || name.ends_with(".markdown");
-    let mut file = relay.to_machine(&machine, Command::ReadFile { stash, path: at.path }).await?;
+    let mut file = relay.ask_machine(&machine, Command::ReadFile { stash, path: at.path }).await?;
     if let Some(content) = file["content"].as_str().filter(|_| is_markdown).map(str::to_owned) {
         file["html"] = blocking::run(move || markdown::to_html(&content)).await.into();
     }
@@ -61,7 +61,7 @@ pub(super) async fn write(
     Query(At { path }): Query<At>,
     Json(Writing { content, base }): Json<Writing>,
 ) -> Answer {
-    relay.to_machine(&machine, Command::WriteFile { stash, path, content, base }).await
+    relay.ask_machine(&machine, Command::WriteFile { stash, path, content, base }).await
 }
 
 pub(super) async fn search(
@@ -69,5 +69,5 @@ pub(super) async fn search(
     Path((machine, stash)): Stash,
     Query(Search { q: query }): Query<Search>,
 ) -> Answer {
-    relay.to_machine(&machine, Command::Search { stash, query }).await
+    relay.ask_machine(&machine, Command::Search { stash, query }).await
 }
