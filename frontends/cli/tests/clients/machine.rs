@@ -13,7 +13,7 @@ pub(crate) struct Machine {
     variables: BTreeMap<String, String>,
 }
 
-fn binary() -> String {
+pub(crate) fn binary() -> String {
     std::env::var("STASH_TEST_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_stash").to_owned())
 }
 

@@ -1,4 +1,4 @@
-//! The `stash` binary against the official MCP clients.
+//! The `stash` binary against the official MCP clients, and with a phone and a coding agent.
 //!
 //! The ignored tests need `npm ci` in this folder, and on the `PATH` Node 22 and a `python3` that
 //! has `requirements.txt`. `STASH_TEST_BINARY` names another build to test, and `STASH_TEST_FOLDER`
@@ -8,6 +8,8 @@
 mod conformance;
 mod machine;
 mod official;
+#[cfg(all(target_os = "linux", feature = "hub", feature = "remote"))]
+mod phone;
 mod sharing;
 mod stdio;
 mod tour;

@@ -10,8 +10,13 @@ const program = (name) =>
 
 const question = (text, labels) => {
   const options = labels.map((label) => ({ label, description: `Choose ${label}` }));
-  return { tool: "question", input: { questions: [{ question: text, header: "Choice", options }] } };
+  return {
+    tool: "question",
+    input: { questions: [{ question: text, header: "Choice", options }] },
+  };
 };
+
+const glob = (pattern) => ({ tool: "glob", input: { pattern } });
 
 /** For each major version, its program, its own settings, and the model's calls to its tools. */
 export const versions = {
@@ -19,6 +24,7 @@ export const versions = {
     program: program("opencode"),
     settings: { server: { mdns: false } },
     tools: {
+      glob,
       question,
       shell: (command) => ({ tool: "bash", input: { command, description: "Run a command" } }),
       edit: (filePath, oldString, newString) => ({
@@ -38,6 +44,7 @@ export const versions = {
       plugins: ["provider.*", "websearch.*", "wellknown", "browser"].map((id) => `-opencode.${id}`),
     },
     tools: {
+      glob,
       question,
       shell: (command) => ({ tool: "shell", input: { command } }),
       edit: (path, oldString, newString) => ({
@@ -78,7 +85,9 @@ export function offlineHome(version, home, modelUrl) {
   mkdirSync(join(home, "tmp"), { recursive: true });
   // With these two, it believes that its plugin package is installed.
   mkdirSync(join(config, "node_modules"), { recursive: true });
-  write("package-lock.json", { packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } } });
+  write("package-lock.json", {
+    packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } },
+  });
   write("opencode.json", {
     ...version.settings,
     autoupdate: false,

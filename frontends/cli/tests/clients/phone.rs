@@ -1,0 +1,30 @@
+//! The journeys in `tests/phone`: Chromium, the hub, the daemon and OpenCode, all real.
+//!
+//! They need `npm ci` in that folder, and `chromium`, `rg`, `ip` and `unshare`.
+
+use std::process::{Command, Stdio};
+
+use crate::machine::binary;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/phone");
+
+fn travel_with(opencode: &str) {
+    let mut command = Command::new(format!("{FOLDER}/isolated"));
+    command.args(["node", "--test-reporter=spec", "main.js", opencode]).current_dir(FOLDER);
+    let output = command.env("STASH_TEST_BINARY", binary()).stdin(Stdio::null()).output().unwrap();
+    let [report, errors] = [&output.stdout, &output.stderr].map(|out| String::from_utf8_lossy(out));
+    println!("{report}{errors}");
+    assert!(output.status.success(), "the journeys with OpenCode {opencode} failed");
+}
+
+#[test]
+#[ignore = "needs Node, Chromium and OpenCode"]
+fn a_phone_directs_opencode_1() {
+    travel_with("1");
+}
+
+#[test]
+#[ignore = "needs Node, Chromium and OpenCode"]
+fn a_phone_directs_opencode_2() {
+    travel_with("2");
+}

@@ -1,0 +1,102 @@
+// Pushes, from the hub through the test's own push service to a notification.
+//
+// Chromium can subscribe only through Google. So the test answers the page's call to subscribe, and
+// hands each decrypted push to the service worker through DevTools.
+
+import assert from "node:assert/strict";
+
+import { Gate } from "../model.js";
+import { eventually } from "../waiting.js";
+import { hub, journey, model, phone, push, tools } from "../world.js";
+
+/** Runs in the page. */
+function subscribeThroughTest() {
+  PushManager.prototype.subscribe = async ({ applicationServerKey }) => {
+    const subscription = await window.subscribe([...new Uint8Array(applicationServerKey)]);
+    return { toJSON: () => subscription };
+  };
+}
+
+/** Waits for these to be all the pushes so far, but for progress, and returns the last. */
+function pushed(...kinds) {
+  return eventually(() => {
+    assert.deepEqual(push.refused, []);
+    const pushes = push.received.filter(({ kind }) => kind !== "progress");
+    assert.deepEqual(
+      pushes.map(({ kind }) => kind),
+      kinds,
+    );
+    return pushes.at(-1);
+  });
+}
+
+/** Gives a push to the service worker, and returns what Chromium records of the notification. */
+async function deliver(payload) {
+  const devtools = await phone.devtools();
+  const [registrations, records] = [[], []];
+  devtools.on("ServiceWorker.workerRegistrationUpdated", (event) =>
+    registrations.push(...event.registrations),
+  );
+  devtools.on("BackgroundService.backgroundServiceEventReceived", (event) =>
+    records.push(event.backgroundServiceEvent),
+  );
+  await devtools.send("ServiceWorker.enable");
+  await devtools.send("BackgroundService.startObserving", { service: "notifications" });
+  await devtools.send("BackgroundService.setRecording", {
+    service: "notifications",
+    shouldRecord: true,
+  });
+  const { registrationId } = await eventually(
+    () => registrations[0] ?? assert.fail("no service worker"),
+  );
+  await devtools.send("ServiceWorker.deliverPushMessage", {
+    origin: hub.url,
+    registrationId,
+    data: JSON.stringify(payload),
+  });
+  const displayed = ({ eventName }) => eventName === "Notification displayed";
+  const record = await eventually(() => records.find(displayed) ?? assert.fail("no notification"));
+  return Object.fromEntries(record.eventMetadata.map(({ key, value }) => [key, value]));
+}
+
+journey("a phone in a pocket is told once of a request, and once of the end", async () => {
+  await phone.page.exposeFunction("subscribe", (key) => push.subscribe(key));
+  await phone.page.addInitScript(subscribeThroughTest);
+  await phone.page.reload();
+  await phone.openTab("Settings");
+  const registered = phone.page.waitForResponse("**/push/register");
+  await phone.tap("switch", "Notifications");
+  assert((await registered).ok());
+
+  // The first request is met with the app on screen, and so must send nothing.
+  const [asking, ending] = [new Gate(), new Gate()];
+  model.script(
+    "Release it",
+    [tools.shell("touch tested")],
+    ["Tested.", asking, tools.shell("touch released")],
+    ["Released", ending, " at last."],
+  );
+  const session = await phone.begin("Release it");
+  await phone.allow("touch tested");
+  const lines = ["You: Release it", "Tool: done", "Agent: Tested."];
+  await phone.shows("Working", lines);
+  await phone.pocket();
+  asking.open();
+
+  const request = await pushed("request");
+  const { title, body, url } = request;
+  assert.match(body, /touch released/);
+  assert.equal(new URL(url, hub.url).href, session);
+  assert.deepEqual(await deliver(request), { Title: title, Body: body });
+
+  await phone.page.goto(url);
+  await phone.allow("touch released");
+  await phone.shows("Working", [...lines, "Tool: done", "Agent: Released"]);
+  await phone.pocket();
+  ending.open();
+  await pushed("request", "finished");
+
+  await phone.page.goto(url);
+  await phone.shows("Idle", [...lines, "Tool: done", "Agent: Released at last."]);
+  await pushed("request", "finished");
+});
