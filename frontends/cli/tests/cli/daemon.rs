@@ -6,7 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use crate::world::{Machine, World};
 
 /// Stops the machine's daemon, even if the test fails.
-struct Stopping<'a>(Machine<'a>);
+pub(crate) struct Stopping<'a>(pub(crate) Machine<'a>);
 
 impl Drop for Stopping<'_> {
     fn drop(&mut self) {

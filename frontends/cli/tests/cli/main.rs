@@ -11,9 +11,13 @@ mod daemon;
 mod files;
 mod github;
 mod history;
+#[cfg(feature = "hub")]
+mod hub;
 mod install;
 mod mcp;
 mod output;
+#[cfg(all(unix, feature = "hub", feature = "remote"))]
+mod remote;
 mod settings;
 mod stashes;
 mod transfer;
