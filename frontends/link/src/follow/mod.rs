@@ -6,20 +6,22 @@
 mod agenda;
 mod drafts;
 mod record;
+mod told;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stash_relay::RefusalKind::Unavailable;
-use stash_relay::{AgentState, Request, Up, Update};
+use stash_relay::{AgentState, Request, Up};
 use tokio::sync::{Notify, mpsc, watch};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use self::agenda::{Agenda, Task};
 use self::drafts::Drafts;
-use self::record::{Record, Sight, TAIL};
+use self::record::{GRACE, Record, Sight, TAIL};
+use self::told::Told;
 use crate::Answer;
 use crate::agent::{Agent, Event, Listing, Presence};
 use crate::backoff::Backoff;
@@ -46,49 +48,6 @@ pub(crate) struct Follower<'a> {
     /// By session, until its turn is seen to be over.
     failures: HashMap<String, String>,
     told: Told,
-}
-
-/// All that belongs to one connection.
-#[derive(Default)]
-struct Told {
-    frames: Option<mpsc::Sender<Up>>,
-    /// Counted as told, and waiting for room on the connection.
-    unsent: VecDeque<Update>,
-    sessions: HashMap<String, Record>,
-    /// By project. `None` until they have been reported.
-    requests: Option<BTreeMap<String, Vec<Request>>>,
-}
-
-impl Told {
-    fn is_connected(&self) -> bool {
-        self.frames.as_ref().is_some_and(|frames| !frames.is_closed())
-    }
-
-    /// Dropping the future loses nothing.
-    async fn flush(&mut self) {
-        while let Some(frames) = self.frames.as_ref().filter(|_| !self.unsent.is_empty())
-            && let Ok(room) = frames.reserve().await
-            && let Some(update) = self.unsent.pop_front()
-        {
-            room.send(Up::Update { update });
-        }
-        self.unsent.clear();
-    }
-
-    fn requests(&mut self, mut open: BTreeMap<String, Vec<Request>>) {
-        open.retain(|_, requests| !requests.is_empty());
-        if self.requests.as_ref() != Some(&open) {
-            let all = open.values().flatten().cloned().collect();
-            self.unsent.push_back(Update::Requests { open: all });
-            self.requests = Some(open);
-        }
-    }
-
-    fn forget(&mut self, session: &str) {
-        if self.sessions.remove(session).is_some() {
-            self.unsent.push_back(Update::SessionGone { session: session.to_owned() });
-        }
-    }
 }
 
 impl<'a> Follower<'a> {
@@ -274,7 +233,12 @@ impl<'a> Follower<'a> {
         transcript.messages.iter_mut().for_each(|message| self.drafts.fill(id, message));
         let failure = if is_busy { None } else { self.failures.remove(id) };
         let record = self.told.sessions.entry(id.to_owned()).or_default();
-        self.told.unsent.extend(record.catch_up(Sight { listing, transcript, is_busy, failure }));
+        let mut sight = Sight { listing, transcript, is_busy, failure };
+        if record.awaits_ending(&sight, Instant::now()) {
+            sight.is_busy = true;
+            self.agenda.plan(Task::Review(id.to_owned()), GRACE);
+        }
+        self.told.unsent.extend(record.catch_up(sight));
         Ok(is_busy)
     }
 

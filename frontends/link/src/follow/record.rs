@@ -1,11 +1,17 @@
 //! What the hub has been told of one session, and what it must be told to catch up with the agent.
 
+use std::time::Duration;
+
 use stash_relay::{Message, Part, Role, Session, Status, ToolState, Update};
+use tokio::time::Instant;
 
 use crate::agent::{Listing, PartId, Transcript};
 
 /// How many of the last messages are read after a change, and kept to compare with.
 pub(super) const TAIL: usize = 8;
+
+/// OpenCode 1 stops being busy a moment before it stores how a turn ended.
+pub(super) const GRACE: Duration = Duration::from_secs(1);
 
 const CUT_OFF: &str = "Interrupted";
 const CRASHED: &str = "OpenCode went away during this turn";
@@ -29,6 +35,8 @@ pub(super) struct Record {
     recent: Vec<Message>,
     /// The message that ended the last turn.
     ended_by: Option<String>,
+    /// Since when a turn has been over without a word on how it ended.
+    unexplained: Option<Instant>,
 }
 
 impl Record {
@@ -46,6 +54,17 @@ impl Record {
         let anchor = self.recent.iter().rfind(|message| message.role == Role::Assistant);
         let anchor = anchor.or(self.recent.last());
         tail.is_whole || anchor.is_some_and(|it| tail.messages.iter().any(|new| new.id == it.id))
+    }
+
+    /// Whether a turn that seems cut short should count as busy for a moment longer.
+    pub(super) fn awaits_ending(&mut self, sight: &Sight, now: Instant) -> bool {
+        let was_busy = self.session.as_ref().is_some_and(|told| told.status == Status::Busy);
+        let is_explained = sight.transcript.ending.is_some() || sight.failure.is_some();
+        if !was_busy || sight.is_busy || is_explained {
+            self.unexplained = None;
+            return false;
+        }
+        now < *self.unexplained.get_or_insert(now) + GRACE
     }
 
     pub(super) fn catch_up(&mut self, sight: Sight) -> Vec<Update> {
@@ -140,9 +159,8 @@ impl Record {
                 (told.status, told.error.clone())
             }
             _ if last.is_none() => (Status::Idle, None),
-            // It was busy on an earlier connection, and has no ending. Within one connection that
-            // may only be OpenCode 1, which stops being busy before it stores how a turn ended.
-            _ if self.session.is_none() && self.known == Some(0) => {
+            // A turn that is aborted before its first reply has no ending either.
+            _ if self.known == Some(0) && !is_about_to_run => {
                 (Status::Stopped, Some(CRASHED.to_owned()))
             }
             _ => (Status::Stopped, None),
@@ -252,6 +270,17 @@ mod tests {
         let failure = Some("no such model".into());
         assert_eq!(told(record, Sight { failure, ..sight(2, false) }), "Failed@102");
         assert_eq!(told(record, sight(2, false)), "");
+    }
+
+    #[test]
+    fn a_turn_gets_a_moment_to_say_how_it_ended() {
+        let (record, start) = (&mut Record::default(), Instant::now());
+        told(record, sight(2, true));
+        let mut unexplained = sight(2, false);
+        unexplained.transcript.ending = None;
+        assert!(record.awaits_ending(&unexplained, start));
+        assert!(!record.awaits_ending(&unexplained, start + GRACE));
+        assert!(!record.awaits_ending(&sight(2, false), start));
     }
 
     #[test]
