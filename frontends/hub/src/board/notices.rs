@@ -1,6 +1,7 @@
 //! Phones' push subscriptions, and the wording of what they are sent.
 
 use stash_relay::{Ask, Status};
+use tokio::sync::mpsc::error::TrySendError;
 use tokio::time::Instant;
 
 use super::Board;
@@ -35,7 +36,7 @@ impl Board {
             }
             if self.subscription(&phone).is_some()
                 && let Some(notice) = self.notice(&topic)
-                && self.parcels.try_send(Parcel { phone, notice }).is_err()
+                && let Err(TrySendError::Full(_)) = self.parcels.try_send(Parcel { phone, notice })
             {
                 tracing::warn!("left out a notification, since too many are waiting");
             }

@@ -12,6 +12,7 @@ use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use stash_relay::{HEARTBEAT, REVOKED};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, timeout};
+use tokio_tungstenite::tungstenite::error::{Error as Fault, ProtocolError};
 
 use crate::board::Caller;
 use crate::site::Site;
@@ -53,11 +54,18 @@ impl Reader {
                 Some(Ok(Message::Ping(_) | Message::Pong(_))) => continue,
                 Some(Ok(Message::Binary(_))) => Err(MALFORMED),
                 Some(Ok(Message::Close(_))) | None => Err(CLOSED),
-                Some(Err(_)) => {
-                    Err(Farewell(close_code::POLICY, "oversized frame or broken stream"))
-                }
+                Some(Err(error)) => Err(broken(error)),
             };
         }
+    }
+}
+
+fn broken(error: axum::Error) -> Farewell {
+    match error.into_inner().downcast_ref() {
+        Some(Fault::Capacity(_)) => Farewell(close_code::SIZE, "oversized frame"),
+        Some(Fault::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => CLOSED,
+        Some(Fault::Protocol(_) | Fault::Utf8(_)) => MALFORMED,
+        _ => CLOSED,
     }
 }
 

@@ -12,6 +12,7 @@ use crate::socket::{Socket, hello, session};
 const GOING_AWAY: u16 = 1001;
 const MALFORMED: u16 = 1007;
 const POLICY: u16 = 1008;
+const TOO_LARGE: u16 = 1009;
 
 /// Sends only the head of a text frame that says it is this long.
 async fn announce(socket: &mut Socket, length: u64) {
@@ -52,7 +53,7 @@ async fn an_oversized_frame_is_refused_before_it_is_sent() {
     let Scene { rig: _rig, mut events, mut link, .. } = Scene::new().await;
     announce(&mut link, MAX_FRAME as u64 + 1).await;
     announce(&mut events, 1 << 16).await;
-    assert_eq!([link.closed().await, events.closed().await], [POLICY; 2]);
+    assert_eq!([link.closed().await, events.closed().await], [TOO_LARGE; 2]);
 }
 
 #[tokio::test]
