@@ -1,0 +1,140 @@
+// The sessions of every machine, with those that are waiting first, and the start of a new one.
+
+import { prefer, preferences } from "../device/preferences.js";
+import { enablePush, pushState } from "../device/push.js";
+import { command } from "../hub/http.js";
+import { live, machineById, update } from "../hub/live.js";
+import { undelivered } from "../hub/outbox.js";
+import { grouped, headline, projectOf, titleOf } from "../state/attention.js";
+import { href } from "../state/routes.js";
+import { ago } from "../state/wording.js";
+import { withCreated } from "../state/world.js";
+import { exact } from "../view/code.js";
+import { alert, button, emptyState, group, iconButton, row, rowText, waiting } from "../view/controls.js";
+import { h } from "../view/dom.js";
+import { tabFrame } from "../view/frame.js";
+import { icon, requestIcon, spinner } from "../view/icons.js";
+import { go } from "../view/navigation.js";
+import { openSheet } from "../view/sheet.js";
+import { Task } from "../view/task.js";
+import { noMachines } from "./pair.js";
+
+/** @import { Machine, Session } from "../state/types.js" */
+
+const PREVIEW_LENGTH = 200;
+
+/** @returns {import("../view/frame.js").Screen} */
+export function sessionsScreen() {
+  const enabling = new Task();
+
+  function pushOffer() {
+    if (preferences.pushOffered || pushState() !== "off") return null;
+    const done = () => prefer({ pushOffered: true });
+    return h(
+      "div.card.offer",
+      {},
+      rowText("Know when you are needed", "Get a notification when an agent asks or finishes."),
+      button(
+        "Turn on",
+        { class: "small primary", onclick: () => enabling.run(() => enablePush().then(done)) },
+        enabling.busy,
+      ),
+      iconButton("Not now", "close", { onclick: done }),
+    );
+  }
+
+  function view() {
+    const { machines, stale, sessions } = live.world;
+    if (machines.length === 0) return tabFrame("Sessions", [stale ? alert(live.problem) || waiting() : noMachines()]);
+    const body = [
+      pushOffer(),
+      alert(enabling.error || (stale ? live.problem : "")),
+      sessions.length === 0 && emptyState("chat", "No sessions yet", "Start one, and tell the agent what to do."),
+      grouped(live.world, sessions.map(({ id }) => id).filter(undelivered)).map(({ name, sessions }) =>
+        group(name, sessions.map(sessionRow)),
+      ),
+    ];
+    return tabFrame(
+      "Sessions",
+      body,
+      h("button.button.primary.floating", { type: "button", onclick: chooseProject }, icon("plus"), "New session"),
+    );
+  }
+
+  return { view };
+}
+
+/** @param {Session} session */
+function sessionRow(session) {
+  const machine = machineById(session.machine);
+  const { tone, mark, preview } = glance(session);
+  const where = [projectOf(session, machine), machine?.name, machine?.online === false && "offline"]
+    .filter(Boolean)
+    .join(" · ");
+  return h(
+    "a.row.session",
+    { key: session.id, href: href({ name: "chat", session: session.id }) },
+    h("span.avatar", { class: tone }, mark),
+    h(
+      "span.row-text",
+      {},
+      h(
+        "span.session-head",
+        {},
+        h("span.row-title", {}, titleOf(session)),
+        h("time", {}, ago(session.updated, Date.now())),
+      ),
+      h("span.preview", {}, preview),
+      h("span.row-detail", {}, where),
+    ),
+  );
+}
+
+/** The most pressing thing about a session. @param {Session} session */
+function glance({ id, status, error, preview }) {
+  const request = live.world.requests.find((open) => open.session === id);
+  if (request?.type === "question") return { tone: "asking", mark: requestIcon(request), preview: headline(request) };
+  if (request) {
+    const detail = exact(request.detail.slice(0, PREVIEW_LENGTH));
+    return { tone: "asking", mark: requestIcon(request), preview: [`${headline(request)}: `, ...detail] };
+  }
+  const unsent = undelivered(id);
+  if (unsent) return { tone: "failed", mark: icon("alert"), preview: `Not sent: ${unsent.text}` };
+  if (status === "failed") return { tone: status, mark: icon("alert"), preview: `Failed: ${error ?? preview}` };
+  if (status === "busy") return { tone: status, mark: spinner(), preview: preview || "Working…" };
+  return { tone: status, mark: icon(status === "stopped" ? "stop" : "chat"), preview: preview || "No messages yet" };
+}
+
+function chooseProject() {
+  const creating = new Task();
+
+  /** @type {(machine: string, project: string) => Promise<void>} */
+  async function create(machine, project) {
+    const { session } = await command("POST", "/sessions", { machine, project });
+    update(withCreated(live.world, session));
+    go({ name: "chat", session: session.id });
+  }
+
+  /** @param {Machine} machine */
+  function machineView({ id, name, online, projects }) {
+    const rows = projects.map((project) =>
+      row("folder", project.name, project.path, {
+        "aria-label": `${project.name} on ${name}`,
+        disabled: !online || creating.busy,
+        onclick: () => creating.run(() => create(id, project.path)),
+      }),
+    );
+    const hint = rows.length === 0 && [
+      "No projects are listed. On the machine, pair again with ",
+      h("code", {}, "--project DIR"),
+      ".",
+    ];
+    return group(online ? name : `${name} (offline)`, rows, hint);
+  }
+
+  openSheet("New session", () => [
+    h("div.stack", {}, live.world.machines.map(machineView)),
+    creating.busy && waiting(),
+    alert(creating.error),
+  ]);
+}
