@@ -8,6 +8,7 @@ use crate::machine::binary;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/phone");
 
+#[expect(clippy::print_stdout, reason = "the harness shows the report on failure or when asked")]
 fn travel_with(opencode: &str) {
     let mut command = Command::new(format!("{FOLDER}/isolated"));
     command.args(["node", "--test-reporter=spec", "main.js", opencode]).current_dir(FOLDER);

@@ -69,9 +69,8 @@ export function journey(name, steps) {
 
 /** Whatever else still runs is ended by `isolated`. */
 export async function close() {
-  await phone.close();
-  await machine.stash.run(["stop"]);
-  await Promise.all([hub.stash.close(), machine.stash.close()]);
   model.close();
   push.close();
+  await Promise.all([phone.close(), hub.stash.close(), machine.stash.close()]);
+  await machine.stash.run(["stop"]);
 }
