@@ -35,6 +35,28 @@ pub struct Message {
     pub parts: Vec<Part>,
 }
 
+impl Message {
+    const CUT_OFF: &str = "Interrupted";
+
+    /// Fails the tools that are running, and says whether there were any.
+    pub fn cut_off(&mut self) -> bool {
+        let mut any = false;
+        for part in &mut self.parts {
+            if let Part::Tool { state: state @ ToolState::Running, output, .. } = part {
+                (*state, *output, any) = (ToolState::Failed, Self::CUT_OFF.to_owned(), true);
+            }
+        }
+        any
+    }
+
+    pub fn was_cut_off(&self) -> bool {
+        self.parts.iter().any(|part| match part {
+            Part::Tool { state: ToolState::Failed, output, .. } => output == Self::CUT_OFF,
+            _ => false,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {

@@ -76,6 +76,12 @@ pub enum Update {
     SessionGone {
         session: String,
     },
+    /// The agent has gone, and the machine knows of this session only from [`Down::Welcome`]. If
+    /// it is busy, the hub stops it with this error and [cuts off](Message::cut_off) its tools.
+    Abandoned {
+        session: String,
+        error: String,
+    },
     /// Replaces the message with this id, except that an empty text or reasoning part keeps the
     /// text that the hub holds: the agent loses what it was streaming when it is killed.
     Message {

@@ -61,6 +61,19 @@ impl Board {
         self.signal(signal);
     }
 
+    /// Stops a session that is busy.
+    pub(crate) fn abandon_session(&mut self, id: &str, error: String) {
+        let Some(SessionRecord { machine, state, .. }) = self.sessions.get(id) else { return };
+        if state.status != Status::Busy {
+            return;
+        }
+        // Dated just before the agent's last word, so that the machine still reports that.
+        let updated = state.updated.saturating_sub(1);
+        let stopped =
+            Session { status: Status::Stopped, error: Some(error), updated, ..state.clone() };
+        self.put_session(&machine.clone(), stopped);
+    }
+
     /// Takes in a session that a command has created, unless a report of it came first.
     pub(crate) fn adopt_session(&mut self, machine: &str, state: Session) {
         if !self.sessions.contains_key(&session_id(machine, &state.id)) {

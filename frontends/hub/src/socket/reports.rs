@@ -97,13 +97,11 @@ impl<'a> Reports<'a> {
                 self.board()?.remove_session(&session_id(machine, &session));
             }
             Update::Requests { open } => self.board()?.set_requests(machine, open),
-            Update::Message { session, mut message } => {
-                let session = session_id(machine, &session);
-                self.board()?.complete(&session, &mut message);
-                let size = size(&message);
-                let render = move || (Event::message(&session, &message), session, message);
-                let (event, session, message) = run_if_large(size, render).await;
-                self.board_with_room()?.put_message(&session, message, &event);
+            Update::Abandoned { session, error } => {
+                self.abandon(&session_id(machine, &session), error).await?;
+            }
+            Update::Message { session, message } => {
+                self.put_message(session_id(machine, &session), message).await?;
             }
             Update::Text { session, message, part, at, text } => {
                 let name = PartName { session: session_id(machine, &session), message, part };
@@ -112,6 +110,27 @@ impl<'a> Reports<'a> {
                 }
             }
         }
+        Ok(())
+    }
+
+    async fn put_message(&self, session: String, mut message: Message) -> Result<(), Farewell> {
+        self.board()?.complete(&session, &mut message);
+        let size = size(&message);
+        let render = move || (Event::message(&session, &message), session, message);
+        let (event, session, message) = run_if_large(size, render).await;
+        self.board_with_room()?.put_message(&session, message, &event);
+        Ok(())
+    }
+
+    async fn abandon(&self, session: &str, error: String) -> Result<(), Farewell> {
+        let Some(held) = self.board()?.snapshot(session) else { return Ok(()) };
+        for message in held.messages.into_values() {
+            let mut message = Message::clone(&message);
+            if message.cut_off() {
+                self.put_message(session.to_owned(), message).await?;
+            }
+        }
+        self.board()?.abandon_session(session, error);
         Ok(())
     }
 

@@ -96,7 +96,9 @@ impl<'a> Follower<'a> {
     /// Closes whatever was waiting on an agent that has gone.
     async fn abandon(&mut self) {
         self.told.requests(BTreeMap::new());
-        self.told.unsent.extend(self.told.sessions.values_mut().flat_map(Record::abandon));
+        for (id, record) in &mut self.told.sessions {
+            self.told.unsent.extend(record.abandon(id));
+        }
         self.told.flush().await;
     }
 

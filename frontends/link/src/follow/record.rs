@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stash_relay::{Message, Part, Role, Session, Status, ToolState, Update};
+use stash_relay::{Message, Part, Role, Session, Status, Update};
 use tokio::time::Instant;
 
 use crate::agent::{Listing, PartId, Transcript};
@@ -13,7 +13,6 @@ pub(super) const TAIL: usize = 8;
 /// OpenCode 1 stops being busy a moment before it stores how a turn ended.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
 
-const CUT_OFF: &str = "Interrupted";
 const CRASHED: &str = "OpenCode went away during this turn";
 
 /// A session as the agent has it now.
@@ -97,8 +96,8 @@ impl Record {
         for (index, message) in messages.iter_mut().enumerate() {
             let told = self.recent.iter().find(|told| told.id == message.id);
             // A new turn does not bring back the calls of one that crashed.
-            if !sight.is_busy || Some(index) != latest || told.is_some_and(was_cut_off) {
-                cut_off(message);
+            if !sight.is_busy || Some(index) != latest || told.is_some_and(Message::was_cut_off) {
+                message.cut_off();
             }
         }
         let start =
@@ -126,14 +125,17 @@ impl Record {
     }
 
     /// Ends a turn whose agent has gone.
-    pub(super) fn abandon(&mut self) -> Vec<Update> {
+    pub(super) fn abandon(&mut self, id: &str) -> Vec<Update> {
+        if self.session.is_none() && self.known == Some(0) {
+            return vec![Update::Abandoned { session: id.to_owned(), error: CRASHED.to_owned() }];
+        }
         let Some(told) = self.session.as_ref().filter(|told| told.status == Status::Busy) else {
             return Vec::new();
         };
         let error = Some(CRASHED.to_owned());
         let session = Session { status: Status::Stopped, error, ..provisional(told) };
         self.ended_by = self.recent.last().map(|last| last.id.clone());
-        let cut = self.recent.iter_mut().filter_map(|it| cut_off(it).then_some(it));
+        let cut = self.recent.iter_mut().filter_map(|it| it.cut_off().then_some(it));
         let mut updates: Vec<_> = cut.filter_map(|message| report(&session, message)).collect();
         updates.extend(self.tell(session));
         updates
@@ -182,22 +184,6 @@ fn provisional(session: &Session) -> Session {
 fn report(session: &Session, message: &Message) -> Option<Update> {
     (!message.parts.is_empty())
         .then(|| Update::Message { session: session.id.clone(), message: message.clone() })
-}
-
-/// Fails the tools that are running, and says whether there were any.
-fn cut_off(message: &mut Message) -> bool {
-    let mut any = false;
-    for part in &mut message.parts {
-        if let Part::Tool { state: state @ ToolState::Running, output, .. } = part {
-            (*state, *output, any) = (ToolState::Failed, CUT_OFF.to_owned(), true);
-        }
-    }
-    any
-}
-
-fn was_cut_off(message: &Message) -> bool {
-    let is_cut = |part: &Part| matches!(part, Part::Tool { state: ToolState::Failed, output, .. } if output == CUT_OFF);
-    message.parts.iter().any(is_cut)
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ for_both_versions!(
     a_restarted_link_takes_up_a_turn_and_its_request,
     a_crash_leaves_no_running_tool_and_no_request,
     streamed_text_outlives_both_the_link_and_the_agent,
+    a_link_that_returns_without_its_agent_ends_the_turn,
     a_prompt_that_is_sent_again_acts_once,
     a_session_deleted_meanwhile_leaves_the_hub,
 );
@@ -106,6 +107,25 @@ async fn streamed_text_outlives_both_the_link_and_the_agent(mut rig: Rig) {
     let error = rig.phone.get(&path).await["session"]["error"].take();
     assert_eq!(error, "OpenCode went away during this turn");
     rig.phone.sees_requests(&[]).await;
+}
+
+async fn a_link_that_returns_without_its_agent_ends_the_turn(mut rig: Rig) {
+    let (path, id) = rig.busy_session().await;
+    rig.agent.lock().begin(&id, "Half");
+    rig.agent.lock().ask(&id, Kind::Shell);
+    rig.phone.sees(&path, "go | Half [running] (busy)").await;
+    rig.stop_link().await;
+    rig.configure(json!({ "opencode": rig.folder.path().join("missing") }));
+    rig.start_link();
+    rig.phone.sees(&path, "go | Half [failed] (stopped)").await;
+    let error = rig.phone.get(&path).await["session"]["error"].take();
+    assert_eq!(error, "OpenCode went away during this turn");
+    rig.phone.sees_requests(&[]).await;
+
+    // Should the agent turn out to have finished, its word replaces the guess.
+    rig.agent.lock().end(&id, End::Done);
+    rig.attach().await;
+    rig.phone.sees(&path, "go | Half [failed] (idle)").await;
 }
 
 async fn a_prompt_that_is_sent_again_acts_once(mut rig: Rig) {
