@@ -55,7 +55,7 @@ pub(crate) async fn ship(project: &str, digest: &str, message: &str, push: bool)
     let git = Git { index: None, ..snapshot.git() };
     check_at_rest(git, &snapshot.git_dir).await?;
     if snapshot.digest() != digest {
-        return Err(Conflict.because("The project has changed since that diff; review it again"));
+        return Err(Conflict.because("The tree has changed since that diff; nothing was committed"));
     }
     let Some(branch) = &snapshot.branch else {
         return Err(Conflict.because("The project is not on a branch"));

@@ -53,10 +53,8 @@ export function changesScreen(id) {
       message.set("");
     } catch (error) {
       if (statusOf(error) !== 409) throw error;
-      // The hub gives the same status to other obstacles, such as a merge in progress.
-      conflict = /changed since/.test(messageOf(error))
-        ? "The tree has changed since this diff. Nothing was committed."
-        : messageOf(error);
+      // Whatever stood in the way, such as a change or a merge in progress, the diff is out of date.
+      conflict = messageOf(error);
     }
   }
 
