@@ -1,20 +1,20 @@
 // The stashes on a machine, and the edits to them that this phone has not saved.
 
 import { keysUnder, load, save } from "../device/storage.js";
-import { withEndings } from "../state/newlines.js";
 import { escaped, href, parseRoute } from "../state/routes.js";
 import { call, command } from "./http.js";
 
 /** @import { Place, Route } from "../state/routes.js" */
+/** @import { Attempt, Progress } from "../state/saving.js" */
 /** @import { Match, StashFile } from "../state/types.js" */
 
 /**
  * @typedef {object} Edit
  * @property {string} name A new file's name.
  * @property {string} content
- * @property {string} [base] The version that the edit began from, however long ago.
  * @property {boolean} crlf
- * @property {string} key Its idempotency key, so that saving it again after any delay merges nothing twice.
+ * @property {[string, Progress][]} saves How things stand at each path that it is saved to.
+ * @property {string} tag Sets the name of its copy apart.
  */
 
 const EDITS = "draft/edit/";
@@ -34,9 +34,9 @@ export const search = (place, query) => call("GET", root(place) + escaped`/searc
 /** @type {(place: Place) => Promise<StashFile>} */
 export const readFile = (place) => call("GET", root(place) + escaped`/file?path=${place.path}`);
 
-/** @type {(place: Place, edit: Edit) => Promise<{ merged: boolean }>} */
-export const writeFile = (place, { content, crlf, base, key }) =>
-  command("PUT", root(place) + escaped`/file?path=${place.path}`, { content: withEndings(content, crlf), base }, key);
+/** @type {(place: Place, attempt: Attempt) => Promise<{ version: string, merged: boolean }>} */
+export const writeFile = (place, { content, base, key }) =>
+  command("PUT", root(place) + escaped`/file?path=${place.path}`, { content, base }, key);
 
 /** An edit is kept under the address of its editor. @type {(editor: Route) => Edit | null} */
 export const keptEdit = (editor) => load(EDITS + href(editor), null);

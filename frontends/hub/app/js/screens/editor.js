@@ -3,8 +3,8 @@
 import { newKey, statusOf } from "../hub/http.js";
 import { keepEdit, keptEdit, readFile, writeFile } from "../hub/stashes.js";
 import { usesCrlf, withEndings } from "../state/newlines.js";
-import { inDoubt } from "../state/retry.js";
 import { childOf, nameOf, parentOf } from "../state/routes.js";
+import { saveOnce } from "../state/saving.js";
 import { alert, bound, button, field, loaded, VERBATIM } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { innerFrame } from "../view/frame.js";
@@ -29,11 +29,12 @@ export function editorScreen(mode, place) {
 
   /** @type {Loading<Edit>} */
   const editing = new Loading(async () => {
-    const kept = keptEdit(route);
-    if (kept || creating) return kept ?? { name: "", content: "", crlf: false, key: newKey() };
+    const [kept, tag] = [keptEdit(route), newKey().slice(0, 4)];
+    if (kept || creating) return kept ?? { name: "", content: "", crlf: false, saves: [], tag };
     const { content, version } = await readFile(place);
     if (typeof content !== "string") throw new Error("This file is not text, or is too large to edit here.");
-    return { name: "", content: withEndings(content, false), base: version, crlf: usesCrlf(content), key: newKey() };
+    const crlf = usesCrlf(content);
+    return { name: "", content: withEndings(content, false), crlf, saves: [[place.path, { base: version }]], tag };
   });
 
   /** @type {(edit: Edit, part: "name" | "content") => import("../view/dom.js").Props} */
@@ -49,15 +50,23 @@ export function editorScreen(mode, place) {
   /** Anywhere but in its own place, the edit is a new file. @type {(edit: Edit, target: Place) => Promise<void>} */
   async function submit(edit, target) {
     // The editor may be left, opened again and typed in while this is on its way.
-    const sent = JSON.stringify(edit);
-    const untouched = () => JSON.stringify(keptEdit(route)) === sent;
+    const untouched = () => JSON.stringify(keptEdit(route)) === JSON.stringify(edit);
+    const saves = new Map(edit.saves);
     try {
-      const { merged } = await writeFile(target, target === place ? edit : { ...edit, base: undefined });
+      const { merged } = await saveOnce(saves.get(target.path) ?? {}, withEndings(edit.content, edit.crlf), {
+        write: (attempt) => writeFile(target, attempt),
+        keep(progress) {
+          const current = untouched();
+          edit.saves = [...saves.set(target.path, progress)];
+          if (current) keepEdit(route, edit);
+        },
+        statusOf,
+        newKey,
+      });
       if (untouched()) keepEdit(route, null);
       toast(merged ? "Saved, and merged with changes made meanwhile" : "Saved");
     } catch (error) {
       unmergeable = !creating && [404, 409].includes(statusOf(error));
-      if (!inDoubt(statusOf(error)) && untouched()) keepEdit(route, Object.assign(edit, { key: newKey() }));
       throw error;
     }
     if (open && target === place) back(parent);
@@ -69,7 +78,7 @@ export function editorScreen(mode, place) {
 
   /** @param {Edit} edit */
   function saveCopy(edit) {
-    const name = nameOf(place).replace(/(?<=.)(\.[^.]*)?$/, `-${edit.key.slice(0, 4)}$&`);
+    const name = nameOf(place).replace(/(?<=.)(\.[^.]*)?$/, `-${edit.tag}$&`);
     saving.run(() => submit(edit, childOf(parentOf(place), name)));
   }
 
