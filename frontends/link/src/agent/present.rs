@@ -14,12 +14,12 @@ const MAX_LINE: usize = 200;
 const TELLING: [&str; 8] =
     ["command", "filePath", "pattern", "path", "url", "query", "description", "code"];
 
-/// At most about `limit` bytes. A cut is always marked.
+/// At most about `limit` bytes. A cut is always marked, and leaves more than `limit`.
 pub(super) fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    format!("{}…", &text[..text.floor_char_boundary(limit)])
+    format!("{}…", &text[..text.ceil_char_boundary(limit)])
 }
 
 /// OpenCode 1 names an untitled session by the time, and OpenCode 2 not at all.
@@ -102,6 +102,6 @@ mod tests {
         let part = tool("1".into(), "bash", "completed", &input, &"€".repeat(MAX_TOOL));
         let Part::Tool { name, summary, output, .. } = part else { panic!("{part:?}") };
         assert_eq!((&*name, &*summary), ("shell", "cd src ls"));
-        assert!(output.ends_with("€…") && output.len() <= MAX_TOOL + '…'.len_utf8());
+        assert!(output.ends_with("€…") && (MAX_TOOL + 1..MAX_TOOL + 7).contains(&output.len()));
     }
 }

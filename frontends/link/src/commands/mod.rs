@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 
 use self::ledger::Ledger;
 use self::stashes::{Stashes, refusal};
-use crate::agent::{Agent, Listing, Mcp, Presence, Verdict};
+use crate::agent::{Agent, Listing, MAX_TEXT, Mcp, Presence, Verdict};
 use crate::{Answer, ship};
 
 /// How many commands may be under way.
@@ -168,6 +168,11 @@ fn only_reads(command: &Command) -> bool {
 fn check_fit(ask: &Ask, verdict: &Verdict) -> Result<(), &'static str> {
     match (ask, verdict) {
         (Ask::Permission { .. }, Verdict::Answers(_)) => Err("That request is not a question"),
+        (Ask::Permission { action, detail, .. }, Verdict::Allow { .. })
+            if action == "shell" && detail.len() > MAX_TEXT =>
+        {
+            Err("That command is too long to show whole, so it can only be denied")
+        }
         (Ask::Question { .. }, Verdict::Allow { .. }) => Err("A question needs an answer"),
         (Ask::Question { questions }, Verdict::Answers(answers))
             if questions.len() != answers.len() =>
@@ -175,5 +180,24 @@ fn check_fit(ask: &Ask, verdict: &Verdict) -> Result<(), &'static str> {
             Err("There must be one list of answers for each question")
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_was_cut_short_cannot_be_allowed() {
+        let shell = |detail| Ask::Permission {
+            action: "shell".into(),
+            detail,
+            diff: None,
+            always: Vec::new(),
+        };
+        let (whole, cut) = (shell("a".repeat(MAX_TEXT)), shell("a".repeat(MAX_TEXT) + "…"));
+        assert!(check_fit(&whole, &Verdict::Allow { always: false }).is_ok());
+        assert!(check_fit(&cut, &Verdict::Allow { always: false }).is_err());
+        assert!(check_fit(&cut, &Verdict::Deny { reason: None }).is_ok());
     }
 }
