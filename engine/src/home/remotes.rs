@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Home, settings};
+use crate::ambient::millis;
+use crate::disk::Meta;
 use crate::index::RemoteCopy;
 use crate::names::DocId;
 use crate::provider::{Context, Remote, RemoteError, RemoteErrorKind, RemoteResult};
@@ -56,14 +59,13 @@ impl Home {
         values: &BTreeMap<String, String>,
     ) -> Result<Option<String>> {
         let provider = self.registry().get(prefix)?;
-        let trimmed = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
-        let values: BTreeMap<_, _> =
-            values.iter().map(|(name, value)| (name.clone(), trimmed(value))).collect();
         let prefix = provider.about().prefix;
         let mut context = self.blocking(move |home| home.context(prefix)).await?;
-        for (name, value) in &values {
-            context = context.with_optional_setting(name, value.clone());
+        for (name, value) in values {
+            context = context.with_setting(name, value);
         }
+        let checked = |name: &String| (name.clone(), context.setting(name).map(str::to_owned));
+        let values: BTreeMap<_, _> = values.keys().map(checked).collect();
         let identity = self.call(&Progress::default(), || provider.identify(&context)).await?;
         self.blocking(move |home| {
             home.prepare()?;
@@ -85,13 +87,7 @@ impl Home {
         if !self.claim(&new.stash, key, progress).await?.is_empty() {
             return Err(Error::RemoteInUse(key.clone()));
         }
-        let report = new
-            .stash
-            .sync_as(
-                Mode::Connect,
-                &SyncOptions { progress: progress.clone(), ..SyncOptions::default() },
-            )
-            .await?;
+        let report = new.stash.sync_as(Mode::Connect, &SyncOptions::reporting(progress)).await?;
         // A remote with its own protocol shows what it holds only by syncing.
         if report.received > 0 {
             return Err(Error::RemoteInUse(key.clone()));
@@ -106,13 +102,16 @@ impl Home {
         let (name, key) = (name.clone(), key.clone());
         let own_key = key.clone();
         let new = self.blocking(move |home| home.begin(&name, Some(own_key))).await?;
-        let sync = SyncOptions { progress: options.progress.clone(), ..SyncOptions::default() };
+        let sync = SyncOptions::reporting(&options.progress);
         new.stash.sync_as(Mode::Join { adopt: options.adopt }, &sync).await?;
-        self.blocking(move |home| match new.stash.locked(|locked| locked.index.remote_copy(&DocId::structure()))? {
+        let structure =
+            |stash: &Stash| stash.locked(|it| it.index.remote_copy(&DocId::structure()));
+        self.blocking(move |home| match structure(&new.stash)? {
             RemoteCopy::Merged(_) => home.finish(new),
             RemoteCopy::Absent => Err(Error::RemoteEmpty(key)),
             RemoteCopy::Damaged | RemoteCopy::Unmerged => Err(RemoteError::corrupt(format!(
-                "The structure at {key} is damaged; run `stash sync --verify` on a replica that has it whole"
+                "The structure at {key} is damaged; run `stash sync --verify` on a replica that \
+                 has it whole"
             ))
             .into()),
         })
@@ -129,7 +128,7 @@ impl Home {
     ) -> Result<SyncReport> {
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
-        let options = SyncOptions { progress: progress.clone(), ..SyncOptions::default() };
+        let options = SyncOptions::reporting(progress);
         let old = stash.blocking(Stash::key).await?;
         if old.as_ref() == Some(key) {
             // Connecting again is how a remote that was deleted is made anew.
@@ -151,16 +150,36 @@ impl Home {
         stash.sync_as(Mode::Connect, &options).await
     }
 
-    /// Deletes a stash from this home and, if `remote`, its remote first.
-    pub async fn delete(&self, name: &StashName, remote: bool) -> Result<()> {
+    /// Deletes a stash from this home, with any changes that were never synced. Its remote and the
+    /// files in its linked folder stay. It may be one whose `meta.json` does not parse.
+    pub async fn delete(&self, name: &StashName) -> Result<()> {
+        let own = name.clone();
+        self.blocking(move |home| {
+            let Err(Error::Settings { .. }) = home.read_meta(&own) else { return Ok(()) };
+            // It becomes a local stash, so that it goes under the same locks as any other.
+            let environment = home.environment();
+            let replica = DocId::new(millis(environment.clock.now()), environment.entropy.next());
+            Meta::new(&own, replica.to_string()).write(&home.layout(&own))
+        })
+        .await?;
+        self.remove(name, false).await
+    }
+
+    /// Deletes a stash's remote, for everyone, and then the stash. If the remote cannot be deleted,
+    /// the stash stays too.
+    pub async fn delete_with_remote(&self, name: &StashName) -> Result<()> {
+        self.remove(name, true).await
+    }
+
+    async fn remove(&self, name: &StashName, with_remote: bool) -> Result<()> {
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
         let lock = stash.lock_sync().await?;
-        if let Some(key) = stash.blocking(Stash::key).await?.filter(|_| remote) {
+        if let Some(key) = stash.blocking(Stash::key).await?.filter(|_| with_remote) {
             let remote = stash.remote(&key).await?;
-            let attempts = std::sync::atomic::AtomicU32::new(0);
+            let was_tried = AtomicBool::new(false);
             let delete = || async {
-                let is_repeat = attempts.fetch_add(1, std::sync::atomic::Ordering::Relaxed) > 0;
+                let is_repeat = was_tried.swap(true, Ordering::Relaxed);
                 match remote.delete().await {
                     // At first that may be a token which cannot see it; later, a reply that was lost.
                     Err(error) if is_repeat && error.kind() == RemoteErrorKind::NotFound => Ok(()),

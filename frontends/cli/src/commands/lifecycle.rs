@@ -157,13 +157,31 @@ pub(super) struct Delete {
 
 impl Delete {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let stash = stash(home, &self.name)?;
-        let (name, key) = (stash.name(), stash.key()?);
-        let link = stash.linked().ok().flatten();
-        warn_of_loss(&stash, out);
+        let name = &stash_name(&self.name)?;
+        let (key, link) = match home.stash(name) {
+            Err(error @ Error::Settings { .. }) if self.remote => {
+                return Err(Failure::from(error).hint(format_args!(
+                    "its remote is not known; `stash delete {name}` deletes this machine's copy"
+                )));
+            }
+            Err(error @ Error::Settings { .. }) => {
+                warn_of_doubt(name, &error, out);
+                (None, None)
+            }
+            opened => {
+                let stash = opened?;
+                warn_of_loss(&stash, out);
+                (stash.key()?, stash.linked().ok().flatten())
+            }
+        };
         let remote = if self.yes { self.remote } else { self.confirm(name, key.as_ref())? };
         out.with_progress(format_args!("Deleting {name}"), |_| {
-            block_on(async { Ok(home.delete(name, remote).await?) })
+            block_on(async {
+                match remote {
+                    true => Ok(home.delete_with_remote(name).await?),
+                    false => Ok(home.delete(name).await?),
+                }
+            })
         })?;
         match key {
             Some(key) if remote => out.line(format_args!("Deleted {name} and its remote, {key}")),
@@ -217,8 +235,12 @@ fn warn_of_loss(stash: &Stash, out: &mut Terminal) {
             count(status.pending, "file")
         )),
         Ok(_) => {}
-        Err(error) => out.warn(format_args!("Cannot tell whether {name} is synced: {error}")),
+        Err(error) => warn_of_doubt(name, &error, out),
     }
+}
+
+fn warn_of_doubt(name: &StashName, error: &Error, out: &mut Terminal) {
+    out.warn(format_args!("Cannot tell whether {name} is synced: {error}"));
 }
 
 #[cfg(test)]

@@ -112,6 +112,22 @@ fn a_stash_that_cannot_be_opened_hides_no_other() {
 }
 
 #[test]
+fn a_stash_with_a_broken_meta_file_is_deleted_and_one_of_a_newer_format_is_not() {
+    let world = World::new();
+    let (ada, bob) = world.pair(&[("a.md", "a\n")]);
+    world.write("ada/.stash/notes/meta.json", "{ not json");
+    ada.run("delete notes");
+    ada.run("delete notes --remote --yes");
+    assert_eq!(world.read("ada/.stash/notes/meta.json"), "{ not json");
+    ada.run("delete notes --yes");
+    ada.run("join dir:shared/notes");
+    world.write("bob/.stash/notes/meta.json", r#"{ "localName": "notes", "format": 99 }"#);
+    bob.run("delete notes --yes");
+    assert!(world.path("bob/.stash/notes/structure.automerge").exists());
+    assert_transcript!(world);
+}
+
+#[test]
 fn check_names_a_damaged_file_and_a_sync_mends_it() {
     let world = World::new();
     let (ada, _) = world.pair(&[("a.md", "precious\n")]);
