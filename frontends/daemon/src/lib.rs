@@ -3,6 +3,9 @@
 //! A [`Daemon`] serves one home, and a home has at most one. Other processes find it with
 //! [`running`] and end it with [`stop`]. Detaching from the terminal and installing a `tracing`
 //! subscriber are left to the program that runs it.
+//!
+//! This crate exists to serve the `stash` program, and its Rust API may change in any release.
+//! What is stable is the daemon's routes and settings.
 
 mod control;
 mod daemon;
@@ -20,4 +23,5 @@ pub use crate::control::{is_healthy, stop};
 pub use crate::daemon::{Daemon, DaemonOptions};
 pub use crate::error::Error;
 pub use crate::log::{log_path, open_log};
-pub use crate::presence::{Running, running};
+pub use crate::presence::{Running, endpoint, running};
+pub use crate::routes::AUTHOR_HEADER;

@@ -1,4 +1,4 @@
-//! Opening the daemon's sockets.
+//! Opening the daemon's sockets, and saying where they are.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -16,17 +16,12 @@ pub(crate) fn listen(
 ) -> Result<(Vec<TcpListener>, SocketAddr), Error> {
     if let Some(ip) = bind {
         let (listener, port) = open(ip, port)?;
-        let ip = match ip {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        return Ok((vec![listener], SocketAddr::new(ip, port)));
+        return Ok((vec![listener], local_address(bind, port)));
     }
     let mut attempt = 1;
     loop {
         let (v4, chosen) = open(Ipv4Addr::LOCALHOST.into(), port)?;
-        let address = (Ipv4Addr::LOCALHOST, chosen).into();
+        let address = local_address(None, chosen);
         match open(Ipv6Addr::LOCALHOST.into(), chosen) {
             Ok((v6, _)) => return Ok((vec![v4, v6], address)),
             Err(Error::PortTaken(_)) if port == 0 && attempt < ATTEMPTS => attempt += 1,
@@ -37,6 +32,24 @@ pub(crate) fn listen(
                 return Ok((vec![v4], address));
             }
         }
+    }
+}
+
+/// Where this machine reaches a daemon that has these settings.
+pub(crate) fn local_address(bind: Option<IpAddr>, port: u16) -> SocketAddr {
+    match bind {
+        None | Some(IpAddr::V4(Ipv4Addr::UNSPECIFIED)) => (Ipv4Addr::LOCALHOST, port).into(),
+        Some(IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => (Ipv6Addr::LOCALHOST, port).into(),
+        Some(ip) => (ip, port).into(),
+    }
+}
+
+/// The MCP endpoint at an address.
+pub(crate) fn url(address: SocketAddr) -> String {
+    if address.ip() == Ipv4Addr::LOCALHOST {
+        format!("http://localhost:{}/mcp", address.port())
+    } else {
+        format!("http://{address}/mcp")
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use stash_engine::Home;
 
-use crate::folder;
+use crate::{Error, folder};
 
 const LOG: &str = "daemon.log";
 const OLDER: &str = "daemon.old.log";
@@ -20,9 +20,10 @@ pub fn log_path(home: &Home) -> PathBuf {
 
 /// Opens the log for appending. Past 1 MiB its content moves to `daemon.old.log`, both now and
 /// while a daemon runs.
-pub fn open_log(home: &Home) -> io::Result<File> {
-    rotate(home)?;
-    folder::create(home, LOG, File::options().append(true))
+pub fn open_log(home: &Home) -> Result<File, Error> {
+    let opened =
+        rotate(home).and_then(|()| folder::create(home, LOG, File::options().append(true)));
+    opened.map_err(Error::at(&log_path(home)))
 }
 
 /// Never returns; drop the future to stop.

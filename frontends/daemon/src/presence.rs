@@ -7,11 +7,12 @@
 use std::fmt;
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 use stash_engine::Home;
 
+use crate::listen::{local_address, url};
 use crate::{Error, folder};
 
 const LOCK: &str = "lock";
@@ -47,11 +48,7 @@ impl Record {
     }
 
     pub(crate) fn url(&self) -> String {
-        if self.address.ip() == Ipv4Addr::LOCALHOST {
-            format!("http://localhost:{}/mcp", self.address.port())
-        } else {
-            format!("http://{}/mcp", self.address)
-        }
+        url(self.address)
     }
 }
 
@@ -80,6 +77,14 @@ pub fn running(home: &Home) -> Result<Option<Running>, Error> {
             record,
         })),
     }
+}
+
+/// The MCP endpoint of the daemon of `home`: where it runs, or else where the settings would start
+/// it. `None` if they leave the port to be chosen then.
+pub fn endpoint(home: &Home) -> Result<Option<String>, Error> {
+    let settings = &home.settings().daemon;
+    let planned = || (settings.port != 0).then(|| url(local_address(settings.bind, settings.port)));
+    Ok(running(home)?.map(|daemon| daemon.url).or_else(planned))
 }
 
 /// The record of the daemon that has `lock`. If there is none, the caller now has it.

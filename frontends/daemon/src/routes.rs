@@ -19,7 +19,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::guard::{Guard, allows_origin, bears};
 
-const AUTHOR: &str = "x-stash-author";
+/// The header that names a caller. The daemon credits changes to it, and remembers what it has read.
+pub const AUTHOR_HEADER: &str = "X-Stash-Author";
+
 const MAX_AUTHOR: usize = 200;
 
 /// What the routes share.
@@ -80,7 +82,7 @@ async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
 
 /// The tools as the sender of a request has them, or `None` if it gives an unusable name.
 fn server_for(session: &Session, headers: &HeaderMap) -> Option<Server> {
-    let author = headers.get(AUTHOR).map(HeaderValue::as_bytes).unwrap_or_default();
+    let author = headers.get(AUTHOR_HEADER).map(HeaderValue::as_bytes).unwrap_or_default();
     let author = str::from_utf8(author).ok().map(str::trim);
     let author = author.filter(|it| it.len() <= MAX_AUTHOR && !it.contains(char::is_control))?;
     if !author.is_empty() {

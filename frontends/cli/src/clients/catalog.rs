@@ -5,12 +5,10 @@ use std::{env, fmt};
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
+use stash_daemon::AUTHOR_HEADER;
 
 use crate::failure::{Failure, Result};
 use crate::process::{HOME_VARIABLE, config_folder, path_variable, user_folder};
-
-/// The daemon tells callers apart by this, and remembers what each has read.
-pub(super) const AUTHOR_HEADER: &str = "X-Stash-Author";
 
 const CLAUDE_FOLDER: &str = "CLAUDE_CONFIG_DIR";
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
+use stash_daemon::AUTHOR_HEADER;
 
-use super::catalog::AUTHOR_HEADER;
 use super::{Document, NAME, Outcome};
 use crate::process::HOME_VARIABLE;
 

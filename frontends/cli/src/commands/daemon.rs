@@ -1,12 +1,11 @@
 //! `start` and `stop`.
 
-use std::fs::File;
 use std::io;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use stash_daemon::{Daemon, DaemonOptions, Running, is_healthy, log_path, running};
+use stash_daemon::{Daemon, DaemonOptions, Running, is_healthy, log_path, open_log, running};
 use stash_engine::{Error, Home};
 
 use super::stash_name;
@@ -152,12 +151,6 @@ fn create_if_missing(home: &Home, name: &str, out: &mut Terminal) -> Result {
         Err(error) => return Err(error.into()),
     }
     Ok(())
-}
-
-fn open_log(home: &Home) -> Result<File> {
-    stash_daemon::open_log(home).map_err(|error| {
-        Failure::new(error).about(format_args!("Cannot use {}", log_path(home).display()))
-    })
 }
 
 fn last_words(child: &mut Child) -> Option<String> {

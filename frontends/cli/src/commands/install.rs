@@ -1,6 +1,5 @@
 //! `install`.
 
-use std::net::SocketAddr;
 use std::path::Path;
 
 use clap::Args;
@@ -86,14 +85,10 @@ impl Install {
 
     fn daemon(&self, home: &Home) -> Result<Server> {
         let settings = &home.settings().daemon;
-        let port = settings.port;
-        let url = match (stash_daemon::running(home)?, settings.bind) {
-            (Some(running), _) => running.url,
-            (None, Some(ip)) if !ip.is_unspecified() => {
-                format!("http://{}/mcp", SocketAddr::new(ip, port))
-            }
-            (None, _) => format!("http://localhost:{port}/mcp"),
-        };
+        let url = stash_daemon::endpoint(home)?.ok_or_else(|| {
+            Failure::new("daemon.port is 0, so the daemon has no URL until it runs")
+                .hint("set daemon.port to a port for clients to find it at")
+        })?;
         let shown = |token| if self.print { "<daemon.token>".to_owned() } else { token };
         let author = home.settings().author.clone();
         Ok(Server::Http { url, author, token: settings.token.clone().map(shown) })

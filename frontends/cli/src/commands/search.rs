@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 use stash_engine::{Home, Match, Search};
 
 use super::{Format, stash};
@@ -59,13 +59,16 @@ impl Grep {
         search.context = self.context;
         let matches = stash(home, &self.stash)?.grep(&search)?;
         if self.format.json {
-            let describe = |Match { path, line, text, before, after, .. }: &Match| json!({ "path": path, "line": line, "text": text, "before": before, "after": after });
-            out.json(&json!({ "matches": matches.iter().map(describe).collect::<Vec<_>>() }));
+            out.json(&json!({ "matches": matches.iter().map(match_json).collect::<Vec<_>>() }));
         } else {
             print(&matches, self.context > 0, out);
         }
         Failure::unless(!matches.is_empty())
     }
+}
+
+fn match_json(Match { path, line, text, before, after, .. }: &Match) -> Value {
+    json!({ "path": path, "line": line, "text": text, "before": before, "after": after })
 }
 
 /// As grep does: `:` marks a match, `-` its context, and `--` a gap between groups.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use stash_engine::{Error, Home, Skipped, Transfer, TransferOptions};
+use stash_engine::{Home, Skipped, Transfer, TransferOptions};
 
 use super::stash;
 use crate::failure::{Failure, Result, quoted};
@@ -60,10 +60,7 @@ impl Export {
             stash.export(&self.folder, &options)
         })?;
         let result = report("Exported", &transfer, out);
-        let exists = |Skipped { path, reason, .. }: &Skipped| {
-            path.parse().is_ok_and(|path| Error::FileExists(path).to_string() == *reason)
-        };
-        if !self.overwrite && transfer.skipped.iter().any(exists) {
+        if !self.overwrite && transfer.in_the_way > 0 {
             let arguments = arguments(&self.stash, &self.folder);
             out.hint(format_args!(
                 "`stash export {arguments} --overwrite` replaces existing files"

@@ -93,6 +93,10 @@ fn the_url_follows_the_daemon_s_settings() {
     assert_eq!(url(&ada), "http://localhost:32847/mcp");
     let moved = ada.with("STASH_DAEMON__PORT", 4000).with("STASH_DAEMON__BIND", "::1");
     assert_eq!(url(&moved), "http://[::1]:4000/mcp");
+    assert_eq!(url(&moved.with("STASH_DAEMON__BIND", "::")), "http://[::1]:4000/mcp");
+    let unknown = ada.with("STASH_DAEMON__PORT", 0).output(b"", "install cursor --http");
+    assert!(unknown.stderr.starts_with(b"error: daemon.port is 0"), "{unknown:?}");
+    assert!(!world.path(CURSOR).exists());
 }
 
 #[test]

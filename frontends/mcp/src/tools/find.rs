@@ -103,7 +103,8 @@ impl Tool for Grep {
         let mut search = Search::new(self.pattern);
         search.glob = given(self.glob).map(|glob| path_pattern(&name, &glob));
         search.ignore_case = self.ignore_case.unwrap_or(false);
-        (search.context, search.offset, search.limit) = (context, offset, PAGE_SIZE / SMALLEST);
+        (search.context, search.offset) = (context, offset);
+        search.limit = Some(PAGE_SIZE / SMALLEST);
         let asked = search.clone();
         let reply = session.query(&name, move |stash| stash.grep(&search)).await?;
         let mut answer = Answer::of_query(&reply);
@@ -121,7 +122,7 @@ async fn why_futile(session: &Session, name: &StashName, search: Search) -> Opti
         return Some("Each line is searched alone, so \\n never matches");
     }
     let mut any_line = Search::new("^");
-    (any_line.glob, any_line.limit) = (Some(search.glob?), 1);
+    (any_line.glob, any_line.limit) = (Some(search.glob?), Some(1));
     let lines = glance(session, name, move |stash| stash.grep(&any_line)).await?;
     lines.is_empty().then_some("glob matches no file with text. For a directory, end it in /**")
 }
