@@ -61,5 +61,31 @@ impl From<stash_daemon::Error> for Failure {
 
 /// A word as it must be typed in a shell, for a hint that can be pasted.
 pub(crate) fn quoted(word: &str) -> Cow<'_, str> {
-    shlex::try_quote(word).unwrap_or(Cow::Borrowed(word))
+    if cfg!(windows) {
+        for_powershell(word)
+    } else {
+        shlex::try_quote(word).unwrap_or(Cow::Borrowed(word))
+    }
+}
+
+/// A backslash is plain there, and curly quotes count as straight ones.
+fn for_powershell(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || r"-_./:\".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return Cow::Borrowed(word);
+    }
+    let times = |c| if matches!(c, '\'' | '\u{2018}'..='\u{201b}') { 2 } else { 1 };
+    let doubled: String = word.chars().flat_map(|c| std::iter::repeat_n(c, times(c))).collect();
+    Cow::Owned(format!("'{doubled}'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::for_powershell;
+
+    #[test]
+    fn a_windows_path_keeps_its_backslashes() {
+        assert_eq!(for_powershell(r"dir:C:\Shared\notes"), r"dir:C:\Shared\notes");
+        assert_eq!(for_powershell(r"C:\Ada's $notes’"), r"'C:\Ada''s $notes’’'");
+    }
 }

@@ -7,9 +7,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_stash");
+
+/// What Windows puts before a canonical path.
+const VERBATIM: &str = r"\\?\";
 
 /// Compares the transcript so far with the snapshot that has the test's name.
 macro_rules! assert_transcript {
@@ -31,12 +34,13 @@ pub(crate) const VARYING: &[(&str, &str)] = &[
     (r#"(pid |"pid": )\d+"#, "$1[PID]"),
     (r#"(localhost:|127\.0\.0\.1:|Port |"port": |--port )\d{4,5}"#, "$1[PORT]"),
     (r"in \d+ seconds?", "in [DELAY]"),
-    (r"[A-Z][a-z ]+ \(os error \d+\)", "[OS ERROR]"),
+    (r"[A-Z][^:\n]+ \(os error \d+\)", "[OS ERROR]"),
 ];
 
 /// A folder that holds every machine's home, and is the working directory of every command.
 pub(crate) struct World {
-    folder: TempDir,
+    root: PathBuf,
+    _folder: TempDir,
     transcript: RefCell<String>,
 }
 
@@ -50,7 +54,10 @@ pub(crate) struct Machine<'a> {
 
 impl World {
     pub(crate) fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), transcript: RefCell::default() }
+        let folder = TempDir::new().unwrap();
+        // On macOS the temporary folder is behind a link, and on Windows it may have a short name.
+        let root = folder.path().canonicalize().unwrap().to_str().unwrap().replace(VERBATIM, "");
+        Self { root: root.into(), _folder: folder, transcript: RefCell::default() }
     }
 
     pub(crate) fn machine(&self, user: &'static str) -> Machine<'_> {
@@ -87,9 +94,7 @@ impl World {
     }
 
     pub(crate) fn path(&self, path: &str) -> PathBuf {
-        let root = self.folder.path();
-        // On macOS the temporary folder is behind a link, which a child's working directory is not.
-        if cfg!(unix) { root.canonicalize().unwrap().join(path) } else { root.join(path) }
+        self.root.join(path)
     }
 
     pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -107,9 +112,18 @@ impl World {
     }
 
     pub(crate) fn transcript(&self) -> String {
-        let root = self.path("").display().to_string();
-        let root = root.trim_end_matches(['/', '\\']);
-        self.transcript.take().replace(BINARY, "[STASH]").replace(root, "[ROOT]")
+        let root = self.root.to_str().unwrap();
+        let text = self.transcript.take().replace(BINARY, "[STASH]").replace(root, "[ROOT]");
+        if !cfg!(windows) {
+            return text;
+        }
+        // JSON doubles each backslash.
+        let text = text.replace(&root.replace('\\', r"\\"), "[ROOT]").replace(VERBATIM, "");
+        let with_slashes = |line: &str| match line.contains("[ROOT]") {
+            true => line.replace(r"\\", "/").replace('\\', "/"),
+            false => line.to_owned(),
+        };
+        text.split_inclusive('\n').map(with_slashes).collect()
     }
 
     fn record(&self, text: &str) {
@@ -161,10 +175,22 @@ impl Machine<'_> {
     }
 
     pub(crate) fn output(&self, input: &[u8], arguments: &str) -> Output {
+        if cfg!(windows) && arguments.starts_with("start") {
+            return self.output_through_files(arguments);
+        }
         let mut child = self.command(arguments).spawn().unwrap();
         // A command that fails early does not read its input.
         let _ = child.stdin.take().unwrap().write_all(input);
         child.wait_with_output().unwrap()
+    }
+
+    /// On Windows a daemon inherits the pipes of the command that starts it, so they never close.
+    fn output_through_files(&self, arguments: &str) -> Output {
+        let [out, err] = [(); 2].map(|()| NamedTempFile::new_in(&self.world.root).unwrap());
+        let mut command = self.command(arguments);
+        command.stdin(Stdio::null()).stdout(out.reopen().unwrap()).stderr(err.reopen().unwrap());
+        let status = command.status().unwrap();
+        Output { status, stdout: fs::read(out).unwrap(), stderr: fs::read(err).unwrap() }
     }
 
     pub(crate) fn command(&self, arguments: &str) -> Command {

@@ -55,7 +55,7 @@ async fn stashes_may_come_and_go_under_a_running_daemon() {
         other.create(&name).unwrap();
         rig.call(&[], "stash_write", append.clone()).await;
         assert_eq!(rig.call(&[], "stash_read", json!({ "path": "new:a" })).await["content"], "x");
-        other.delete(&name, false).await.unwrap();
+        other.delete(&name).await.unwrap();
     }
     let refused = rig.call(&[], "stash_write", append).await;
     assert_eq!(refused, json!({ "error": "Stash not found: new" }));

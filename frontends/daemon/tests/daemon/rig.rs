@@ -47,8 +47,8 @@ impl Rig {
         Self { home, address: (Ipv4Addr::LOCALHOST, port).into(), task, _folder: folder }
     }
 
-    /// Sends the head of a request as curl would, with `headers` added or in place of its own.
-    pub(crate) async fn begin(&self, line: &str, headers: Pairs<'_>, length: usize) -> TcpStream {
+    /// The head of a request as curl would send it, with `headers` added or in place of its own.
+    fn head(&self, line: &str, headers: Pairs<'_>, length: usize) -> String {
         let (host, length) = (format!("localhost:{}", self.address.port()), length.to_string());
         let usual = [
             ("Host", host.as_str()),
@@ -60,13 +60,20 @@ impl Rig {
         ];
         let usual = usual.iter().filter(|(name, _)| headers.iter().all(|it| it.0 != *name));
         let head: String = usual.chain(headers).map(|(k, v)| format!("{k}: {v}\r\n")).collect();
+        format!("{line} HTTP/1.1\r\n{head}\r\n")
+    }
+
+    /// Sends the head of a request, and none of its body.
+    pub(crate) async fn begin(&self, line: &str, headers: Pairs<'_>, length: usize) -> TcpStream {
         let mut stream = TcpStream::connect(self.address).await.unwrap();
-        stream.write_all(format!("{line} HTTP/1.1\r\n{head}\r\n").as_bytes()).await.unwrap();
+        stream.write_all(self.head(line, headers, length).as_bytes()).await.unwrap();
         stream
     }
 
     pub(crate) async fn request(&self, line: &str, headers: Pairs<'_>, body: &str) -> (u16, Value) {
-        finish(self.begin(line, headers, body.len()).await, body).await
+        // In one piece: a body that follows a refusal causes a reset, and Windows drops the reply.
+        let request = self.head(line, headers, body.len()) + body;
+        finish(TcpStream::connect(self.address).await.unwrap(), &request).await
     }
 
     pub(crate) async fn ping(&self, headers: Pairs<'_>) -> u16 {
