@@ -237,4 +237,19 @@ mod tests {
     fn the_grammar_is_consistent() {
         super::Cli::command().debug_assert();
     }
+
+    /// The snapshots of the help are what keeps the grammar from changing unnoticed.
+    #[test]
+    fn help_explains_all_that_a_person_can_type() {
+        let mut commands = vec![super::Cli::command()];
+        while let Some(command) = commands.pop() {
+            let name = command.get_name();
+            assert!(command.get_about().is_some() && !command.is_hide_set(), "{name}");
+            for argument in command.get_arguments().filter(|it| it.get_id() != "detached") {
+                let is_shown = argument.get_help().is_some() && !argument.is_hide_set();
+                assert!(is_shown, "{name} {}", argument.get_id());
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::time::{Duration, Instant};
 
 use crate::world::{Machine, World};
 
@@ -11,6 +12,14 @@ pub(crate) struct Stopping<'a>(pub(crate) Machine<'a>);
 impl Drop for Stopping<'_> {
     fn drop(&mut self) {
         self.0.output(b"", "stop");
+    }
+}
+
+pub(crate) fn until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !is_so() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(20));
     }
 }
 

@@ -11,7 +11,11 @@ fn signed_out<'a>(world: &'a World, user: &'static str, github: &FakeGitHub) -> 
     world.machine(user).with("STASH_GITHUB__API_URL", github.url())
 }
 
-fn signed_in<'a>(world: &'a World, user: &'static str, github: &FakeGitHub) -> Machine<'a> {
+pub(crate) fn signed_in<'a>(
+    world: &'a World,
+    user: &'static str,
+    github: &FakeGitHub,
+) -> Machine<'a> {
     signed_out(world, user, github).with("GH_TOKEN", FakeGitHub::TOKEN)
 }
 

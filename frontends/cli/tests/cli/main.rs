@@ -10,12 +10,15 @@ mod world;
 mod daemon;
 mod files;
 mod github;
+mod help;
 mod history;
 #[cfg(feature = "hub")]
 mod hub;
 mod install;
+mod json;
 mod mcp;
 mod output;
+mod releases;
 #[cfg(all(unix, feature = "hub", feature = "remote"))]
 mod remote;
 mod settings;

@@ -1,34 +1,16 @@
-//! What holds for every command: help, exit codes, colour, closed pipes and hostile text.
+//! What holds for every command: exit codes, colour, closed pipes and hostile text.
 
 use crate::world::World;
 
 #[test]
-fn help_lists_the_commands_and_wrong_usage_exits_with_two() {
+fn wrong_usage_exits_with_two() {
     let world = World::new();
     let ada = world.machine("ada");
-    ada.run("--help");
     ada.run("sycn");
     ada.run("cat");
     ada.run("sync --accept-deletes --restore-deletes");
     ada.run("install emacs");
     assert_transcript!(world);
-}
-
-#[test]
-fn every_command_is_completed_and_documented() {
-    let world = World::new();
-    let ada = world.machine("ada");
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
-    let manual = std::fs::read_to_string(manual).unwrap();
-    let (help, script) = (ada.quietly("help"), ada.quietly("completions bash"));
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands = commands.map_while(|line| line.split_whitespace().next());
-    let commands: Vec<_> = commands.filter(|command| *command != "help").collect();
-    assert!(commands.contains(&"completions"), "{commands:?}");
-    for command in commands {
-        assert!(script.contains(&format!("stash,{command})")), "{command}");
-        assert!(manual.contains(&format!("| `{command}")), "{command}");
-    }
 }
 
 #[test]

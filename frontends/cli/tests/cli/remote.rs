@@ -4,22 +4,22 @@ use std::fs;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Output};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::daemon::Stopping;
+use crate::daemon::{Stopping, until};
 use crate::hub::Serving;
 use crate::world::{Machine, World};
 
 /// A machine with no OpenCode on its PATH, and a hub.
-fn desk(world: &World) -> (Stopping<'_>, Serving) {
+pub(crate) fn desk(world: &World) -> (Stopping<'_>, Serving) {
     let ada = world.machine("ada").with("STASH_DAEMON__PORT", 0).with("STASH_LOG", "info");
     (Stopping(ada), Serving::start(&world.machine("hub")))
 }
 
 /// Pairs the machine as a phone confirms, and returns all that was said after the code.
-fn pair(machine: &Machine<'_>, hub: &mut Serving) -> String {
+pub(crate) fn pair(machine: &Machine<'_>, hub: &mut Serving) -> String {
     let code = hub.first_code();
     let phone = hub.post("/enrol", "", json!({ "code": code, "name": "phone" }));
     let mut pair = machine.command(&format!("remote pair http://{}", hub.address)).spawn().unwrap();
@@ -32,14 +32,6 @@ fn pair(machine: &Machine<'_>, hub: &mut Serving) -> String {
     let Output { status, stderr, .. } = pair.wait_with_output().unwrap();
     assert!(status.success(), "{said}");
     said + &String::from_utf8(stderr).unwrap()
-}
-
-fn until(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 #[test]

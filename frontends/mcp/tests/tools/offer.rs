@@ -33,6 +33,7 @@ async fn a_read_only_server_hides_and_refuses_the_tools_that_write() {
     let list = client.request("tools/list", json!({})).await;
     let names: Vec<_> = list["tools"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
     assert_eq!(names, ["stash_list", "stash_glob", "stash_grep", "stash_read", "stash_history"]);
+    insta::assert_snapshot!("read_only_tools", format!("{list:#}"));
     let path = "notes:a";
     for (tool, arguments) in [
         ("stash_write", json!({ "path": path, "content": "" })),
