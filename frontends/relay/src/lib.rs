@@ -4,8 +4,15 @@
 //! a broken connection the machine reports again whatever the hub may lack, and nothing is replayed.
 //! A hub can ask only for a [`Command`]. Times are milliseconds since the Unix epoch.
 //!
-//! This crate is a part of `stash-hub` and `stash-link`. What is kept stable is the JSON, by
-//! [`PROTOCOL`], and not these Rust types.
+//! This crate exists to serve the `stash` program, as a part of `stash-hub` and `stash-link`. What
+//! is kept stable is the JSON, and not these Rust types.
+//!
+//! # Changing the JSON
+//!
+//! Hubs and machines are upgraded apart, and both also store this JSON. So nothing is renamed or
+//! removed, and a new field needs a default. Either side passes over a field that it does not know.
+//! A machine also passes over an unknown frame, and refuses an unknown command. A hub hangs up on an
+//! unknown frame or variant, so a machine may send a new one only if [`Down::Welcome`] has offered it.
 
 #![allow(missing_docs, reason = "a field is documented where its name is not enough")]
 
