@@ -4,6 +4,8 @@
 //! phone app, relays commands and conversations, keeps the history, and sends push notifications.
 //! [`Devices`] enrols and revokes, from the hub's process or from any other.
 //!
+//! This crate exists to serve the `stash` program, as `stash hub`.
+//!
 //! ```no_run
 //! # async fn serve() -> Result<(), stash_hub::Error> {
 //! let hub = stash_hub::Hub::bind(stash_hub::HubOptions::new("hub-data")).await?;

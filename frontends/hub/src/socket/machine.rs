@@ -73,7 +73,7 @@ fn hello(frame: &str) -> Result<(Vec<Project>, Health), Farewell> {
     }
     match (serde_json::from_str(frame), serde_json::from_str(frame)) {
         (Ok(Version { protocol }), _) if protocol != PROTOCOL => {
-            Err(Farewell(INCOMPATIBLE, "the hub and this machine need the same release of Stash"))
+            Err(Farewell(INCOMPATIBLE, "another version of the protocol"))
         }
         (_, Ok(Up::Hello { projects, health, .. })) => Ok((projects, health)),
         _ => Err(MALFORMED),

@@ -10,6 +10,7 @@ mod guards;
 mod history;
 mod push;
 mod push_service;
+mod releases;
 mod rig;
 mod socket;
 mod streaming;
