@@ -1,6 +1,6 @@
 //! The link's own files in a home: JSON with a format number, closed to other users.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
@@ -54,8 +54,9 @@ pub(crate) fn write(home: &Home, name: &str, fields: &impl Serialize) -> Result<
         let mut file = NamedTempFile::new_in(&folder)?;
         file.write_all(&serde_json::to_vec_pretty(&Numbered { format: FORMAT, fields })?)?;
         file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
+        // On Windows `persist` fails while anyone reads the old file, and these files are polled.
+        let (_, new) = file.keep()?;
+        fs::rename(&new, &path).inspect_err(|_| drop(fs::remove_file(&new)))
     };
     replace().map_err(Error::at(&path))
 }
@@ -65,5 +66,40 @@ pub(crate) fn remove(home: &Home, name: &str) -> Result<(), Error> {
     match fs::remove_file(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other.map_err(Error::at(&path)),
+    }
+}
+
+/// Makes the writes and removals so far outlast a power cut. Windows has no such call.
+pub(crate) fn sync(home: &Home) -> Result<(), Error> {
+    if cfg!(unix) {
+        for folder in [home.path().join(FOLDER).as_path(), home.path()] {
+            match File::open(folder).and_then(|folder| folder.sync_all()) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                other => other.map_err(Error::at(folder))?,
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use stash_engine::HomeOptions;
+
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_while_it_is_being_read_and_nothing_is_left_beside_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::open(&folder, HomeOptions::default()).unwrap();
+        write(&home, "a.json", &json!({ "turn": 1 })).unwrap();
+        let _reader = File::open(path(&home, "a.json")).unwrap();
+        write(&home, "a.json", &json!({ "turn": 2 })).unwrap();
+        assert_eq!(read::<Value>(&home, "a.json").unwrap().unwrap()["turn"], 2);
+
+        fs::create_dir(path(&home, "blocked")).unwrap();
+        write(&home, "blocked", &json!({})).unwrap_err();
+        assert_eq!(home.path().join(FOLDER).read_dir().unwrap().count(), 2);
     }
 }

@@ -3,6 +3,8 @@
 //! An [`Offer`] that a phone confirms becomes a home's [`Pairing`]. For as long as a home has one,
 //! [`run`] keeps OpenCode running, reports its sessions to the hub and carries out the hub's
 //! commands. Every connection is made from this side. Other processes ask for the [`Status`].
+//!
+//! This crate exists to serve the `stash` program, as `stash remote` and beside its daemon.
 
 mod agent;
 mod backoff;
@@ -13,6 +15,8 @@ mod follow;
 mod hub;
 mod link;
 mod pairing;
+#[cfg(test)]
+mod releases;
 mod server;
 mod ship;
 mod status;

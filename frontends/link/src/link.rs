@@ -80,7 +80,7 @@ async fn next_plan(home: &Home, current: Option<&Plan>, interval: Duration) -> O
 }
 
 async fn serve(home: &Home, Plan { pairing, source }: &Plan, mcp: Option<Mcp>, second: Duration) {
-    let projects: Arc<[String]> = pairing.projects.clone().into();
+    let projects: Arc<[String]> = pairing.projects().into();
     let (presence, watched) = watch::channel(Presence::default());
     let (contact, contacts) = watch::channel((LinkState::Connecting, None));
     let (outlet, outlets) = mpsc::unbounded_channel();

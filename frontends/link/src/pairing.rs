@@ -19,8 +19,12 @@ const FILE: &str = "pairing.json";
 const POLL: Duration = Duration::from_millis(500);
 
 /// A home's key to a hub, and the folders that phones may have the agent work in.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Pairing(pub(crate) Terms);
+
+/// A pairing as it is stored. It is a type apart so that no other crate can serialise the key.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pairing {
+pub(crate) struct Terms {
     /// New with each change, so that a status can say which pairing it is about.
     pub(crate) id: String,
     pub(crate) hub: Server,
@@ -31,27 +35,27 @@ pub struct Pairing {
 impl Pairing {
     /// The pairing of `home`, if it has one. It blocks.
     pub fn of(home: &Home) -> Result<Option<Self>, Error> {
-        folder::read(home, FILE)
+        Ok(folder::read(home, FILE)?.map(Self))
     }
 
     /// The hub's URL.
     pub fn hub(&self) -> String {
-        self.hub.to_string()
+        self.0.hub.to_string()
     }
 
     /// Whether `url` names its hub.
     pub fn is_with(&self, url: &str) -> Result<bool, Error> {
-        Ok(self.hub == url.parse()?)
+        Ok(self.0.hub == url.parse()?)
     }
 
     /// The projects, as absolute paths.
     pub fn projects(&self) -> &[String] {
-        &self.projects
+        &self.0.projects
     }
 
     /// Asks the hub whether it still takes the key.
     pub async fn is_accepted(&self) -> Result<bool, Error> {
-        match Hub::at(&self.hub).await?.is_paired(&self.key).await {
+        match Hub::at(&self.0.hub).await?.is_paired(&self.0.key).await {
             Err(Error::Revoked) => Ok(false),
             other => other,
         }
@@ -60,21 +64,22 @@ impl Pairing {
     /// Replaces the projects. A running link starts over if they differ.
     pub async fn with_projects(self, home: &Home, folders: &[PathBuf]) -> Result<Self, Error> {
         let projects = resolve(folders).await?;
-        if projects == self.projects {
+        if projects == self.0.projects {
             return Ok(self);
         }
-        Self::save(home, self.hub, self.key, projects).await
+        Self::save(home, self.0.hub, self.0.key, projects).await
     }
 
     /// Deletes the key, which ends a running link. It blocks. The hub still lists the machine until
     /// the key is [surrendered](Self::surrender).
     pub fn forget(&self, home: &Home) -> Result<(), Error> {
-        folder::remove(home, FILE)
+        folder::remove(home, FILE)?;
+        folder::sync(home)
     }
 
     /// Has the hub revoke the key and drop the machine.
     pub async fn surrender(self) -> Result<(), Error> {
-        match Hub::at(&self.hub).await?.unpair(&self.key).await {
+        match Hub::at(&self.0.hub).await?.unpair(&self.0.key).await {
             Err(Error::Revoked) => Ok(()),
             other => other,
         }
@@ -86,9 +91,14 @@ impl Pairing {
         key: String,
         projects: Vec<String>,
     ) -> Result<Self, Error> {
-        let pairing = Self { id: random_text().map_err(Error::System)?, hub, key, projects };
+        let terms = Terms { id: random_text().map_err(Error::System)?, hub, key, projects };
         let home = home.clone();
-        blocking(move || folder::write(&home, FILE, &pairing).map(|()| pairing)).await
+        blocking(move || {
+            folder::write(&home, FILE, &terms)?;
+            folder::sync(&home)?;
+            Ok(Self(terms))
+        })
+        .await
     }
 }
 
@@ -180,4 +190,20 @@ fn real_path(folder: &Path) -> Result<String, String> {
         Some(share) => format!(r"\\{share}"),
         None => text.strip_prefix(r"\\?\").unwrap_or(text).to_owned(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::releases;
+
+    #[test]
+    fn a_pairing_of_the_first_release_is_read_and_written_alike() {
+        let (_folder, home) = releases::home("0.1.0");
+        let pairing = Pairing::of(&home).unwrap().unwrap();
+        assert_eq!(pairing.hub(), "https://hub.example");
+        assert_eq!(pairing.0.key, "0123456789abcdef".repeat(4));
+        assert_eq!(pairing.projects(), ["/code/app", "/code/café"]);
+        releases::assert_rewritten_alike::<Terms>(&home, FILE);
+    }
 }

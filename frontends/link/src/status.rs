@@ -64,7 +64,7 @@ impl Status {
     /// What the link in the process `pid` last said of `pairing`. It blocks.
     pub fn of(home: &Home, pairing: &Pairing, pid: u32) -> Result<Self, Error> {
         Ok(match folder::read::<Record>(home, FILE)? {
-            Some(record) if record.pid == pid && record.pairing == pairing.id => record.status,
+            Some(record) if record.pid == pid && record.pairing == pairing.0.id => record.status,
             _ => Self::default(),
         })
     }
@@ -96,7 +96,7 @@ pub(crate) async fn publish(
             pid,
         };
         let status = Status { link, problem, agent: Some(agent) };
-        let record = Record { pid: std::process::id(), pairing: pairing.id.clone(), status };
+        let record = Record { pid: std::process::id(), pairing: pairing.0.id.clone(), status };
         let home = home.clone();
         if let Err(error) = blocking(move || folder::write(&home, FILE, &record)).await {
             tracing::warn!(%error, "cannot record the link's status");
@@ -106,5 +106,22 @@ pub(crate) async fn publish(
             Ok(()) = presence.changed() => {}
             else => std::future::pending().await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::releases;
+
+    /// After an upgrade, the daemon of the release before may still be running.
+    #[test]
+    fn a_status_of_the_first_release_is_read_and_written_alike() {
+        let (_folder, home) = releases::home("0.1.0");
+        let pairing = Pairing::of(&home).unwrap().unwrap();
+        let Status { link, agent, .. } = Status::of(&home, &pairing, 4100).unwrap();
+        assert_eq!((link, &*agent.unwrap().state), (LinkState::Connected, "healthy"));
+        assert_eq!(Status::of(&home, &pairing, 4101).unwrap(), Status::default());
+        releases::assert_rewritten_alike::<Record>(&home, FILE);
     }
 }

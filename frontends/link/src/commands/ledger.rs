@@ -84,6 +84,20 @@ mod tests {
     use stash_relay::RefusalKind::Unavailable;
 
     use super::*;
+    use crate::releases;
+
+    #[tokio::test]
+    async fn what_the_first_release_answered_is_not_done_again() {
+        let (_folder, home) = releases::home("0.1.0");
+        let ledger = Ledger::open(&home).await;
+        let repeat = async |id| ledger.once(id, async { Err(Unavailable.because("again")) }).await;
+        assert_eq!(repeat("prompt").await, Ok(Outcome::Done));
+        assert!(matches!(repeat("create").await, Ok(Outcome::Session { .. })));
+        assert!(matches!(repeat("ship").await, Ok(Outcome::Shipped { pushed: false, .. })));
+        assert!(matches!(repeat("write").await, Ok(Outcome::Written { merged: true, .. })));
+        assert!(repeat("cut").await.unwrap_err().message.contains("restarted"));
+        releases::assert_rewritten_alike::<Book>(&home, FILE);
+    }
 
     #[tokio::test]
     async fn a_command_acts_once_unless_it_was_turned_away() {

@@ -52,8 +52,8 @@ impl Connector<'_> {
     }
 
     async fn connect(&self) -> Result<Infallible, Contact> {
-        let hub = Hub::at(&self.pairing.hub).await.map_err(parting)?;
-        self.converse(hub.dial(&self.pairing.key).await.map_err(parting)?).await
+        let hub = Hub::at(&self.pairing.0.hub).await.map_err(parting)?;
+        self.converse(hub.dial(&self.pairing.0.key).await.map_err(parting)?).await
     }
 
     async fn converse(
@@ -75,7 +75,7 @@ impl Connector<'_> {
         mut frames: mpsc::Receiver<Up>,
     ) -> Result<Infallible, Contact> {
         let mut presence = self.presence.clone();
-        let projects = self.pairing.projects.iter().map(|path| project(path)).collect();
+        let projects = self.pairing.projects().iter().map(|path| project(path)).collect();
         let health = presence.borrow_and_update().health.clone();
         let mut frame = Up::Hello { protocol: PROTOCOL, projects, health };
         let mut beat = Instant::now() + HEARTBEAT;
@@ -117,7 +117,7 @@ impl Connector<'_> {
         let frame: Value = text.parse().map_err(|_| lost("it sent a frame that is not JSON"))?;
         match (Down::deserialize(&frame), frame["id"].as_str()) {
             (Ok(Down::Welcome { known }), _) => {
-                tracing::info!(hub = %self.pairing.hub, "connected");
+                tracing::info!(hub = self.pairing.hub(), "connected");
                 self.contact.send_replace((LinkState::Connected, None));
                 self.outlet.send(Outlet { known, frames: frames.clone() }).ok();
             }
@@ -179,7 +179,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::open(&folder, HomeOptions::default()).unwrap();
         let pairing = json!({ "id": "1", "hub": "http://localhost", "key": "k", "projects": [] });
-        let pairing = &serde_json::from_value(pairing).unwrap();
+        let pairing = &Pairing(serde_json::from_value(pairing).unwrap());
         let (_supervisor, presence) = watch::channel(Presence::default());
         let desk = Desk::open(&home, [].into(), presence.clone(), None).await;
         let (outlet, contact) = (mpsc::unbounded_channel().0, watch::Sender::default());
