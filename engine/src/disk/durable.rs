@@ -110,9 +110,14 @@ pub(crate) fn sync_directory(path: &Path) -> Result<()> {
     if cfg!(unix) { File::open(path).and_then(|dir| dir.sync_all()).at(path) } else { Ok(()) }
 }
 
-/// Creates a directory if need be, and closes it to other users.
+/// Creates a directory if need be, durably, and closes it to other users.
 pub(crate) fn private_directory(path: &Path) -> Result<()> {
+    let missing = path.ancestors().take_while(|it| !it.exists()).count();
     fs::create_dir_all(path).at(path)?;
+    for created in path.ancestors().take(missing) {
+        // The outermost parent is not Stash's, and may be one that cannot be opened.
+        let _ = sync_directory(parent(created));
+    }
     #[cfg(unix)]
     {
         use std::os::unix::fs::PermissionsExt;

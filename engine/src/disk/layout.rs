@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::replace;
+use super::{parent, replace, sync_directory};
 use crate::error::At;
 use crate::names::DocId;
 use crate::{Key, Result};
@@ -114,12 +114,8 @@ impl Layout {
 
     /// Creates the subfolders, but never the root, which may have just been deleted on purpose.
     pub(crate) fn prepare(&self) -> Result<()> {
-        for folder in [self.docs(), self.scratch()] {
-            if create_directory(&folder)? {
-                super::sync_directory(&self.root)?;
-            }
-        }
-        Ok(())
+        create_directory(&self.docs())?;
+        create_directory(&self.scratch())
     }
 
     /// The documents of files that are on disk, whether or not a path names them.
@@ -152,11 +148,11 @@ impl Layout {
     }
 }
 
-/// Whether it had to be created.
-fn create_directory(path: &Path) -> Result<bool> {
+/// Creates one directory if need be, durably.
+fn create_directory(path: &Path) -> Result<()> {
     match fs::create_dir(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        other => other.map(|()| true).at(path),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        other => other.at(path).and_then(|()| sync_directory(parent(path))),
     }
 }
 
