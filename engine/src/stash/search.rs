@@ -30,7 +30,7 @@ pub struct Search {
     /// How many matches to pass over.
     pub offset: usize,
     /// The most matches to return.
-    pub limit: usize,
+    pub limit: Option<usize>,
 }
 
 impl Search {
@@ -42,7 +42,7 @@ impl Search {
             ignore_case: false,
             context: 0,
             offset: 0,
-            limit: usize::MAX,
+            limit: None,
         }
     }
 }
@@ -97,9 +97,11 @@ impl Stash {
             _ => Glob::new("**")?,
         };
 
+        let can_sift = !anchors_to_whole_input(&search.pattern);
         let find = || {
             self.query(|locked| {
-                let mut found = Found { search, regex: &regex, passed: 0, matches: Vec::new() };
+                let mut found =
+                    Found { search, regex: &regex, can_sift, passed: 0, matches: Vec::new() };
                 found.scan_stash(locked, &glob).map(|()| found.matches)
             })
         };
@@ -113,6 +115,8 @@ struct Found<'a> {
     search: &'a Search,
     /// On bytes, so that only the texts that match need decoding.
     regex: &'a Regex,
+    /// Whether a text in which the pattern finds nothing is sure to have no line that matches.
+    can_sift: bool,
     passed: usize,
     matches: Vec<Match>,
 }
@@ -148,7 +152,7 @@ impl Found<'_> {
 
     fn scan(&mut self, path: &str, text: &[u8]) -> Result<ControlFlow<()>> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        if !self.regex.is_match(text) {
+        if self.can_sift && !self.regex.is_match(text) {
             return Ok(ControlFlow::Continue(()));
         }
         let (path, text): (FilePath, _) = (path.parse()?, String::from_utf8_lossy(text));
@@ -159,7 +163,7 @@ impl Found<'_> {
             let Some(found) = self.regex.find(line.as_bytes()) else { continue };
             if self.passed < self.search.offset {
                 self.passed += 1;
-            } else if self.matches.len() < self.search.limit {
+            } else if self.search.limit.is_none_or(|limit| self.matches.len() < limit) {
                 self.matches.push(Match {
                     path: path.clone(),
                     line: index + 1,
@@ -196,6 +200,14 @@ impl Glob {
         let literal = tidy.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
         Ok(Self { matcher, prefix: literal.trim_end_matches('/').to_owned() })
     }
+}
+
+/// Whether a pattern may hold `\A` or `\z`, or turn off the flags that make `^` and `$` see lines.
+fn anchors_to_whole_input(pattern: &str) -> bool {
+    let clears_flags = |group: &str| group.trim_start_matches(char::is_alphabetic).starts_with('-');
+    pattern.contains(r"\A")
+        || pattern.contains(r"\z")
+        || pattern.split("(?").skip(1).any(clears_flags)
 }
 
 fn check_length(pattern: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! One-off copies between a stash and a folder.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -33,6 +34,8 @@ pub struct Transfer {
     pub unchanged: usize,
     /// What was left out.
     pub skipped: Vec<Skipped>,
+    /// How many of those an export left out because the folder has other content under their names.
+    pub in_the_way: usize,
 }
 
 /// A file or directory that was left out.
@@ -113,28 +116,45 @@ impl Stash {
         self.sweep(false)?;
         let files = self.query(|locked| locked.index.files(""))?;
         let mut transfer = Transfer::default();
-        let mut written = std::collections::HashSet::new();
+        let mut spellings = HashMap::<String, Vec<&FilePath>>::new();
         for (done, (path, _)) in files.iter().enumerate() {
             options.progress.step("Exporting", done, files.len());
-            // Where the file system folds case, overwriting would replace a file just exported.
-            let overwrite = written.insert(path.as_str().to_lowercase()) && options.overwrite;
-            match self.export_file(self.folder(folder), path, overwrite) {
+            let twins = spellings.entry(path.as_str().to_lowercase()).or_default();
+            match self.export_file(self.folder(folder), path, options.overwrite, twins) {
                 Ok(true) => transfer.copied += 1,
                 Ok(false) => transfer.unchanged += 1,
-                Err(error) => transfer.skipped.push(Skipped::new(path.as_str(), error)),
+                Err(error) => {
+                    transfer.in_the_way += usize::from(matches!(error, Error::FileExists(_)));
+                    transfer.skipped.push(Skipped::new(path.as_str(), error));
+                }
             }
+            twins.push(path);
         }
         options.progress.step("Exporting", files.len(), files.len());
         Ok(transfer)
     }
 
-    /// Whether it had to be written.
-    fn export_file(&self, folder: Folder<'_>, path: &FilePath, overwrite: bool) -> Result<bool> {
+    /// Whether it had to be written. `twins` are the earlier paths that differ from it only in case.
+    fn export_file(
+        &self,
+        folder: Folder<'_>,
+        path: &FilePath,
+        overwrite: bool,
+        twins: &[&FilePath],
+    ) -> Result<bool> {
         let (name, content) = (path.as_str(), self.read(path)?.content);
         folder.check(name)?;
+        // Where the file system folds case, overwriting would replace a file just exported.
+        let may_be_twin = |existing: &[u8]| {
+            let mut theirs =
+                twins.iter().filter_map(|twin| folder.read(twin.as_str(), twin).ok()?);
+            theirs.any(|bytes| bytes == existing)
+        };
         match folder.read(name, path)? {
             Some(existing) if existing == content => Ok(false),
-            Some(_) if !overwrite => Err(Error::FileExists(path.clone())),
+            Some(existing) if !overwrite || may_be_twin(&existing) => {
+                Err(Error::FileExists(path.clone()))
+            }
             _ => {
                 folder.write(name, &content, self.shared.environment.entropy.next()).map(|()| true)
             }

@@ -135,6 +135,16 @@ fn grep_sees_past_a_byte_order_mark_and_line_ends() {
 }
 
 #[test]
+fn every_kind_of_anchor_applies_to_each_line() {
+    let a = Peer::local();
+    a.write("f", "one\r\ntwo\r\nthree\r\n");
+    for pattern in ["^two$", r"\Atwo", r"two\z", "(?-m)^two", "(?i-R:TWO$)"] {
+        let found = a.stash.grep(&Search::new(pattern)).unwrap();
+        assert_eq!(found.iter().map(|it| it.line).collect::<Vec<_>>(), [2], "{pattern}");
+    }
+}
+
+#[test]
 fn a_bad_pattern_is_refused() {
     let a = Peer::local();
     for pattern in ["[", &"a".repeat(4097)] {
@@ -196,6 +206,22 @@ fn an_import_and_an_export_keep_every_byte_and_name_what_they_skip() {
     taken[..3]
         .iter()
         .for_each(|(name, bytes)| assert_eq!(fs::read(to.path().join(name)).unwrap(), *bytes));
+}
+
+#[test]
+fn an_export_overwrites_a_name_in_another_case_only_if_it_is_another_file() {
+    let (a, to) = (Peer::local(), tempfile::tempdir().unwrap());
+    fs::write(to.path().join("f"), "old").unwrap();
+    let folds_case = to.path().join("F").exists();
+    a.write("F", "upper");
+    a.write("f", "lower");
+    let mut options = TransferOptions::default();
+    options.overwrite = true;
+    let exported = a.stash.export(to.path(), &options).unwrap();
+    let read = |name| fs::read_to_string(to.path().join(name)).unwrap();
+    assert_eq!(read("F"), "upper");
+    let due = if folds_case { ("upper", 1) } else { ("lower", 0) };
+    assert_eq!((read("f").as_str(), exported.in_the_way), due);
 }
 
 #[cfg(unix)]
