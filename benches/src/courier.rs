@@ -37,7 +37,7 @@ impl SyncProvider for Courier {
         }
         for name in replica.changed().await? {
             let document = replica.document(&name).await?;
-            self.bag().extend(document.map(|document| (name, document.bytes)));
+            self.bag().extend(document.map(|document| (name, document.bytes().to_vec())));
         }
         Ok(())
     }

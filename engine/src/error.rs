@@ -4,12 +4,15 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::provider::{RemoteError, RemoteErrorKind};
-use crate::{FilePath, Key, StashName};
+use crate::{FilePath, Key, StashName, Version};
 
 /// The result of an engine operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failed operation. Its message names the cause.
+/// A failed operation.
+///
+/// Its message is whole: it names the cause and, where there is one, the `stash` command that mends
+/// it. The wording is for people and may change, so a program matches on the variant.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -83,7 +86,7 @@ pub enum Error {
 
     /// The version is well formed, but not one this replica has for the file.
     #[error("Unknown version {0}: it is not in the history of this file")]
-    UnknownVersion(String),
+    UnknownVersion(Version),
 
     /// The file is listed, but its document is on no disk that this replica has synced with.
     #[error("The content of {0} has not arrived yet; sync the replica that wrote it")]

@@ -22,7 +22,12 @@
 //! ```
 //!
 //! The engine never prints, prompts or reads the process's environment. It reports through
-//! [`Error`], [`Progress`] and `tracing`, and its `async` functions need a Tokio runtime.
+//! [`Error`], [`Progress`] and `tracing`, and its `async` functions need a Tokio runtime with
+//! timers. The others block, so in a runtime call them through `spawn_blocking` or a [`Session`].
+//!
+//! Options and results can gain fields. Start options from `default()` or `new`, and set the fields
+//! that you want. Items that are hidden from this documentation serve Stash's own crates and macros,
+//! and may change in any release.
 
 mod ambient;
 mod bulk;

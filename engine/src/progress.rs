@@ -16,7 +16,7 @@ pub enum ProgressEvent<'a> {
     /// A stage has come this far.
     #[non_exhaustive]
     Step {
-        /// What is being done, such as `Receiving`.
+        /// What is being done, as a label for people such as `Receiving`.
         stage: &'static str,
         /// How many files are done.
         done: usize,

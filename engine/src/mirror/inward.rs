@@ -9,7 +9,7 @@ use super::plan::Saves;
 use crate::bulk::batches;
 use crate::crdt::{Doc, Note};
 use crate::stash::{self, Locked, NewFile};
-use crate::text::pair_moves;
+use crate::text::{MAX_MERGEABLE, pair_moves};
 use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Plan, Step, is_mass_deletion};
 use crate::{Edit, Error, FilePath, MassDeletion, Result, Skipped, Version};
@@ -66,8 +66,9 @@ impl Round<'_> {
 
         let paired: BTreeSet<FilePath> =
             moves.iter().flat_map(|(from, to)| [from.clone(), to.clone()]).collect();
-        removed.retain(|(path, base)| !paired.contains(*path) && base.sight.len <= 1 << 20);
-        added.retain(|(path, sight)| !paired.contains(*path) && sight.len <= 1 << 20);
+        let may_be_text = |sight: &Sight| sight.len <= MAX_MERGEABLE as u64;
+        removed.retain(|(path, base)| !paired.contains(*path) && may_be_text(&base.sight));
+        added.retain(|(path, sight)| !paired.contains(*path) && may_be_text(sight));
         if [removed.len(), added.len()].iter().all(|count| (1..=MAX_COMPARED).contains(count)) {
             let was = |(path, base): &(&FilePath, &Base)| {
                 self.stash.read_at(path, &base.version).ok().map(|file| file.content)

@@ -71,7 +71,7 @@ impl Stash {
             Ok(())
         })
         .await?;
-        self.mirror(&SyncOptions { progress: progress.clone(), ..SyncOptions::default() }).await
+        self.mirror(&SyncOptions::reporting(progress)).await
     }
 
     /// Mirrors once more if it can, and ends the link. The folder keeps its files. Returns the

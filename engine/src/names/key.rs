@@ -9,12 +9,17 @@ use crate::Error;
 ///
 /// Parsing checks only the form. [`Home::locate`](crate::Home::locate) turns what a person typed
 /// into the key to store.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(String);
 
 string_type!(Key);
 
 impl Key {
+    /// The key as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// The provider's prefix.
     pub fn prefix(&self) -> &str {
         self.parts().0

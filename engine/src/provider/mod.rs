@@ -6,6 +6,9 @@
 //!
 //! Providers classify their failures with [`RemoteError`] and put a deadline on each request.
 //! They never retry or sleep, because the engine owns that policy.
+//!
+//! The traits here grow only by methods with a default, so a provider keeps compiling and working.
+//! Implement their `async` methods under [`macro@async_trait`].
 
 mod error;
 mod path;

@@ -128,10 +128,14 @@ impl Context {
         Self { settings: BTreeMap::new(), cache: cache.into(), clock: Arc::new(SystemClock) }
     }
 
-    /// Sets a setting.
+    /// Sets a setting or, given a blank value, removes it.
     #[must_use]
     pub fn with_setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.settings.insert(name.into(), value.into());
+        let (name, value) = (name.into(), value.into());
+        match value.trim() {
+            "" => self.settings.remove(&name),
+            value => self.settings.insert(name, value.to_owned()),
+        };
         self
     }
 
@@ -157,12 +161,6 @@ impl Context {
     /// The time, which tests may simulate.
     pub fn now(&self) -> SystemTime {
         self.clock.now()
-    }
-
-    pub(crate) fn with_optional_setting(mut self, name: &str, value: Option<String>) -> Self {
-        self.settings.remove(name);
-        self.settings.extend(value.map(|value| (name.to_owned(), value)));
-        self
     }
 
     pub(crate) fn same_as(&self, other: &Self) -> bool {
@@ -237,5 +235,17 @@ impl Registry {
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.providers.keys()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Context;
+
+    #[test]
+    fn a_setting_is_trimmed_and_a_blank_one_is_unset() {
+        let context = Context::new("unused").with_setting("token", " t\n");
+        assert_eq!(context.setting("token"), Some("t"));
+        assert_eq!(context.with_setting("token", " ").setting("token"), None);
     }
 }

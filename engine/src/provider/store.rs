@@ -1,6 +1,8 @@
 //! The contract of dumb storage: named objects, replaced atomically and conditionally.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
@@ -22,9 +24,9 @@ pub type Objects = BTreeMap<String, Vec<u8>>;
 
 /// Storage for one stash: a map from names to bytes that changes a whole [`Batch`] at a time.
 ///
-/// Names are `format`, `structure.automerge` and `docs/ID.automerge`. A store attaches no meaning
-/// to them or to the bytes. Any call may be dropped at an await, and the next one may come from
-/// another process.
+/// Names are relative paths in ASCII: at present `format`, `structure.automerge` and
+/// `docs/ID.automerge`. A store attaches no meaning to them or to the bytes. Any call may be
+/// dropped at an await, and the next one may come from another process.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Whether the remote has been created. An empty remote exists.
@@ -78,6 +80,9 @@ pub trait Store: Send + Sync {
 }
 
 /// Changes to a remote that take effect together or not at all.
+///
+/// A field that is added later will be a hint, or be filled only for a store that asks for it, as
+/// `render` is. A store that applies these fields has applied the whole batch.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Batch {
@@ -94,21 +99,42 @@ pub struct Batch {
     pub summary: String,
 }
 
-/// A named run of bytes.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+/// A named run of bytes. Clones share the bytes, so one can cheaply go to another thread.
+#[derive(Clone)]
 pub struct Object {
-    /// Its name in the store.
-    pub name: String,
-    /// The store's fingerprint of `bytes`.
-    pub fingerprint: Fingerprint,
-    /// Its content.
-    pub bytes: Vec<u8>,
+    name: String,
+    fingerprint: Fingerprint,
+    /// An `Arc<[u8]>` could be made only by copying them.
+    bytes: Arc<Vec<u8>>,
 }
 
 impl Object {
     /// An object bound for `store`.
     pub fn new(store: &dyn Store, name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), fingerprint: store.fingerprint(&bytes), bytes }
+        Self { name: name.into(), fingerprint: store.fingerprint(&bytes), bytes: Arc::new(bytes) }
+    }
+
+    /// Its name in the store.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The store's [fingerprint](Store::fingerprint) of its content.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    /// Its content.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Object")
+            .field("name", &self.name)
+            .field("fingerprint", &self.fingerprint)
+            .finish_non_exhaustive()
     }
 }

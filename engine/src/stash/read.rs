@@ -46,6 +46,7 @@ impl Stash {
 
     /// The names directly in a directory, or in the root, in order. Those of directories end in
     /// `/`. A directory exists only through its files, so an unknown one is simply empty.
+    /// As with `ls`, the listing of a file is its own name.
     pub fn list(&self, directory: Option<&FilePath>) -> Result<Vec<String>> {
         let prefix = directory.map(|path| format!("{path}/")).unwrap_or_default();
         self.query(|locked| {
@@ -104,7 +105,7 @@ impl Locked<'_> {
     /// The heads and the content that a version names. It must belong to the file at `path`, or
     /// a version pasted from another file would quietly redirect a write.
     pub(crate) fn past(&mut self, path: &FilePath, version: &Version) -> Result<(Heads, Body)> {
-        let unknown = || Error::UnknownVersion(version.to_string());
+        let unknown = || Error::UnknownVersion(version.clone());
         let summary = self.summary(&version.doc)?;
         if !self.index.was_at(&version.doc, path)? && !self.lineage(path)?.contains(&version.doc) {
             return Err(unknown());

@@ -64,7 +64,7 @@ async fn list(
     let Some(at) = at else { return Ok((BTreeMap::new(), false)) };
     let listing = store.list(at).await?;
     let format = listing.get(FORMAT_OBJECT);
-    if let Some(other) = format.filter(|found| **found != format_object(store).fingerprint) {
+    if let Some(other) = format.filter(|found| **found != format_object(store).fingerprint()) {
         let wanted = Listing::from([(FORMAT_OBJECT.to_owned(), other.clone())]);
         let bytes =
             Fetch::objects(store, at, wanted).all().await?.into_values().next().unwrap_or_default();
@@ -170,7 +170,7 @@ async fn push(
     let mut sent = Vec::new();
     for document in documents {
         let object = Object::new(store, document.id.object_name(), document.bytes);
-        sent.push((document.id, document.heads, object.fingerprint.clone()));
+        sent.push((document.id, document.heads, object.fingerprint().to_owned()));
         batch.put.push(object);
     }
     if (batch.put.is_empty() && batch.remove.is_empty()) || !replica.may_publish() {

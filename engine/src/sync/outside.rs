@@ -18,7 +18,10 @@ use crate::provider::{
 };
 use crate::text::check_size;
 use crate::tree::is_mass_deletion;
-use crate::{Error, FilePath, Result};
+use crate::{Error, FilePath, Result, Stash};
+
+const DAMAGED_BASE: &str =
+    "Edits made outside Stash cannot be taken in: the structure they were made on is damaged";
 
 /// How taking in ended.
 pub(super) enum Taken {
@@ -98,13 +101,15 @@ async fn prepare(
     let wanted = pick(&mut [DocId::structure()].iter());
     let was_absent = wanted.is_empty();
     let structure = Fetch::objects(store, since, wanted).all().await?.into_values().next();
-    let (structure, files) = replica.blocking(move |_| {
+    let load = move |_: &Stash| {
         let loaded = structure.and_then(|bytes| Doc::load(&bytes).ok()).filter(Doc::is_structure);
-        let damaged = || RemoteError::corrupt("Edits made outside Stash cannot be taken in: the structure they were made on is damaged");
-        let structure = loaded.or_else(|| was_absent.then(Doc::new_structure)).ok_or_else(damaged)?;
+        let damaged = || RemoteError::corrupt(DAMAGED_BASE);
+        let structure =
+            loaded.or_else(|| was_absent.then(Doc::new_structure)).ok_or_else(damaged)?;
         let files = structure.tree().files();
         Ok((structure, files))
-    }).await?;
+    };
+    let (structure, files) = replica.blocking(load).await?;
 
     let (changes, mut skipped) = admit(outside.changes);
     let total = files.len();
@@ -172,7 +177,7 @@ async fn prepare(
         .into_iter()
         .map(|(id, bytes)| Object::new(store, id.object_name(), bytes))
         .collect();
-    put.extend(Some(format_object(store)).filter(|format| !now.contains_key(&format.name)));
+    put.extend(Some(format_object(store)).filter(|format| !now.contains_key(format.name())));
     // A document that changed since may hold edits that its tombstone does not cover.
     let mut remove: Vec<String> =
         result.deleted.iter().chain(&result.replaced).map(DocId::object_name).collect();

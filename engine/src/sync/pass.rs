@@ -25,6 +25,12 @@ pub struct SyncOptions {
     pub progress: Progress,
 }
 
+impl SyncOptions {
+    pub(crate) fn reporting(progress: &Progress) -> Self {
+        Self { progress: progress.clone(), ..Self::default() }
+    }
+}
+
 /// The answers to a deletion, made outside Stash, of more than half of the files and at least ten,
 /// or of all of two or more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +51,7 @@ pub enum MassDeletion {
 pub struct SyncReport {
     /// How many files were changed, added, moved or deleted here.
     pub received: usize,
-    /// How many were at the remote.
+    /// How many were changed, added, moved or deleted at the remote.
     pub sent: usize,
     /// How many were taken in from the linked folder.
     pub taken_in: usize,

@@ -41,14 +41,19 @@ pub(super) struct Tally {
     deferred: Option<Duration>,
 }
 
-/// A document as it was when it was read for sending.
+/// A document as it was when it was read for sending, to be given back to [`Replica::sent`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Outgoing {
-    /// The whole document.
-    pub bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
     pub(super) id: DocId,
     pub(super) heads: Heads,
+}
+
+impl Outgoing {
+    /// The whole document.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 impl Replica {
@@ -185,7 +190,9 @@ impl Replica {
     }
 
     pub(super) fn set_budget(&self, budget: Option<Budget>) {
-        budget.inspect(|budget| _ = self.0.budget.set(*budget));
+        if let Some(budget) = budget {
+            self.0.budget.get_or_init(|| budget);
+        }
     }
 
     pub(super) fn stash(&self) -> &Stash {

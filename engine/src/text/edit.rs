@@ -7,7 +7,7 @@ use super::{Splice, apply, byte_offset, diff};
 use crate::{Error, FilePath, Result};
 
 /// The largest text that is merged. Automerge needs about a hundred times a text's size to load it.
-const MAX_MERGEABLE: usize = 1 << 20;
+pub(crate) const MAX_MERGEABLE: usize = 1 << 20;
 
 /// A change of no more bytes than this is no rewrite, however short the text.
 const MIN_REWRITE: usize = 256;

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 pub(crate) use self::diff::{diff, unified};
 pub use self::edit::{Edit, MAX_FILE_SIZE, Replacement};
-pub(crate) use self::edit::{Outcome, check_size, mergeable};
+pub(crate) use self::edit::{MAX_MERGEABLE, Outcome, check_size, mergeable};
 pub(crate) use self::moves::pair_moves;
 
 /// Replaces a range of a text's bytes. In a list, splices are in order and do not overlap.

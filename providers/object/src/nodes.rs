@@ -24,7 +24,7 @@ impl Scope {
     pub(crate) const WHOLE: Self = Self(None);
 
     /// The nodes on the routes to these names.
-    pub(crate) fn of<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
+    pub(crate) fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         Self(Some(names.into_iter().map(|name| route(name).as_str().to_owned()).collect()))
     }
 

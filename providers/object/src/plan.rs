@@ -34,8 +34,8 @@ impl<'a> Plan<'a> {
     ) -> RemoteResult<Self> {
         // Bytes that are put again under their own name are a repair, so no copy is trusted.
         for object in &batch.put {
-            let current = tree.get(&object.name).map(|pointer| &pointer.sha256);
-            if let Some(sha256) = current.filter(|sha256| sha256.as_str() == object.fingerprint) {
+            let current = tree.get(object.name()).map(|pointer| &pointer.sha256);
+            if let Some(sha256) = current.filter(|sha256| sha256.as_str() == object.fingerprint()) {
                 uploaded.remove(sha256);
             }
         }
@@ -53,11 +53,11 @@ impl<'a> Plan<'a> {
         let mut changes: Vec<_> = batch.remove.iter().map(|name| (name.as_str(), None)).collect();
         let mut documents = HashMap::new();
         for object in &batch.put {
-            let sha256 = Digest::try_from(object.fingerprint.clone()).map_err(|fault| {
-                RemoteError::rejected(format!("The fingerprint of {} is {fault}", object.name))
+            let sha256 = Digest::try_from(object.fingerprint().to_owned()).map_err(|fault| {
+                RemoteError::rejected(format!("The fingerprint of {} is {fault}", object.name()))
             })?;
-            changes.push((&object.name, Some(place(&sha256, &object.bytes))));
-            documents.insert(sha256, object.bytes.as_slice());
+            changes.push((object.name(), Some(place(&sha256, object.bytes()))));
+            documents.insert(sha256, object.bytes());
         }
         let growth = changes
             .iter()

@@ -50,7 +50,7 @@ impl SyncProvider for Relay {
         self.documents
             .lock()
             .unwrap()
-            .extend(outgoing.iter().map(|(name, it)| (name.clone(), it.bytes.clone())));
+            .extend(outgoing.iter().map(|(name, it)| (name.clone(), it.bytes().to_vec())));
         replica.sent(outgoing.into_iter().map(|(_, document)| document).collect()).await
     }
 

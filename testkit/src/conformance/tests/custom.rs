@@ -40,7 +40,7 @@ impl SyncProvider for Log {
         let (mut entry, mut sent) = (Objects::new(), Vec::new());
         for name in changed {
             let document = replica.document(&name).await?.unwrap();
-            entry.insert(name, document.bytes.clone());
+            entry.insert(name, document.bytes().to_vec());
             sent.push(document);
         }
         if let Some(entries) = &mut *self.entries.lock().unwrap() {

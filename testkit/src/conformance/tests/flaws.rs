@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use stash_engine::provider::RemoteErrorKind::NotFound;
 use stash_engine::provider::{
-    About, Batch, Context, Listing, Objects, Provider, Remote, RemoteError, RemoteResult, Revision,
-    Store, async_trait,
+    About, Batch, Context, Listing, Object, Objects, Provider, Remote, RemoteError, RemoteResult,
+    Revision, Store, async_trait,
 };
 use stash_provider_memory::MemoryProvider;
 use tokio::sync::Barrier;
@@ -137,9 +137,12 @@ impl Store for FlawedStore {
                 return self.force(&batch).await;
             }
             Flaw::IgnoresRemovals => batch.remove.clear(),
-            Flaw::DropsEmptyObjects => batch.put.retain(|object| !object.bytes.is_empty()),
+            Flaw::DropsEmptyObjects => batch.put.retain(|object| !object.bytes().is_empty()),
             Flaw::TruncatesLargeObjects => {
-                batch.put.iter_mut().for_each(|object| object.bytes.truncate(25 << 20));
+                for object in &mut batch.put {
+                    let kept = object.bytes()[..object.bytes().len().min(25 << 20)].to_vec();
+                    *object = Object::new(&*self.sound, object.name(), kept);
+                }
             }
             Flaw::NeedsItsCache if !self.context.cache().exists() => {
                 return Err(RemoteError::corrupt("The cache is gone"));
