@@ -65,7 +65,7 @@ async fn another_programs_things_are_left_alone() {
         meta.inspect(|meta| fs::write(root.join(folder).join("meta.json"), meta).unwrap());
         let name = folder.parse().unwrap();
         assert!(matches!(a.home.create(&name), Err(Error::NameTaken(_))));
-        assert!(matches!(a.home.delete(&name, false).await, Err(Error::StashNotFound(_))));
+        assert!(matches!(a.home.delete(&name).await, Err(Error::StashNotFound(_))));
         assert_eq!(fs::read_dir(root.join(folder)).unwrap().count(), usize::from(meta.is_some()));
     }
     assert_eq!(a.home.names().unwrap(), [notes()]);
@@ -146,7 +146,7 @@ async fn an_open_handle_notices_that_its_stash_was_deleted_and_made_again() {
     let a = Peer::local();
     a.write("old", "x");
     let other = a.reopened();
-    other.home.delete(&notes(), false).await.unwrap();
+    other.home.delete(&notes()).await.unwrap();
     assert_eq!(a.stash.list(None).unwrap_err().to_string(), "Stash not found: notes");
     other.home.create(&notes()).unwrap();
     a.write("new", "y");

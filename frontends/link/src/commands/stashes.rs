@@ -41,7 +41,7 @@ impl Stashes {
 
     pub(super) async fn search(&self, stash: &str, query: &str) -> Result<Outcome> {
         let mut search = Search::new(regex::escape(query));
-        (search.ignore_case, search.limit) = (true, MAX_MATCHES + 1);
+        (search.ignore_case, search.limit) = (true, Some(MAX_MATCHES + 1));
         let found = self.0.query(&stash.parse()?, move |it| it.grep(&search)).await?.value;
         let matches = found.iter().take(MAX_MATCHES).map(|found| Match {
             path: found.path.to_string(),
