@@ -9,7 +9,7 @@ use stash_engine::provider::{
     Batch, Context, Fingerprint, Listing, Objects, Outside, RemoteError, RemoteResult, Rendering,
     Revision, Store, async_trait,
 };
-use stash_repository::{ObjectId, Tree, layout};
+use stash_repository::{ObjectId, Tree, commit_id, layout};
 
 use crate::cache::Cache;
 use crate::formats::Tip;
@@ -127,11 +127,6 @@ impl GitStore {
             }
         }
     }
-}
-
-/// A revision that is no commit id came from another kind of remote, and cannot be read here.
-fn commit_id(revision: &Revision) -> RemoteResult<ObjectId> {
-    revision.parse().map_err(|_| RemoteError::lost_race())
 }
 
 #[async_trait]

@@ -22,12 +22,12 @@ use crate::store::GitHubStore;
 
 /// The provider of `github:` keys.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct GitHub;
+pub struct GitHubProvider;
 
-stash_engine::register!(GitHub);
+stash_engine::register!(GitHubProvider);
 
 #[async_trait]
-impl Provider for GitHub {
+impl Provider for GitHubProvider {
     fn about(&self) -> About {
         let about = About::new("github", "A private GitHub repository", "github:OWNER/REPO");
         settings::declared().into_iter().fold(about.question("Repository"), About::setting)

@@ -11,7 +11,7 @@ use stash_engine::provider::{
     Batch, Budget, Context, Fingerprint, Listing, Objects, Outside, RemoteError, RemoteErrorKind,
     RemoteResult, Rendering, Revision, Store, async_trait,
 };
-use stash_repository::{Commit, ObjectId, layout};
+use stash_repository::{Commit, ObjectId, commit_id, layout};
 
 use crate::anchor::{Anchor, Snapshot};
 use crate::api::shapes::Repository;
@@ -146,11 +146,6 @@ impl GitHubStore {
         }
         Ok(head)
     }
-}
-
-/// A revision that is no commit id came from another kind of remote, and cannot be read here.
-fn commit_id(revision: &Revision) -> RemoteResult<ObjectId> {
-    revision.parse().map_err(|_| RemoteError::lost_race())
 }
 
 #[async_trait]

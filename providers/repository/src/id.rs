@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
+use stash_engine::provider::{RemoteError, RemoteResult, Revision};
 
 /// The SHA-1 of a git object. As text it is 40 hexadecimal digits, and so safe in a URL.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -31,6 +32,12 @@ impl ObjectId {
     pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.0
     }
+}
+
+/// The commit that a revision names. Any other text came from another kind of remote, and cannot
+/// be read here.
+pub fn commit_id(revision: &Revision) -> RemoteResult<ObjectId> {
+    revision.parse().map_err(|_| RemoteError::lost_race())
 }
 
 impl FromStr for ObjectId {

@@ -7,8 +7,8 @@ use crate::Tree;
 /// The directory that holds a store's objects.
 pub const DIRECTORY: &str = ".stash";
 
-/// An empty file for a host that needs a first commit before it takes a whole batch. It is no
-/// object, so the repository still reads as an empty store, and the next push removes it.
+/// A file for a host that needs a first commit before it takes a whole batch. It is no object, so
+/// the repository still reads as an empty store, and the next push removes it.
 pub const PLACEHOLDER: &str = ".stash/.keep";
 
 /// Where the object with this name is kept.

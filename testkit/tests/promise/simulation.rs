@@ -1,6 +1,6 @@
 //! The seeded scripts, on the memory provider and on the GitHub provider with its fake.
 
-use stash_provider_github::GitHub;
+use stash_provider_github::GitHubProvider;
 use stash_provider_memory::MemoryProvider;
 use stash_testkit::conformance::{Fixture, unique_name};
 use stash_testkit::github::FakeGitHub;
@@ -15,6 +15,6 @@ fn no_script_loses_a_write_in_memory() {
 fn no_script_loses_a_write_on_github() {
     run(50, async |clock| {
         let github = FakeGitHub::start().await.with_clock(clock).without_limits();
-        Stage::new(Fixture::new(GitHub, "owner/notes")).on_github(github)
+        Stage::new(Fixture::new(GitHubProvider, "owner/notes")).on_github(github)
     });
 }

@@ -1,7 +1,7 @@
 //! What people may type for a key or a setting.
 
 use stash_engine::provider::{Context, Provider, RemoteErrorKind};
-use stash_provider_github::GitHub;
+use stash_provider_github::GitHubProvider;
 
 use crate::rig::{Client, REPOSITORY, Rig};
 
@@ -17,22 +17,23 @@ async fn every_way_of_naming_a_repository_gives_one_key_without_a_token() {
         "github.com/owner/repo",
         "git@github.com:owner/repo.git",
     ] {
-        assert_eq!(GitHub.locate(typed, &context).await.unwrap(), "owner/repo", "{typed}");
+        assert_eq!(GitHubProvider.locate(typed, &context).await.unwrap(), "owner/repo", "{typed}");
     }
 }
 
 #[tokio::test]
 async fn a_bare_name_belongs_to_the_tokens_owner() {
     let rig = Rig::start().await;
-    assert_eq!(GitHub.locate("Notes", &rig.context("a")).await.unwrap(), "owner/notes");
-    assert_eq!(GitHub.identify(&rig.context("a")).await.unwrap().unwrap(), "owner");
+    assert_eq!(GitHubProvider.locate("Notes", &rig.context("a")).await.unwrap(), "owner/notes");
+    assert_eq!(GitHubProvider.identify(&rig.context("a")).await.unwrap().unwrap(), "owner");
 }
 
 #[test]
 fn an_address_is_recognised_only_on_the_configured_server() {
     let public = Context::new("unused");
     let enterprise = public.clone().with_setting("api_url", "https://git.example.com/api/v3");
-    let recognised = |text| [&public, &enterprise].map(|c| GitHub.recognise(text, c).is_some());
+    let recognised =
+        |text| [&public, &enterprise].map(|c| GitHubProvider.recognise(text, c).is_some());
     assert_eq!(recognised("https://github.com/o/r"), [true, false]);
     assert_eq!(recognised("https://git.example.com/o/r"), [false, true]);
     assert_eq!(recognised("https://github.com.example.com/o/r"), [false, false]);
@@ -45,7 +46,7 @@ async fn a_name_that_could_change_the_route_is_refused_without_a_request() {
     let long = "x".repeat(101);
     for typed in ["", "my notes", "o/..", "../r", "o/r/x", "o/r?x", "o/r#x", "/r", "o/.git", &long]
     {
-        let error = GitHub.locate(typed, &rig.context("a")).await.unwrap_err();
+        let error = GitHubProvider.locate(typed, &rig.context("a")).await.unwrap_err();
         assert_eq!(error.kind(), RemoteErrorKind::Rejected, "{typed}");
     }
     assert_eq!(rig.github.requests(), 0);
@@ -63,7 +64,7 @@ fn a_bad_setting_is_named_and_its_value_is_not_shown() {
         ("timeout_secs", "NaN"),
     ] {
         let context = Context::new("unused").with_setting(name, value);
-        let error = GitHub.open(REPOSITORY, &context).unwrap_err().to_string();
+        let error = GitHubProvider.open(REPOSITORY, &context).unwrap_err().to_string();
         assert!(error.contains(&format!("github.{name}")) && !error.contains("secret"), "{error}");
     }
 }

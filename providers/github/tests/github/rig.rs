@@ -10,7 +10,7 @@ use stash_engine::Clock;
 use stash_engine::provider::{
     Batch, Context, Object, Objects, Outside, Provider, Remote, Revision, Store, async_trait,
 };
-use stash_provider_github::GitHub;
+use stash_provider_github::GitHubProvider;
 use stash_testkit::github::{FakeGitHub, Repository};
 use tempfile::TempDir;
 use tokio::sync::watch;
@@ -116,7 +116,7 @@ impl Deref for Client {
 
 impl Client {
     pub(crate) fn open(location: &str, context: &Context) -> Self {
-        match GitHub.open(location, context).unwrap() {
+        match GitHubProvider.open(location, context).unwrap() {
             Remote::Store(store) => Self(store),
             other => panic!("{other:?} is not a store"),
         }
