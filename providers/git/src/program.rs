@@ -47,11 +47,13 @@ const VARIABLES: [(&str, &str); 7] = [
 ];
 
 /// Git does not pass these on to a repository that it serves from a path, so that one's hooks run.
-const SETTINGS: [&str; 12] = [
+const SETTINGS: [&str; 13] = [
     "core.hooksPath=/dev/null",
     "core.ignoreCase=false",
     "core.logAllRefUpdates=false",
     "core.precomposeUnicode=false",
+    // Nothing is ever checked out, and on Windows git would not commit a name such as `why?.md`.
+    "core.protectNTFS=false",
     "credential.interactive=false",
     "protocol.ext.allow=never",
     "push.negotiate=false",
@@ -62,6 +64,10 @@ const SETTINGS: [&str; 12] = [
     "fetch.unpackLimit=1",
     "fetch.writeCommitGraph=false",
 ];
+
+/// A console that nobody sees, so that none is asked on and none opens for the daemon.
+#[cfg(windows)]
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 /// What a command left when it ended by itself.
 pub(crate) struct Output {
@@ -85,6 +91,8 @@ impl Git {
         }
         command.envs(VARIABLES).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(windows)]
+        command.creation_flags(CREATE_NO_WINDOW);
         Self(command)
     }
 
@@ -99,7 +107,7 @@ impl Git {
     }
 
     /// Runs it to its end, or until it has said nothing for `patience`. Dropping the future stops
-    /// git and, on Unix, whatever git has started.
+    /// git and whatever git has started.
     pub(crate) async fn run(self, input: &[u8], patience: Duration) -> RemoteResult<Output> {
         let outcome = async { Running::start(self.0)?.finish(input, patience).await };
         outcome.await.map_err(|error| match error.kind() {
@@ -154,19 +162,31 @@ impl Running {
         let stderr = String::from_utf8_lossy(&said).into_owned();
         Ok(Output { succeeded: status.success(), stdout: printed, stderr })
     }
+
+    /// On SIGTERM git removes its lock files. One left in a local remote would block pushes.
+    #[cfg(unix)]
+    fn stop(&mut self, _id: u32) {
+        const SIGTERM: i32 = 15;
+        self.0.signal(SIGTERM).ok();
+    }
+
+    /// The `git` on the `PATH` only launches the real one, so the whole tree must go.
+    #[cfg(windows)]
+    fn stop(&mut self, id: u32) {
+        use std::os::windows::process::CommandExt;
+
+        let mut kill = std::process::Command::new("taskkill");
+        kill.args(["/F", "/T", "/PID", &id.to_string()]).creation_flags(CREATE_NO_WINDOW);
+        kill.output().ok();
+        self.0.start_kill().ok();
+    }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         // A process that has been waited for has no id, and its old one may be another's.
-        if self.0.id().is_some() {
-            // On SIGTERM git removes its lock files. One left in a local remote would block pushes.
-            #[cfg(unix)]
-            const SIGTERM: i32 = 15;
-            #[cfg(unix)]
-            self.0.signal(SIGTERM).ok();
-            #[cfg(not(unix))]
-            self.0.start_kill().ok();
+        if let Some(id) = self.0.id() {
+            self.stop(id);
         }
     }
 }

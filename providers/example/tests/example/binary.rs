@@ -8,6 +8,8 @@ use std::process::Command;
 fn stash(folder: &Path, home: &str, line: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stash-sqlite"));
     command.env_clear().env("HOME", folder).env("STASH_HOME", folder.join(home));
+    // Windows opens no socket without it.
+    command.envs(std::env::var_os("SYSTEMROOT").map(|value| ("SYSTEMROOT", value)));
     if let Ok(input) = fs::File::open(folder.join("stdin")) {
         command.stdin(input);
     }
