@@ -1,6 +1,6 @@
 //! The `dir:PATH` provider: a remote in a folder, on a local disk or a network share.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::Arc;
 use std::{env, fs, io};
 
@@ -30,6 +30,9 @@ impl Provider for DirProvider {
         if !Path::new(location).is_absolute() {
             return Err(unusable(location, "the path is not absolute"));
         }
+        if names_a_server(Path::new(location)) {
+            return Err(unusable(location, "map the share to a drive letter, and use that"));
+        }
         let root = object_store::path::Path::from_absolute_path(location)
             .map_err(|error| unusable(location, error))?;
         let storage = Arc::new(LocalFileSystem::new().with_fsync(true));
@@ -44,6 +47,14 @@ impl Provider for DirProvider {
 
 fn unusable(location: &str, reason: impl std::fmt::Display) -> RemoteError {
     RemoteError::rejected(format!("Cannot use {location:?} as a folder: {reason}"))
+}
+
+/// Whether the path starts with Windows' `\\SERVER\SHARE`, whose server `object_store` would drop.
+fn names_a_server(path: &Path) -> bool {
+    matches!(
+        path.components().next(),
+        Some(Component::Prefix(start)) if matches!(start.kind(), Prefix::UNC(..) | Prefix::VerbatimUNC(..))
+    )
 }
 
 struct Folder(PathBuf);

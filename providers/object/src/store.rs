@@ -153,9 +153,14 @@ impl ManifestStore {
     /// Refuses storage on which two writers could both create one manifest, by trying to create
     /// the marker a second time.
     async fn prove_conditional_writes(&self, marker: &str) -> RemoteResult<()> {
-        if !self.proven.load(Ordering::Relaxed)
-            && self.bucket.put_new(&marker_key(marker), MARKER_TEXT.into()).await?
-        {
+        let key = marker_key(marker);
+        let create = || self.bucket.put_new(&key, MARKER_TEXT.into());
+        if !self.proven.load(Ordering::Relaxed) && create().await? {
+            if !create().await? {
+                // The storage is sound. The remote has just been deleted, and must stay so.
+                self.bucket.remove(vec![key.clone()]).await?;
+                return Err(RemoteError::lost_race());
+            }
             return Err(RemoteError::rejected(format!(
                 "{} ignores conditional writes (If-None-Match), so replicas would overwrite each \
                  other; use a store that supports them",
@@ -244,7 +249,7 @@ impl Store for ManifestStore {
 
     async fn read(&self, at: &Revision, wanted: &Listing) -> RemoteResult<Objects> {
         let at = Head::parse(at)?;
-        let tree = self.tree(&at, &Scope::of(wanted.keys())).await?;
+        let tree = self.tree(&at, &Scope::of(wanted.keys().map(String::as_str))).await?;
         let mut names = wanted.keys();
         loop {
             let (mut portion, mut size) = (Vec::new(), 0_u64);
@@ -275,7 +280,8 @@ impl Store for ManifestStore {
         let marker = self.require(base).await?;
         self.prove_conditional_writes(&marker).await?;
 
-        let scope = Scope::of(batch.put.iter().map(|object| &object.name).chain(&batch.remove));
+        let removed = batch.remove.iter().map(String::as_str);
+        let scope = Scope::of(batch.put.iter().map(|object| object.name()).chain(removed));
         let tree = match base {
             Some(base) => self.tree(base, &scope).await?,
             None => Tree::default(),

@@ -113,6 +113,15 @@ async fn a_manifest_that_lands_in_a_remote_made_again_is_withdrawn() {
     assert_eq!(world.replica().store.head(None).await.unwrap(), None);
 }
 
+#[tokio::test]
+async fn a_remote_deleted_during_the_test_of_conditional_writes_stays_deleted() {
+    let (world, owner, base) = World::holding(&files(1)).await;
+    let writer = world.replica();
+    writer.spy.before_put("manifests/stash-", async move { owner.store.delete().await.unwrap() });
+    assert_eq!(kind(writer.put(Some(&base), &files(2)).await), LostRace);
+    assert!(!writer.store.exists().await.unwrap());
+}
+
 #[tokio::test(start_paused = true)]
 async fn storage_that_hangs_is_given_up_on() {
     let (_world, writer, base) = World::holding(&files(1)).await;

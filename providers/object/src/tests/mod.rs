@@ -3,6 +3,7 @@
 mod collection;
 mod costs;
 mod damage;
+mod layout;
 mod spy;
 mod trees;
 

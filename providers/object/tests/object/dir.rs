@@ -54,6 +54,13 @@ async fn a_path_that_could_mean_several_folders_is_refused() {
     assert_eq!(DirProvider.open("relative", &context).unwrap_err().kind(), Rejected);
 }
 
+#[cfg(windows)]
+#[test]
+fn a_share_without_a_drive_letter_is_refused() {
+    let error = DirProvider.open(r"\\server.invalid\share\notes", &Context::new("unused"));
+    assert!(error.unwrap_err().to_string().contains("drive letter"));
+}
+
 #[tokio::test]
 async fn a_bare_mount_point_is_not_found_and_is_left_bare() {
     let scratch = tempdir().unwrap();
