@@ -13,7 +13,7 @@ use stash_engine::provider::{Context, Provider};
 pub struct Fixture {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) location: String,
-    pub(crate) settings: BTreeMap<String, String>,
+    pub(super) settings: BTreeMap<String, String>,
     kept: Vec<Box<dyn Any>>,
 }
 
@@ -41,6 +41,18 @@ impl Fixture {
     pub fn keep(mut self, value: impl Any) -> Self {
         self.kept.push(Box::new(value));
         self
+    }
+
+    /// The key, as a person would type it.
+    pub(crate) fn key(&self) -> String {
+        format!("{}:{}", self.provider.about().prefix, self.location)
+    }
+
+    /// The settings, as the variables that give them to a home.
+    pub(crate) fn variables(&self) -> BTreeMap<String, String> {
+        let prefix = self.provider.about().prefix;
+        let variable = |name| format!("STASH_{prefix}__{name}").to_uppercase();
+        self.settings.iter().map(|(name, value)| (variable(name), value.clone())).collect()
     }
 
     pub(crate) fn context(&self, cache: &Path) -> Context {

@@ -24,17 +24,12 @@ struct Machine {
 
 impl Machine {
     async fn new(fixture: &Fixture) -> Verdict<Self> {
-        let prefix = fixture.provider.about().prefix;
         let mut options = HomeOptions::default();
         options.registry = Registry::default().with(fixture.provider.clone()).or_broken(LOCAL)?;
-        for (name, value) in &fixture.settings {
-            options
-                .variables
-                .insert(format!("stash_{prefix}__{name}").to_uppercase(), value.clone());
-        }
+        options.variables = fixture.variables();
         let folder = scratch()?;
         let home = Home::open(&folder, options).or_broken(LOCAL)?;
-        let key = home.locate(&format!("{prefix}:{}", fixture.location)).await;
+        let key = home.locate(&fixture.key()).await;
         let key = key.or_broken("locate accepts a location")?;
         Ok(Self { home, key, name: "notes".parse().or_broken(LOCAL)?, _folder: folder })
     }
@@ -140,7 +135,7 @@ pub async fn a_deleted_remote_takes_no_file_with_it(fixture: &Fixture) -> Verdic
     let due = files([("kept.md", "kept")]);
     let (owner, other) = (Peer::create(fixture, &due).await?, Peer::join(fixture).await?);
     let Machine { home, name, .. } = &owner.machine;
-    home.delete(name, true).await.or_broken("a stash can be deleted with its remote")?;
+    home.delete_with_remote(name).await.or_broken("a stash can be deleted with its remote")?;
 
     let synced = other.stash.sync(&SyncOptions::default()).await;
     holds("a sync with a deleted remote fails", synced.is_err(), format_args!("{synced:?}"))?;

@@ -24,6 +24,7 @@ impl Stage {
 
     /// Says that the fixture's location is on this fake, which adds faults in single requests,
     /// edits made on the website, and the check of the rendered files.
+    #[doc(hidden)]
     #[must_use]
     pub fn on_github(mut self, github: FakeGitHub) -> Self {
         for (name, value) in github.settings() {

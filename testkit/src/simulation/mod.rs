@@ -1,10 +1,9 @@
 //! Random scripts for several clients on one remote, and the checks that none lost a write.
 //!
 //! Clients edit a few colliding paths, sync through faults and through each other, restart, join
-//! late and are copied, while people edit plain files.
-//! Every insertion is a unique tag, so once all is quiet a ledger can say
-//! which tags must be there exactly once and which must be gone: replicas that all lost the same
-//! edit would agree with each other, but not with the ledger.
+//! late and are copied, while people edit plain files. Every insertion is a unique tag, so once all
+//! is quiet a ledger can say which tags must be there exactly once and which must be gone: replicas
+//! that all lost the same edit would agree with each other, but not with the ledger.
 //!
 //! A run is fixed by its seed, and a failing script is shrunk before it is reported. Two variables
 //! steer it: `STASH_SEED` (default 1) and `STASH_SCRIPTS`, the number of scripts.
@@ -27,7 +26,9 @@ use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
-pub use self::ambient::{SeededEntropy, SimulatedClock};
+#[doc(hidden)]
+pub use self::ambient::SeededEntropy;
+pub use self::ambient::SimulatedClock;
 pub use self::host::Stage;
 use self::world::World;
 
@@ -36,9 +37,12 @@ type Verdict<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Runs `scripts` scripts, each on a fresh stage that `stage` builds around the simulated clock.
 ///
+/// It starts a Tokio runtime for each script, so call it from a plain `#[test]`.
+///
 /// # Panics
 ///
-/// If a check fails, with the seed and the smallest script that fails too.
+/// If a check fails, with the seed and the smallest script that fails too. Also if one of the two
+/// variables is not a number.
 #[expect(clippy::panic, reason = "that is how a test fails")]
 pub fn run(scripts: u32, stage: impl AsyncFn(Arc<SimulatedClock>) -> Stage) {
     let seed = setting("STASH_SEED").unwrap_or(1);
@@ -67,8 +71,10 @@ pub fn run(scripts: u32, stage: impl AsyncFn(Arc<SimulatedClock>) -> Stage) {
     }
 }
 
+#[expect(clippy::panic, reason = "a mistyped number must not pass for the run that was asked for")]
 fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
-    std::env::var(name).ok()?.parse().ok()
+    let text = std::env::var(name).ok().filter(|text| !text.is_empty())?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, not {text:?}")))
 }
 
 /// Fails the script unless a condition holds.

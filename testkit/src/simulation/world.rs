@@ -185,8 +185,7 @@ impl World {
     }
 
     fn key(&self) -> Verdict<Key> {
-        let fixture = &self.host.stage.fixture;
-        Ok(format!("{}:{}", fixture.provider.about().prefix, fixture.location).parse()?)
+        Ok(self.host.stage.fixture.key().parse()?)
     }
 
     /// Opens a home as a new process would, in a new folder unless it is to be a client's.
@@ -195,12 +194,9 @@ impl World {
         let (number, fixture) = (self.homes_opened, &self.host.stage.fixture);
         let gate = Arc::<Gate>::default();
         let gated = Gated::<dyn Provider> { inner: fixture.provider.clone(), gate: gate.clone() };
-        let variable =
-            |name| format!("STASH_{}__{name}", fixture.provider.about().prefix).to_uppercase();
         let mut options = HomeOptions::default();
         options.registry = Registry::default().with(Arc::new(gated))?;
-        options.variables =
-            fixture.settings.iter().map(|(name, value)| (variable(name), value.clone())).collect();
+        options.variables = fixture.variables();
         options.variables.insert("STASH_AUTHOR".to_owned(), format!("client {number}"));
         options.clock = Arc::new(self.clock.skewed(Duration::from_secs(3600) * (number % 2)));
         options.entropy =
