@@ -76,7 +76,9 @@ impl Staged {
 
     /// Renames it over `target`. That is durable once the directory has been synced.
     pub(crate) fn place(self, target: &Path) -> Result<Stamp> {
-        self.path.persist(target).map_err(|failed| failed.error).at(target)?;
+        // On Windows `persist` cannot replace a file that is open, and `rename` can.
+        let staged = self.path.keep().map_err(|failed| failed.error).at(target)?;
+        fs::rename(&staged, target).inspect_err(|_| drop(fs::remove_file(&staged))).at(target)?;
         Ok(self.stamp)
     }
 }

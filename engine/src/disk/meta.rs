@@ -45,17 +45,23 @@ impl Meta {
     /// Fails with `StashNotFound` unless the folder is a stash.
     pub(crate) fn read(layout: &Layout, name: &StashName) -> Result<Self> {
         let not_found = || Error::StashNotFound(name.clone());
-        let fields: Map<String, Value> = json::read(&layout.meta())?.ok_or_else(not_found)?;
+        let bad = |reason| Error::Settings { place: layout.meta().display().to_string(), reason };
+        // With no documents beside it, a file that cannot be understood is another program's.
+        let has_documents = || layout.docs().is_dir();
+        let fields: Map<String, Value> = match json::read(&layout.meta()) {
+            Err(Error::Settings { .. }) if !has_documents() => return Err(not_found()),
+            Ok(None) if layout.meta().is_file() && has_documents() => {
+                return Err(bad("it is empty".to_owned()));
+            }
+            read => read?.ok_or_else(not_found)?,
+        };
         // A later format may have other fields, so its number is looked at before anything else.
         match fields.get("format").and_then(Value::as_u64) {
             Some(found) if found > FORMAT && fields.contains_key("localName") => {
                 Err(Error::NewerFormat { place: format!("The stash {name}"), found })
             }
             _ if !fields.contains_key("actorId") => Err(not_found()),
-            _ => serde_json::from_value(fields.into()).map_err(|error| Error::Settings {
-                place: layout.meta().display().to_string(),
-                reason: error.to_string(),
-            }),
+            _ => serde_json::from_value(fields.into()).map_err(|error| bad(error.to_string())),
         }
     }
 

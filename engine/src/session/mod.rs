@@ -197,6 +197,21 @@ impl Session {
         Ok(reply)
     }
 
+    /// Writes a new file, and is refused if the path has one. A file that another writer makes there
+    /// at the same moment is not overwritten: one of the two becomes a conflict copy.
+    pub async fn create(&self, address: &Address, content: Vec<u8>) -> Result<Reply<Written>> {
+        let (name, path) = (&address.stash, address.file()?.clone());
+        let create = move |stash: &Stash, _| {
+            if stash.query(|locked| locked.index.entry(path.as_str()))?.is_some() {
+                return Err(Error::FileExists(path));
+            }
+            stash.write_from(&path, &Edit::Content(content), &Base::Absent, Note::default())
+        };
+        let reply = self.change_file(name, address.file()?, create).await?;
+        self.remember(name, &reply.value.path, Some(Memory::Whole(reply.value.version.clone())));
+        Ok(reply)
+    }
+
     /// As [`Stash::restore`].
     pub async fn restore(
         &self,

@@ -173,7 +173,7 @@ impl Store for Database {
                 db.execute("DELETE FROM stash_objects WHERE name = ?", [name])?;
             }
             for object in &batch.put {
-                let values = params![object.name, object.fingerprint, object.bytes];
+                let values = params![object.name(), object.fingerprint(), object.bytes()];
                 db.execute("REPLACE INTO stash_objects VALUES (?, ?, ?)", values)?;
             }
             db.query_row(ADVANCE, [], |row| row.get(0))

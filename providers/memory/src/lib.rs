@@ -90,7 +90,9 @@ impl Store for MemoryStore {
         self.with(|contents| {
             contents.require(Some(at))?;
             let objects = contents.objects.values();
-            Ok(objects.map(|object| (object.name.clone(), object.fingerprint.clone())).collect())
+            Ok(objects
+                .map(|object| (object.name().to_owned(), object.fingerprint().to_owned()))
+                .collect())
         })
     }
 
@@ -98,7 +100,7 @@ impl Store for MemoryStore {
         self.with(|contents| {
             contents.require(Some(at))?;
             let objects = wanted.keys().filter_map(|name| contents.objects.get(name));
-            Ok(objects.map(|object| (object.name.clone(), object.bytes.clone())).collect())
+            Ok(objects.map(|object| (object.name().to_owned(), object.bytes().to_vec())).collect())
         })
     }
 
@@ -109,7 +111,7 @@ impl Store for MemoryStore {
                 contents.objects.remove(name);
             }
             for object in &batch.put {
-                contents.objects.insert(object.name.clone(), object.clone());
+                contents.objects.insert(object.name().to_owned(), object.clone());
             }
             Ok(contents.head.insert(next_revision()).clone())
         })

@@ -35,14 +35,14 @@ pub fn plan<'a>(base: &Tree, batch: &'a Batch) -> RemoteResult<Plan<'a>> {
     }
 
     for object in &batch.put {
-        let path = layout::object_path(&object.name);
+        let path = layout::object_path(object.name());
         if let Some(obstacle) = plan.obstacle(base, &path) {
             return Err(RemoteError::rejected(format!(
                 "Stash cannot write {path}, because the repository has {obstacle:?} in the way. \
                  Remove that from the repository"
             )));
         }
-        plan.put(path, Mode::File, ObjectId::of_blob(&object.bytes), &object.bytes);
+        plan.put(path, Mode::File, ObjectId::of_blob(object.bytes()), object.bytes());
     }
 
     for (path, bytes) in &batch.render {

@@ -112,6 +112,19 @@ fn a_stash_that_cannot_be_opened_hides_no_other() {
 }
 
 #[test]
+fn an_empty_meta_file_frees_its_name_and_another_programs_is_left_alone() {
+    let world = World::new();
+    let ada = world.alone(&[("a.md", "a\n")]);
+    world.write("ada/.stash/notes/meta.json", "");
+    ada.quietly("delete notes --yes");
+    ada.quietly("create notes");
+
+    world.write("ada/.stash/other/meta.json", "[1, 2]");
+    assert!(!ada.output(b"", "delete other --yes").status.success());
+    assert_eq!(world.read("ada/.stash/other/meta.json"), "[1, 2]");
+}
+
+#[test]
 fn a_stash_with_a_broken_meta_file_is_deleted_and_one_of_a_newer_format_is_not() {
     let world = World::new();
     let (ada, bob) = world.pair(&[("a.md", "a\n")]);

@@ -60,17 +60,12 @@ impl Stashes {
         base: Option<String>,
     ) -> Result<Outcome> {
         let address = address(stash, path)?;
-        let base = base.map(|base| base.parse()).transpose()?;
-        if base.is_none() {
-            match self.0.read(&address, Reading::Part).await {
-                Err(Error::FileNotFound(_)) => {}
-                Err(error) => return Err(error),
-                Ok(_) => return Err(Error::FileExists(address.file()?.clone())),
-            }
-        }
         let session =
             self.0.clone().with_author(format!("{} (phone)", self.0.home().settings().author));
-        let written = session.write(&address, Edit::Content(content.into()), base).await?.value;
+        let written = match base.map(|base| base.parse()).transpose()? {
+            None => session.create(&address, content.into()).await?.value,
+            base => session.write(&address, Edit::Content(content.into()), base).await?.value,
+        };
         Ok(Outcome::Written { version: written.version.to_string(), merged: written.merged })
     }
 }

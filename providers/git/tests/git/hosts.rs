@@ -100,7 +100,7 @@ async fn a_stash_lives_on_a_daemon_and_stays_readable_when_pushes_are_turned_off
     rig.machine("c").join(&key, false).await.unwrap();
     a.write("b.md", "b");
     assert_eq!(a.sync().await.unwrap_err().remote_kind(), Some(Auth));
-    let error = a.0.delete(&"notes".parse().unwrap(), true).await.unwrap_err();
+    let error = a.0.delete_with_remote(&"notes".parse().unwrap()).await.unwrap_err();
     assert!(error.to_string().contains("Delete the repository on the host"), "{error}");
 }
 

@@ -201,11 +201,11 @@ async fn deleting_the_remote_says_which_scope_it_needs() {
     let (a, _) = rig.pair(&[OLD]).await;
     let name = "notes".parse().unwrap();
     rig.github.set_token(FakeGitHub::TOKEN, Access::NoDelete);
-    let error = a.home().delete(&name, true).await.unwrap_err().to_string();
+    let error = a.home().delete_with_remote(&name).await.unwrap_err().to_string();
     assert!(error.contains("delete_repo"), "{error}");
 
     rig.github.set_token(FakeGitHub::TOKEN, Access::Full);
-    a.home().delete(&name, true).await.unwrap();
+    a.home().delete_with_remote(&name).await.unwrap();
     assert!(rig.github.repository(REPOSITORY).is_none());
 }
 
