@@ -4,8 +4,8 @@
 //! [`running`] and end it with [`stop`]. Detaching from the terminal and installing a `tracing`
 //! subscriber are left to the program that runs it.
 //!
-//! This crate exists to serve the `stash` program, and its Rust API may change in any release.
-//! What is stable is the daemon's routes and settings.
+//! This crate exists to serve the `stash` program. Other programs should use the daemon's routes,
+//! or `stash-engine`.
 
 mod control;
 mod daemon;

@@ -4,8 +4,8 @@
 //! child process. Each tool is a thin layer over a [`Session`](stash_engine::Session), which does
 //! the syncing and remembers what each caller has read.
 //!
-//! This crate exists to serve the `stash` program, and its Rust API may change in any release, as
-//! `rmcp`'s does. What is stable is the tools: their names, arguments and results.
+//! This crate exists to serve the `stash` program. Other programs should use the tools, or
+//! `stash-engine`.
 
 mod answer;
 mod page;

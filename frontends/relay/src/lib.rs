@@ -4,8 +4,8 @@
 //! a broken connection the machine reports again whatever the hub may lack, and nothing is replayed.
 //! A hub can ask only for a [`Command`]. Times are milliseconds since the Unix epoch.
 //!
-//! This crate exists to serve the `stash` program, as a part of `stash-hub` and `stash-link`. What
-//! is kept stable is the JSON, and not these Rust types.
+//! This crate exists to serve the `stash` program, as a part of `stash-hub` and `stash-link`. Its
+//! types grow with the protocol, so they are hidden and no public API. The JSON is what stays.
 //!
 //! # Changing the JSON
 //!
@@ -21,7 +21,11 @@ mod command;
 mod frame;
 mod pairing;
 
+#[doc(hidden)]
 pub use crate::chat::*;
+#[doc(hidden)]
 pub use crate::command::*;
+#[doc(hidden)]
 pub use crate::frame::*;
+#[doc(hidden)]
 pub use crate::pairing::*;
