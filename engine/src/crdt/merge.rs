@@ -12,7 +12,7 @@ use automerge::{ChangeHash, ChangeMetadata, Cursor, ObjId, PatchAction, ROOT, Re
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Doc, Intent, Note, Signer, bug};
+use super::{Doc, Intent, Note, Signer, bug, string};
 use crate::error::excerpt;
 use crate::text::overlap::{Collision, Hunk, collisions};
 use crate::text::{Splice, byte_offset, line_number, lines_around};
@@ -104,8 +104,8 @@ impl Doc {
     fn open_overlaps(&self, text: &str) -> Vec<(String, Range<usize>, Vec<ConflictSide>)> {
         let open = |key: String| {
             let values = self.inner.get_all(ROOT, &key).ok()?;
-            let values: Option<Vec<&str>> =
-                values.iter().map(|(value, _)| value.as_str()).collect();
+            let values: Option<Vec<String>> =
+                values.into_iter().map(|value| string(&self.inner, value)).collect();
             let stored: Stored = serde_json::from_str(values?.last()?).ok()?;
             let id = self.text_id()?;
             let offset = |cursor: &String| {

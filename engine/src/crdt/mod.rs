@@ -7,6 +7,8 @@ mod merge;
 mod note;
 mod structure;
 
+use automerge::{ObjId, ObjType, ReadDoc, Value};
+
 pub(crate) use self::chunk::{first_chunk_len, whole_prefix};
 pub(crate) use self::doc::{Doc, Heads, Record};
 pub(crate) use self::file::Body;
@@ -16,4 +18,12 @@ pub(crate) use self::note::{Intent, Note, Signer};
 /// For a failure of an operation whose input this module has already checked.
 fn bug(error: automerge::AutomergeError) -> crate::Error {
     crate::Error::Internal(format!("Automerge refused an operation: {error}"))
+}
+
+/// A value as a string. Automerge 3 for JavaScript stores each string as Text, unless told not to.
+fn string(doc: &impl ReadDoc, (value, id): (Value<'_>, ObjId)) -> Option<String> {
+    match value {
+        Value::Object(ObjType::Text) => doc.text(id).ok(),
+        _ => value.as_str().map(str::to_owned),
+    }
 }

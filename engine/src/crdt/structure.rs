@@ -7,7 +7,7 @@ use automerge::{
     ActorId, Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value,
 };
 
-use super::{Doc, Note, Signer};
+use super::{Doc, Note, Signer, string};
 use crate::Result;
 use crate::names::DocId;
 use crate::tombstone::Tombstone;
@@ -82,11 +82,7 @@ impl Doc {
 
     fn entry(&self, id: &ObjId) -> Option<Entry> {
         let field = |name| self.inner.get(id, name).ok().flatten();
-        // Automerge 3 for JavaScript stores every string as Text.
-        let doc = match field("docId")? {
-            (Value::Object(ObjType::Text), text) => DocId::of_file(&self.inner.text(text).ok()?)?,
-            (value, _) => DocId::of_file(value.as_str()?)?,
-        };
+        let doc = DocId::of_file(&string(&self.inner, field("docId")?)?)?;
         let created = field("created").and_then(|(value, _)| value.as_i64()).unwrap_or_default();
         Some(Entry { doc, created, revived: field(REVIVED).is_some() })
     }
@@ -144,7 +140,23 @@ fn objects(doc: &impl ReadDoc, parent: &ObjId, key: &str) -> Vec<ObjId> {
 fn tombstone(doc: &impl ReadDoc, key: &str) -> Option<Tombstone> {
     let values = doc.get_all(ROOT, key).ok()?;
     values
-        .iter()
-        .filter_map(|(value, _)| Tombstone::parse(value.as_str()?))
+        .into_iter()
+        .filter_map(|value| Tombstone::parse(&string(doc, value)?))
         .reduce(Tombstone::combine)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tombstone_that_is_stored_as_text_counts() {
+        let mut structure = Doc::new_structure();
+        let mut tx = structure.inner.transaction();
+        let text = tx.put_object(ROOT, "deleted:0123456789ABCDEF", ObjType::Text).unwrap();
+        tx.splice_text(text, 0, 0, r#"{"path": "a.md", "seen": {"ab": 1}}"#).unwrap();
+        tx.commit();
+        let tombstones = structure.tree().tombstones;
+        assert_eq!(tombstones.values().map(|it| it.path.as_str()).collect::<Vec<_>>(), ["a.md"]);
+    }
 }

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 #[macro_use]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "`service` uses the rest"))]
 #[path = "../cli/world.rs"]
 mod world;
 

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod addresses;
+#[cfg(unix)]
+mod backend;
 mod clones;
 mod hosts;
 mod moving;

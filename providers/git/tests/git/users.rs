@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use stash_engine::provider::RemoteErrorKind::{Auth, Rejected};
 
-use crate::hosts::{PASSWORD, http};
+use crate::backend::{PASSWORD, http};
 use crate::rig::{Rig, assert_settles, files_under, git};
 
 const A: (&str, &str) = ("a.md", "a\r\nb\n");
