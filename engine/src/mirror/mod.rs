@@ -116,9 +116,10 @@ impl Stash {
         let is_marked = self.is_marked(folder)?;
         if !is_marked && options.mass_deletion == MassDeletion::Pause {
             return Err(Error::Link(format!(
-                "Paused: {} has lost its .stash marker, so it may be unmounted or emptied. Bring it back, or run \
-                 `stash sync {name} --restore-deletes` to fill it again, or `stash sync {name} --accept-deletes` \
-                 to delete what it lacks",
+                "Paused: {} has lost its .stash marker, so it may be unmounted, moved or emptied. If it has moved, \
+                 run `stash unlink {name}` and link it again. Otherwise bring it back, or run `stash sync {name} \
+                 --restore-deletes` to fill it again, or `stash sync {name} --accept-deletes` to delete from the \
+                 stash what it lacks",
                 link.folder.display()
             )));
         }

@@ -41,12 +41,16 @@ impl FromStr for Key {
     fn from_str(text: &str) -> Result<Self, Error> {
         // What follows the first colon may hold a password, so errors leave it out.
         let (prefix, location) = text.trim().split_once(':').unwrap_or((text, ""));
+        let refuse = |reason| {
+            let cut = if location.is_empty() { "" } else { ":…" };
+            Err(Error::invalid("key", &format!("{prefix}{cut}"), reason))
+        };
         let word = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         if prefix.is_empty() || !prefix.chars().all(word) || location.is_empty() {
-            return Err(Error::invalid("key", prefix, "a key has the form PROVIDER:LOCATION"));
+            return refuse("a key has the form PROVIDER:LOCATION");
         }
         if location.chars().any(char::is_control) {
-            return Err(Error::invalid("key", prefix, "its location has a control character"));
+            return refuse("its location has a control character");
         }
         Ok(Self(format!("{}:{location}", prefix.to_ascii_lowercase())))
     }

@@ -51,18 +51,33 @@ pub struct About {
     pub question: &'static str,
     /// The settings it reads.
     pub settings: Vec<Setting>,
+    /// Whether its remotes end with the process, so that prompts do not offer it.
+    pub transient: bool,
 }
 
 impl About {
     /// Describes a provider that has no settings.
     pub fn new(prefix: &'static str, description: &'static str, example: &'static str) -> Self {
-        Self { prefix, description, example, question: "Location", settings: Vec::new() }
+        Self {
+            prefix,
+            description,
+            example,
+            question: "Location",
+            settings: Vec::new(),
+            transient: false,
+        }
     }
 
     /// Sets the question that asks for a location.
     #[must_use]
     pub fn question(self, question: &'static str) -> Self {
         Self { question, ..self }
+    }
+
+    /// Says that its remotes end with the process.
+    #[must_use]
+    pub fn transient(self) -> Self {
+        Self { transient: true, ..self }
     }
 
     /// Adds a setting.

@@ -20,6 +20,21 @@ impl Stash {
         })
     }
 
+    /// Deletes a file, or every file in a directory at once, and returns how many that was.
+    pub fn remove_all(&self, path: &FilePath) -> Result<usize> {
+        self.locked(|locked| {
+            let mut files = locked.index.files(&format!("{path}/"))?;
+            if files.is_empty() {
+                files.push((path.clone(), locked.entry(path)?));
+            }
+            let mut plan = Plan::default();
+            for (path, Entry { doc, .. }) in &files {
+                plan.delete(doc, locked.tombstone(doc, path)?);
+            }
+            locked.restructure(plan).map(|()| files.len())
+        })
+    }
+
     /// Moves a file or a whole directory, keeping each file's history, and returns the old and the
     /// new path of each.
     ///

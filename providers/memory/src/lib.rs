@@ -21,8 +21,7 @@ pub struct MemoryProvider;
 
 impl Provider for MemoryProvider {
     fn about(&self) -> About {
-        About::new("memory", "This process's memory, gone when it exits", "memory:NAME")
-            .question("Name")
+        About::new("memory", "This process's memory, gone when it exits", "memory:NAME").transient()
     }
 
     fn open(&self, location: &str, _context: &Context) -> RemoteResult<Remote> {

@@ -22,7 +22,7 @@ pub struct DirProvider;
 impl Provider for DirProvider {
     fn about(&self) -> About {
         About::new("dir", "A folder on this machine or on a network share", "dir:PATH")
-            .question("Folder")
+            .question("A new or empty folder")
     }
 
     fn open(&self, location: &str, context: &Context) -> RemoteResult<Remote> {
@@ -75,12 +75,27 @@ impl Site for Folder {
     }
 
     async fn prepare(&self) -> RemoteResult<()> {
+        self.run(refuse_if_used).await?;
         self.run(make_private).await
     }
 
     async fn vacate(&self) -> RemoteResult<()> {
         self.run(remove_remains).await
     }
+}
+
+/// People take `dir:` for a way to sync a folder of their own. What systems leave about is no sign
+/// of that.
+fn refuse_if_used(folder: &Path) -> io::Result<()> {
+    const EXPECTED: [&str; 5] = [MANIFESTS, OBJECTS, "lost+found", "desktop.ini", "Thumbs.db"];
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    if names.all(|name| name.starts_with('.') || EXPECTED.contains(&&*name)) {
+        return Ok(());
+    }
+    let reason = "it holds other files, and a remote needs a new or empty folder. To put those files \
+                  in a stash, use `stash link` or `stash import`";
+    Err(io::Error::new(io::ErrorKind::AlreadyExists, reason))
 }
 
 /// Makes the folder, for its owner alone. One that exists keeps its permissions.

@@ -4,11 +4,11 @@ use std::io::{self, IsTerminal, Read};
 
 use clap::Args;
 use serde_json::json;
-use stash_engine::{Address, Edit, Error, Home, MAX_FILE_SIZE};
+use stash_engine::{Address, ChangeKind, Edit, Error, HistoryQuery, Home, MAX_FILE_SIZE, Stash};
 
 use super::{Format, file, optional, place};
 use crate::failure::{Failure, Result, quoted};
-use crate::terminal::Terminal;
+use crate::terminal::{Terminal, prompt};
 
 #[derive(Args)]
 pub(super) struct Ls {
@@ -53,10 +53,28 @@ impl Cat {
         let (stash, path) = file(home, &self.addr)?;
         let file = match optional(self.version.as_deref())? {
             Some(version) => stash.read_at(&path, &version)?,
-            None => stash.read(&path)?,
+            None => stash.read(&path).map_err(|error| explain(error, &stash))?,
         };
         out.bytes(&file.content);
         Ok(())
+    }
+}
+
+/// Says what a path is, if it is no file and yet is known.
+fn explain(error: Error, stash: &Stash) -> Failure {
+    let Error::FileNotFound(path) = &error else { return error.into() };
+    let address = format!("{}:{path}", stash.name());
+    let mut query = HistoryQuery::default();
+    (query.path, query.limit) = (Some(path.clone()), Some(1));
+    let latest = stash.history(&query).ok().and_then(|it| it.changes.into_iter().next());
+    if stash.list(Some(path)).is_ok_and(|items| !items.is_empty()) {
+        Failure::from(error)
+            .hint(format_args!("`stash ls {}` lists this directory", quoted(&address)))
+    } else if latest.is_some_and(|it| it.kind == ChangeKind::Deleted && it.path == *path) {
+        Failure::from(error)
+            .hint(format_args!("`stash restore {}` brings it back", quoted(&address)))
+    } else {
+        error.into()
     }
 }
 
@@ -72,9 +90,11 @@ pub(super) struct Write {
 impl Write {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let (stash, path) = file(home, &self.addr)?;
-        if io::stdin().is_terminal() {
+        let is_typed = io::stdin().is_terminal();
+        if is_typed {
             let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
-            out.note(format_args!("Type the text, then {end} on a line of its own."));
+            let what = if self.append { "text to add to" } else { "whole text of" };
+            out.note(format_args!("Type the {what} {path}, then {end} on a line of its own."));
         }
         let mut bytes = Vec::new();
         let read = io::stdin().take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes);
@@ -85,6 +105,10 @@ impl Write {
                 "{path} is too large: the input is over the limit of {} MiB; nothing was written",
                 MAX_FILE_SIZE >> 20
             )));
+        }
+        // Ending the input at once is how a person backs out.
+        if is_typed && bytes.is_empty() {
+            return Err(prompt::cancelled());
         }
         stash
             .write(&path, &if self.append { Edit::Append(bytes) } else { Edit::Content(bytes) })?;
@@ -122,11 +146,23 @@ impl Mv {
 pub(super) struct Rm {
     /// The file, as STASH:PATH
     addr: String,
+    /// Delete a directory, with every file in it
+    #[arg(long, short)]
+    recursive: bool,
 }
 
 impl Rm {
     pub(super) fn run(self, home: &Home) -> Result {
-        let (stash, path) = file(home, &self.addr)?;
-        Ok(stash.remove(&path)?)
+        let address: Address = self.addr.parse()?;
+        let stash = home.stash(&address.stash)?;
+        let removed = match (&address.path, self.recursive) {
+            (Some(path), true) => stash.remove_all(path).map(drop),
+            _ => address.file().and_then(|path| stash.remove(path)),
+        };
+        removed.map_err(|error| match error {
+            Error::IsDirectory(_) => Failure::from(error)
+                .hint(format_args!("`stash rm -r {}` deletes all its files", quoted(&self.addr))),
+            other => other.into(),
+        })
     }
 }

@@ -30,7 +30,7 @@ impl LinkFolder {
         })?;
         let status = stash.status()?;
         let folder = status.link.as_ref().map_or(&self.folder, |link| &link.folder).display();
-        out.line(format_args!("Linked {name} to {folder}: {}", sync::summary(&report)));
+        out.line(format_args!("Linked {name} to {folder}: {}", sync::summary(&report, "")));
         if let Some(ignored) = status.link.as_ref().and_then(ignored) {
             out.note(format_args!("Ignored: {ignored}"));
         }

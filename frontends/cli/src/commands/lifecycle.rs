@@ -39,21 +39,37 @@ impl Create {
         };
         let key = out.with_progress(format_args!("Creating {name}"), |progress| {
             block_on(async {
-                let key = home.locate(&remote).await?;
+                let key = locate(home, &remote).await?;
                 home.create_with_remote(&name, &key, &progress).await?;
                 Ok(key)
             })
         })?;
-        let join = format!("stash join {}", quoted(key.as_ref()));
-        out.note(format_args!("Created {name}; on another machine, run `{join}`"));
+        if home.registry().get(key.prefix())?.about().transient {
+            out.warn(format_args!("Created {name}, but {key} ends with this command"));
+        } else {
+            let join = format!("stash join {}", quoted(key.as_ref()));
+            out.note(format_args!("Created {name}; on another machine, run `{join}`"));
+        }
         out.line(key);
         Ok(())
     }
 }
 
+/// The key that was typed. A hint never repeats it, since it may hold a password.
+async fn locate(home: &Home, typed: &str) -> Result<Key> {
+    home.locate(typed).await.map_err(|error| match error {
+        Error::Invalid { what: "key", .. } | Error::UnknownProvider { .. } => Failure::from(error)
+            .hint(
+                "put the provider first, as in dir:PATH or git:URL; `stash providers` lists them",
+            ),
+        other => other.into(),
+    })
+}
+
 /// A key as a person would have typed it, or `None` for a local stash.
 fn ask_for_remote(home: &Home) -> Result<Option<String>> {
-    let providers: Vec<_> = home.registry().iter().map(|provider| provider.about()).collect();
+    let providers = home.registry().iter().map(|provider| provider.about());
+    let providers: Vec<_> = providers.filter(|about| !about.transient).collect();
     let mut options = vec![("none", "This machine only; a remote can be added later")];
     options.extend(providers.iter().map(|about| (about.prefix, about.description)));
     let chosen = prompt::choose("Sync provider?", &options)?;
@@ -86,7 +102,7 @@ impl Join {
         let given = self.name.as_deref().map(stash_name).transpose()?;
         let (stash, key) = out.with_progress("Joining", |progress| {
             block_on(async {
-                let key = home.locate(&self.key).await?;
+                let key = locate(home, &self.key).await?;
                 let adopt = if self.adopt { " --adopt" } else { "" };
                 let rename = format!(
                     "name it with `stash join {}{adopt} --name NAME`",
@@ -133,12 +149,12 @@ impl Connect {
         let name = stash.name();
         let (key, report) = out.with_progress(format_args!("Connecting {name}"), |progress| {
             block_on(async {
-                let key = home.locate(&self.key).await?;
+                let key = locate(home, &self.key).await?;
                 let report = home.connect(name, &key, &progress).await?;
                 Ok((key, report))
             })
         })?;
-        out.line(format_args!("Connected {name} to {key}: {}", sync::summary(&report)));
+        out.line(format_args!("Connected {name} to {key}: {}", sync::summary(&report, "")));
         Ok(())
     }
 }

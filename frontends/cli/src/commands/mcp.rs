@@ -1,4 +1,4 @@
-//! `mcp`. Stdout belongs to the protocol, so this command prints nothing.
+//! `mcp`. Stdout belongs to the protocol, so this command prints nothing there.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,7 @@ use stash_engine::{Home, Session, SessionOptions};
 use super::stash;
 use crate::failure::{Failure, Result};
 use crate::process::block_on;
+use crate::terminal::{Terminal, prompt};
 
 #[derive(Args)]
 pub(super) struct Mcp {
@@ -23,12 +24,15 @@ pub(super) struct Mcp {
 }
 
 impl Mcp {
-    pub(super) fn run(self, home: Home) -> Result {
+    pub(super) fn run(self, home: Home, out: &mut Terminal) -> Result {
         let names = self.stashes.iter().map(|name| Ok(stash(&home, name)?.name().clone()));
         let names: BTreeSet<_> = names.collect::<Result<_>>()?;
         let mut options = SessionOptions::default();
         options.stashes = Some(names).filter(|names| !names.is_empty());
         options.read_only = self.read_only;
+        if prompt::is_possible() {
+            out.note("This waits for an AI client on stdin; `stash install` sets one up. Ctrl-C ends it.");
+        }
         let session = Session::new(home, options);
         block_on(async { stash_mcp::serve_stdio(session, self.author).await.map_err(Failure::new) })
     }

@@ -18,12 +18,14 @@ mod status;
 mod sync;
 mod transfer;
 
+use std::path::Path;
+
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use stash_engine::{Address, FilePath, Home, Stash, StashName};
 use tracing::level_filters::LevelFilter;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::process::open_home;
 use crate::terminal::{Terminal, logging};
 
@@ -45,6 +47,7 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Create a stash, on this machine alone or with a remote
+    #[command(visible_alias = "init")]
     Create(lifecycle::Create),
     /// Copy a stash from its remote to this machine
     Join(lifecycle::Join),
@@ -165,7 +168,7 @@ impl Cli {
             Command::Restore(it) => it.run(&open_home()?, out),
             Command::Conflicts(it) => it.run(&open_home()?, out),
             Command::Install(it) => it.run(&open_home()?, out),
-            Command::Mcp(it) => it.run(open_home()?),
+            Command::Mcp(it) => it.run(open_home()?, out),
             Command::Start(it) => it.run(open_home()?, out),
             Command::Stop => daemon::stop(&open_home()?, out),
             Command::Service(it) => it.run(&open_home()?, out),
@@ -192,7 +195,14 @@ fn stash(home: &Home, name: &str) -> Result<Stash> {
 }
 
 fn stash_name(name: &str) -> Result<StashName> {
-    Ok(name.strip_suffix(':').unwrap_or(name).parse()?)
+    let name = name.strip_suffix(':').unwrap_or(name);
+    name.parse().map_err(|error: stash_engine::Error| match name.parse::<Address>() {
+        Ok(_) if !Path::new(name).is_absolute() => Failure::from(error)
+            .hint("this command takes a whole stash; `cat`, `write`, `mv` and `rm` take a file"),
+        _ if name.contains(std::path::is_separator) => Failure::from(error)
+            .hint("name the stash first and any folder after it, as in `stash link notes ~/Notes`"),
+        _ => error.into(),
+    })
 }
 
 /// The stash that is named, which must exist, or else all of them. One that is there but cannot be

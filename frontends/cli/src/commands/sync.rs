@@ -50,13 +50,14 @@ impl Sync {
             options.progress = progress;
             block_on(async { Ok(stash.sync(&options).await?) })
         })?;
-        out.line(format_args!("{name}: {}", summary(&report)));
+        out.line(format_args!("{name}: {}", summary(&report, "changes to ")));
         point_out_trouble(name, &stash.status()?, out);
         Ok(())
     }
 }
 
-pub(super) fn summary(report: &SyncReport) -> String {
+/// `what` goes before the first number. A sync counts deleted files too, and so speaks of changes.
+pub(super) fn summary(report: &SyncReport, what: &str) -> String {
     let steps = [
         ("took in", report.taken_in),
         ("received", report.received),
@@ -66,7 +67,7 @@ pub(super) fn summary(report: &SyncReport) -> String {
     let mut steps = steps.into_iter().filter(|(_, number)| *number > 0);
     let Some((verb, number)) = steps.next() else { return "up to date".to_owned() };
     let others: String = steps.map(|(verb, number)| format!(", {verb} {number}")).collect();
-    format!("{verb} {}{others}", count(number, "file"))
+    format!("{verb} {what}{}{others}", count(number, "file"))
 }
 
 /// A sync can succeed and still leave something that a person should see.

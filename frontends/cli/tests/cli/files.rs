@@ -104,3 +104,20 @@ fn grep_finds_lines_and_fails_without_one() {
     ada.run("grep notes (");
     assert_transcript!(world);
 }
+
+#[test]
+fn a_directory_is_deleted_only_on_request_and_its_files_come_back() {
+    let world = World::new();
+    let ada = world.alone(&[("d/a.md", "a\n"), ("d/e/b.md", "b\n"), ("d.md", ""), ("dd/c.md", "")]);
+    ada.run("cat notes:d");
+    ada.run("rm notes:d");
+    ada.run("rm -r notes:");
+    ada.run("rm -r notes:d/");
+    ada.run("rm -r notes:d");
+    ada.run("glob notes **");
+    ada.run("cat notes:d/e/b.md");
+    ada.run("restore notes:d/e/b.md");
+    ada.run("rm -r notes:d.md");
+    ada.run("glob notes **");
+    assert_transcript!(world);
+}

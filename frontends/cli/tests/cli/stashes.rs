@@ -156,3 +156,19 @@ fn check_names_a_damaged_file_and_a_sync_mends_it() {
     assert!(ada.quietly("check").starts_with("notes: ok\n"));
     assert_eq!(ada.quietly("cat notes:a.md"), "precious\n");
 }
+
+#[test]
+fn a_newcomers_slips_get_a_remedy() {
+    let world = World::new();
+    let ada = world.machine("ada");
+    world.write("letters/a.md", "a\n");
+    ada.run("init notes");
+    ada.run("join ./shared");
+    ada.run("connect notes git@host:ada/notes.git");
+    ada.run("link ./letters notes");
+    ada.run("delete notes:a.md");
+    ada.run("create letters --remote dir:letters");
+    ada.run("create brief --remote memory:brief");
+    ada.run("ls");
+    assert_transcript!(world);
+}

@@ -85,17 +85,32 @@ async fn a_bare_mount_point_is_not_found_and_is_left_bare() {
 async fn delete_removes_only_what_stash_put_there() {
     let scratch = tempdir().unwrap();
     let (store, remote) = (store_in(&scratch), scratch.path().join("remote"));
+    store.create().await.unwrap();
     for theirs in ["notes.txt", "manifests/1", "objects/chair.obj", "objects/take#2"] {
         fs::create_dir_all(remote.join(theirs).parent().unwrap()).unwrap();
         fs::write(remote.join(theirs), "theirs").unwrap();
     }
-    store.create().await.unwrap();
     store.publish(None, &batch(&*store, "first")).await.unwrap();
     store.delete().await.unwrap();
 
     assert_eq!(names(&remote), ["manifests", "notes.txt", "objects"]);
     assert_eq!(names(&remote.join("manifests")), ["1"]);
     assert_eq!(names(&remote.join("objects")), ["chair.obj", "take#2"]);
+}
+
+#[tokio::test]
+async fn a_folder_of_peoples_files_is_refused_and_left_as_it_is() {
+    let scratch = tempdir().unwrap();
+    let (store, remote) = (store_in(&scratch), scratch.path().join("remote"));
+    fs::create_dir_all(remote.join("lost+found")).unwrap();
+    for name in [".DS_Store", "letter.txt"] {
+        fs::write(remote.join(name), "theirs").unwrap();
+    }
+    let error = store.create().await.unwrap_err();
+    assert!(error.kind() == Rejected && error.to_string().contains("stash link"), "{error}");
+    assert_eq!(names(&remote), [".DS_Store", "letter.txt", "lost+found"]);
+    fs::remove_file(remote.join("letter.txt")).unwrap();
+    store.create().await.unwrap();
 }
 
 #[tokio::test]
