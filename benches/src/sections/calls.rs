@@ -62,7 +62,8 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
         }
     }
     let mut started = Vec::new();
-    let starts = in_turns(&mut [Contender::stash, Contender::peer], few.min(10), |start, _| {
+    let mut starters = [Contender::stash, Contender::peer];
+    let starts = in_turns(&mut starters, few.min(10), |start, _| {
         start(&machine).map(|contender| started.push(contender))
     })?;
     table.compare("Start to first reply", [starts[0], starts[1]], Some(0.1));
