@@ -7,7 +7,8 @@ use async_trait::async_trait;
 
 /// The source of timestamps and of the pauses between sync attempts.
 ///
-/// No merge depends on it: a wrong clock only mislabels history.
+/// A wrong clock loses nothing. It mislabels history, and may change which of two files created at
+/// one path keeps it.
 #[async_trait]
 pub trait Clock: Send + Sync {
     /// The time of day.

@@ -90,7 +90,14 @@ impl Signer {
     }
 
     pub(crate) fn new_id(&self) -> DocId {
-        DocId::new(self.millis, self.draw())
+        self.id_after(None)
+    }
+
+    /// An id that sorts after that of the document it replaces, even if the clock is slow. Should
+    /// an edit made apart bring that one back, it then keeps its path.
+    pub(crate) fn id_after(&self, replaced: Option<&DocId>) -> DocId {
+        let millis = replaced.map_or(self.millis, |old| self.millis.max(old.created() + 1));
+        DocId::new(millis, self.draw())
     }
 }
 

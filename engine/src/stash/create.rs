@@ -108,9 +108,10 @@ impl Stash {
         signer: &Signer,
         note: Note,
     ) -> Result<Arrival> {
+        let replaced = note.replaces.clone();
         let doc = Doc::new_file(content, signer, Note { path: Some(path.clone()), ..note })?;
         let bytes = doc.save();
-        Arrival::stage(&self.shared.layout, signer.new_id(), doc, bytes)
+        Arrival::stage(&self.shared.layout, signer.id_after(replaced.as_ref()), doc, bytes)
     }
 }
 

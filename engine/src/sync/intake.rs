@@ -205,9 +205,9 @@ fn write(
     let doc = Doc::new_file(
         &content,
         signer,
-        Note { path: Some(path.clone()), replaces, ..Note::default() },
+        Note { path: Some(path.clone()), replaces: replaces.clone(), ..Note::default() },
     )?;
-    let entry = Entry::new(signer.new_id(), signer.millis);
+    let entry = Entry::new(signer.id_after(replaces.as_ref()), signer.millis);
     effect.document = Some((entry.doc.clone(), doc.save()));
     match original {
         Some(original) => {

@@ -197,3 +197,16 @@ async fn both_copies_of_a_copied_home_can_edit() {
     copy.write("f", "one\nTWO\n");
     assert_eq!(settle(&[&a, &copy]).await, files(&[("f", "ONE\nTWO\n")]));
 }
+
+#[tokio::test]
+async fn an_edited_file_keeps_its_path_from_a_replacement_whatever_the_clocks() {
+    let (a, _) = pair(&[("f", "old\n")]).await;
+    let mut slow = options("B");
+    slow.clock = Arc::new(SimulatedClock::default().skewed(Duration::from_secs(3600)));
+    let b = a.join_with(slow).await;
+    a.append("f", "new\n");
+    b.write("f", b"\xff");
+    let end = settle(&[&a, &b]).await;
+    assert_eq!(end.values().collect::<Vec<_>>(), ["old\nnew\n", "\u{fffd}"], "{end:?}");
+    assert_eq!(end["f"], "old\nnew\n");
+}
