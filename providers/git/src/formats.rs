@@ -1,6 +1,6 @@
 //! The text that git's plumbing prints and reads. A parser gives `None` for what makes no sense.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use stash_repository::{Commit, Entry, Mode, ObjectId, Plan, Tree};
@@ -11,46 +11,6 @@ const EMAIL: &str = "stash@stash.invalid";
 /// The option of `rev-list` whose output [`commits`] reads.
 pub(crate) const COMMIT_FORMAT: &str =
     "--format=%x00%H%x00%P%x00%an%x00%ae%x00%ce%x00%at%x00%ct%x00%B%x00";
-
-/// The branch that a stash lives on, by its full name, and the commit that it is at.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Tip {
-    pub(crate) branch: String,
-    pub(crate) commit: ObjectId,
-}
-
-/// The default branch in the output of `ls-remote --symref`, unless there is no branch at all.
-///
-/// A server may not say what `HEAD` names, and on a plain one it may name a branch that was never
-/// made. Every replica must then settle on the same one. The error is the reason why none can be.
-pub(crate) fn tip(listing: &str) -> Result<Option<Tip>, &'static str> {
-    let (mut default, mut head, mut branches) = (None, None, BTreeMap::new());
-    for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
-        match (value.strip_prefix("ref: "), name) {
-            (Some(target), "HEAD") => default = Some(target),
-            (None, "HEAD") => head = Some(value),
-            (None, _) if is_branch(name) => _ = branches.insert(name, value),
-            _ => {}
-        }
-    }
-    if branches.is_empty() {
-        return Ok(None);
-    }
-    branches.retain(|_, commit| head.is_none_or(|head| head == *commit));
-    let only = branches.keys().next().copied().filter(|_| branches.len() == 1);
-    let mut choices =
-        default.into_iter().chain(["refs/heads/main", "refs/heads/master"]).chain(only);
-    let (branch, commit) = choices
-        .find_map(|name| branches.get_key_value(name))
-        .ok_or("it has no default branch. Set one on the server")?;
-    let commit = commit.parse().map_err(|_| "it does not name its objects by SHA-1")?;
-    Ok(Some(Tip { branch: (*branch).to_owned(), commit }))
-}
-
-/// Whether a name from a server means one branch, and nothing more, within a refspec.
-pub(crate) fn is_branch(name: &str) -> bool {
-    name.starts_with("refs/heads/") && !name.contains([':', '*'])
-}
 
 /// Reads `ls-tree -r -l -z`.
 pub(crate) fn tree(output: &[u8]) -> Option<Tree> {
@@ -171,26 +131,6 @@ fn split_at_byte(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn branch(listing: &str) -> Result<Option<String>, &'static str> {
-        let listing = listing.replace('1', &"1".repeat(40)).replace('2', &"2".repeat(40));
-        Ok(tip(&listing)?.map(|tip| tip.branch.replace("refs/heads/", "")))
-    }
-
-    #[test]
-    fn every_replica_settles_on_one_branch() {
-        for (listing, due) in [
-            ("ref: refs/heads/x\tHEAD\n1\tHEAD\n1\trefs/heads/main\n1\trefs/heads/x", "x"),
-            ("2\tHEAD\n1\trefs/heads/main\n2\trefs/heads/x", "x"),
-            ("1\trefs/heads/a\n2\trefs/heads/master", "master"),
-            ("1\trefs/heads/a\n2\trefs/remotes/origin/HEAD", "a"),
-        ] {
-            assert_eq!(branch(listing), Ok(Some(due.into())));
-        }
-        assert_eq!(branch(""), Ok(None));
-        assert!(branch("1\trefs/heads/a\n2\trefs/heads/b").is_err());
-        assert!(branch("12\trefs/heads/main").unwrap_err().contains("SHA-1"));
-    }
 
     #[test]
     fn a_name_that_is_not_utf8_is_no_path_of_a_stash() {

@@ -4,6 +4,7 @@
 //! what the other wrote. `docs/git.md` describes addresses, credentials and the limits.
 
 mod bare;
+mod branches;
 mod cache;
 mod failure;
 mod formats;

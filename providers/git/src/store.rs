@@ -11,8 +11,8 @@ use stash_engine::provider::{
 };
 use stash_repository::{ObjectId, Tree, commit_id, layout};
 
+use crate::branches::Tip;
 use crate::cache::Cache;
-use crate::formats::Tip;
 use crate::location::Location;
 use crate::transport::Transport;
 use crate::{bare, history};

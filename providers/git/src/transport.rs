@@ -6,12 +6,15 @@ use std::time::Duration;
 use stash_engine::provider::{RemoteError, RemoteErrorKind, RemoteResult};
 use stash_repository::ObjectId;
 
+use crate::branches::{Branches, Tip, is_branch};
 use crate::cache::{Cache, LATEST};
 use crate::failure::{classify, refusal};
-use crate::formats::{self, Tip};
 use crate::location::Location;
 use crate::on_disk;
 use crate::program::{Git, Output};
+
+/// How often branches that keep moving are listed, in search of two listings that agree.
+const MAX_LISTINGS: usize = 5;
 
 /// Transfers are run with `--progress`, so only a stalled one outlasts `patience`.
 pub(crate) struct Transport {
@@ -22,11 +25,22 @@ pub(crate) struct Transport {
 impl Transport {
     /// The default branch and its commit, or `None` if the repository is empty.
     pub(crate) async fn look(&self, cache: &Cache) -> RemoteResult<Option<Tip>> {
+        let mut earlier = None;
+        for _ in 0..MAX_LISTINGS {
+            let branches = self.branches(cache).await?;
+            if !branches.needs_confirming() || earlier.as_ref() == Some(&branches) {
+                let url = self.location.as_str();
+                let refuse = |reason| RemoteError::rejected(format!("Cannot use {url}: {reason}"));
+                return branches.tip().map_err(refuse);
+            }
+            earlier = Some(branches);
+        }
+        Err(RemoteError::lost_race())
+    }
+
+    async fn branches(&self, cache: &Cache) -> RemoteResult<Branches> {
         let git = cache.git().await?.args(["ls-remote", "--symref"]);
-        let listing = self.require(self.run(git, &["HEAD", "refs/heads/*"]).await?)?;
-        formats::tip(&listing).map_err(|reason| {
-            RemoteError::rejected(format!("Cannot use {}: {reason}", self.location.as_str()))
-        })
+        Ok(Branches::parse(&self.require(self.run(git, &["HEAD", "refs/heads/*"]).await?)?))
     }
 
     /// The branch that an empty repository expects first, which only a clone is told.
@@ -41,7 +55,7 @@ impl Transport {
             Git::within(&clone).args(["symbolic-ref", "HEAD"]).run(b"", self.patience).await?;
         remove().await?;
         let branch = self.require(head)?.trim().to_owned();
-        formats::is_branch(&branch).then_some(branch).ok_or_else(RemoteError::lost_race)
+        is_branch(&branch).then_some(branch).ok_or_else(RemoteError::lost_race)
     }
 
     pub(crate) async fn fetch(&self, cache: &Cache, branch: &str) -> RemoteResult<()> {

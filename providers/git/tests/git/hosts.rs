@@ -68,6 +68,26 @@ async fn http_statuses_are_told_apart() {
     }
 }
 
+/// What an old server says of its references, which does not include the branch that `HEAD` names.
+fn advertisement(head: char, main: char, other: char) -> ResponseTemplate {
+    let packet = |text: String| format!("{:04x}{text}", text.len() + 4);
+    let references = [(head, "HEAD\0"), (main, "refs/heads/main"), (other, "refs/heads/other")]
+        .map(|(digit, name)| packet(format!("{} {name}\n", digit.to_string().repeat(40))));
+    let service = packet("# service=git-upload-pack\n".into());
+    let body = format!("{service}0000{}0000", references.concat());
+    ResponseTemplate::new(200).set_body_raw(body, "application/x-git-upload-pack-advertisement")
+}
+
+#[tokio::test]
+async fn a_branch_is_not_inferred_from_a_listing_that_a_push_tore() {
+    let (rig, server) = (Rig::new(), MockServer::start().await);
+    let torn = Mock::given(any()).respond_with(advertisement('1', '2', '1'));
+    torn.up_to_n_times(1).mount(&server).await;
+    Mock::given(any()).respond_with(advertisement('2', '2', '1')).mount(&server).await;
+    let head = rig.store(&format!("{}/notes.git", server.uri())).head(None).await.unwrap();
+    assert_eq!(head.as_deref(), Some("2".repeat(40).as_str()));
+}
+
 #[tokio::test]
 async fn a_silent_server_is_given_up_on_and_a_dropped_call_hangs_up() {
     let rig = Rig::new();
