@@ -11,8 +11,9 @@ const CLOSE: &str = "ṫ";
 
 pub(super) type Tag = u32;
 
+/// All are as long, so that putting one for another leaves a file's size as it was.
 pub(super) fn word(tag: Tag) -> String {
-    format!("{OPEN}{tag}{CLOSE}")
+    format!("{OPEN}{tag:03}{CLOSE}")
 }
 
 /// A line with a tag. Some have an emoji, and some end in CRLF.

@@ -84,8 +84,11 @@ impl World {
         if let Some(github) = &self.host.stage.github {
             github.clear_faults();
         }
-        // Long enough for any rate limit that was injected to end.
-        self.clock.advance(Duration::from_secs(if troubles.is_empty() { 1 } else { 120 }));
+        // Long enough for any rate limit that was injected to end. Otherwise no time passes, so that
+        // a save can fall in the same tick of a coarse file system as the scan before it.
+        if troubles.iter().any(|trouble| !matches!(trouble, Trouble::Crash(_))) {
+            self.clock.advance(Duration::from_secs(120));
+        }
         self.host.observe().await?;
 
         if self.disarm_folder(client, saves, matches!(outcome, Some(Ok(_)))).await? {
