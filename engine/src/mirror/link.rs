@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Layout, Stamp, parent};
+use crate::disk::{Layout, Meta, Stamp, parent};
 use crate::error::At;
 use crate::folder::{Folder, Ignore, NodeKind};
 use crate::{Error, Key, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json};
@@ -142,8 +142,12 @@ impl Stash {
         if root.components().any(|part| part.as_os_str().eq_ignore_ascii_case(".git")) {
             return refuse("it is inside a .git directory".to_owned());
         }
-        if let Some(remote) = self.remote_overlapping(root)? {
-            return refuse(format!("it overlaps the stash's remote, {remote}"));
+        let stashes: Vec<_> =
+            fs::read_dir(&home).at(&home)?.flatten().map(|it| it.path()).collect();
+        if let Some(remote) =
+            stashes.iter().filter_map(|it| remote(it)).find(|it| overlaps(it, root))
+        {
+            return refuse(format!("it overlaps a stash's remote, {remote}"));
         }
         let folder = self.folder(root);
         let mut nearby: Vec<PathBuf> = root.ancestors().map(Path::to_owned).collect();
@@ -161,9 +165,9 @@ impl Stash {
             None => {}
         }
         // This home's links are known even while their markers are missing.
-        let stashes = fs::read_dir(&home).at(&home)?.flatten().map(|entry| entry.path());
         let own = stashes
-            .filter_map(|root| linked_folder(&root))
+            .iter()
+            .filter_map(|root| linked_folder(root))
             .filter(|other| other.starts_with(root) || root.starts_with(other));
         match own
             .chain(nearby.into_iter().filter(|other| live_link(self.folder(other)).is_some()))
@@ -178,11 +182,7 @@ impl Stash {
     /// The stash's remote, if that is a path in or around `root`. Each sync would then take in the
     /// files that the last one wrote, without end.
     pub(super) fn remote_overlapping(&self, root: &Path) -> Result<Option<Key>> {
-        let overlaps = |remote: PathBuf| remote.starts_with(root) || root.starts_with(remote);
-        Ok(self.key()?.filter(|key| {
-            let location = Path::new(key.location());
-            location.is_absolute() && resolve(location).is_ok_and(overlaps)
-        }))
+        Ok(self.key()?.filter(|key| overlaps(key, root)))
     }
 
     fn own_folder(&self) -> Result<PathBuf> {
@@ -206,6 +206,19 @@ fn linked_folder(stash: &Path) -> Option<PathBuf> {
     let layout = Layout { root: stash.to_owned() };
     Stamp::at(&layout.meta()).ok()??;
     json::read(&layout.link()).ok()?.map(|link: Link| link.folder)
+}
+
+fn remote(stash: &Path) -> Option<Key> {
+    let name = stash.file_name()?.to_str()?.parse().ok()?;
+    Meta::read(&Layout { root: stash.to_owned() }, &name).ok()?.key
+}
+
+/// Whether a remote is a path in or around `root`.
+fn overlaps(remote: &Key, root: &Path) -> bool {
+    let location = Path::new(remote.location());
+    location.is_absolute()
+        && resolve(location)
+            .is_ok_and(|remote| remote.starts_with(root) || root.starts_with(remote))
 }
 
 /// The absolute path without links, of a folder that may not exist yet.

@@ -96,6 +96,9 @@ fn a_folder_is_never_mirrored_into_a_remote_that_it_holds() {
     for folder in ["shared/notes", "shared", "shared/notes/x"] {
         ada.run(&format!("link notes {folder}"));
     }
+    ada.quietly("create other");
+    ada.run("link other shared");
+    ada.quietly("delete other --yes");
     ada.quietly("link notes a");
     ada.quietly("connect notes dir:a/remote");
     ada.run("sync");
