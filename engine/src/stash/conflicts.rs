@@ -32,7 +32,8 @@ pub enum ConflictKind {
     Overlap,
     /// Two files wanted one path, and this one was renamed. Moving or deleting it closes it.
     Copy,
-    /// The file was deleted and edited at once, and is back. Editing, moving or deleting it closes it.
+    /// The file was edited while someone deleted or replaced it, and is back. Editing, moving or
+    /// deleting it closes it.
     Revived,
 }
 

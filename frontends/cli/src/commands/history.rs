@@ -174,7 +174,7 @@ fn print_conflict(name: &StashName, conflict: &Conflict, out: &mut Terminal) {
     let what = match conflict.kind {
         ConflictKind::Overlap => "two edits changed the same words, and both were kept",
         ConflictKind::Copy => "two files wanted one name, and this one was renamed",
-        ConflictKind::Revived => "it was deleted and edited at once, and is back",
+        ConflictKind::Revived => "it was edited while someone deleted or replaced it, and is back",
         _ => "it needs a look",
     };
     let line = conflict.line.map(|line| format!(":{line}")).unwrap_or_default();

@@ -78,7 +78,7 @@ fn a_conflict_is_listed_until_it_is_dismissed() {
     let mut lines: Vec<_> = listed.lines().collect();
     lines[2..].sort_unstable();
     let expected = [
-        "notes:old.md: it was deleted and edited at once, and is back",
+        "notes:old.md: it was edited while someone deleted or replaced it, and is back",
         "notes:the plan.md:1: two edits changed the same words, and both were kept",
         "  ada:  Budget: 200",
         "  bob:  Budget: 150",
