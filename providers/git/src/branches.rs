@@ -31,7 +31,7 @@ impl Branches {
                 (Some(target), "HEAD") => parsed.head_name = Some(target.into()),
                 (None, "HEAD") => parsed.head_commit = Some(value.into()),
                 (None, _) if is_branch(name) => {
-                    _ = parsed.commits.insert(name.into(), value.into())
+                    parsed.commits.insert(name.into(), value.into());
                 }
                 _ => {}
             }
