@@ -13,6 +13,7 @@ mod outbox;
 mod outside;
 mod pace;
 mod pass;
+mod render;
 mod replica;
 mod retry;
 mod state;

@@ -96,29 +96,22 @@ impl Locked<'_> {
     /// Gathers a push on top of `base`, with the plain files too if `renders`.
     pub(super) fn outbox(&mut self, base: Option<&Revision>, renders: bool) -> Result<Outbox> {
         self.revive_touched()?;
+        let mut stale = renders.then(|| self.restructured()).transpose()?;
         let mut outbox = Outbox { differences: self.differences()?, ..Outbox::default() };
         let mut is_whole = true;
-        for difference in &outbox.differences {
-            let Difference { id, path, remote_paths, .. } = difference;
-            if difference.send {
+        for Difference { id, send, remote_paths, .. } in &outbox.differences {
+            if *send {
                 let outgoing = self.outgoing(id)?;
                 is_whole &= outgoing.is_some();
                 outbox.documents.extend(outgoing);
             }
-            if !renders {
-                continue;
+            if let Some(stale) = &mut stale {
+                stale.add(id, remote_paths);
             }
-            if let Some(path) = path
-                && let Some(summary) =
-                    self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing)
-            {
-                outbox.render.insert(path.clone(), self.body(&summary, path)?.into_bytes());
-            }
-            for old in remote_paths {
-                if self.index.entry(old)?.is_none() {
-                    outbox.unrender.push(old.clone());
-                }
-            }
+        }
+        if let Some(stale) = stale {
+            outbox.render = self.stale_contents(&stale)?;
+            outbox.unrender = self.vacated_paths(&stale)?;
         }
         // Damage found just now, or a rebuilt index, means that the remote must be read first.
         if !is_whole

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use stash_engine::MAX_FILE_SIZE;
 use stash_engine::provider::{Batch, RemoteError, RemoteResult};
 
 use crate::{Changes, Entry, Mode, ObjectId, Tree, layout};
@@ -25,8 +26,12 @@ pub fn plan<'a>(base: &Tree, batch: &'a Batch) -> RemoteResult<Plan<'a>> {
     let mut plan = Plan::default();
     let mut executables = Vec::new();
 
+    // Stash cannot have rendered such a file, and no document holds it.
+    let is_too_large =
+        |path: &str| base.get(path).is_some_and(|entry| entry.size > Some(MAX_FILE_SIZE));
     let objects = batch.remove.iter().map(|name| layout::object_path(name));
-    let files = batch.unrender.iter().filter(|path| layout::is_rendered(path)).cloned();
+    let files =
+        batch.unrender.iter().filter(|it| layout::is_rendered(it) && !is_too_large(it)).cloned();
     for path in objects.chain(files).chain([layout::PLACEHOLDER.to_owned()]) {
         if let Some(entry) = base.get(&path).filter(|entry| entry.mode.is_file()) {
             executables.extend((entry.mode == Mode::Executable).then_some(entry.id));

@@ -167,3 +167,25 @@ async fn a_damaged_blob_is_mended_by_a_replica_that_has_the_document() {
     a.stash().sync(&options).await.unwrap();
     rig.assert_settles([&b, &a], &[("a.md", "A")]).await;
 }
+
+#[tokio::test]
+async fn no_stale_file_stays_rendered_after_a_lagging_replica_replaces_a_damaged_structure() {
+    let rig = Rig::start().await;
+    let (a, b) = rig.pair(&[("back.md", "back")]).await;
+    let rename = |from: &str, to: &str| {
+        a.stash().rename(&from.parse().unwrap(), &to.parse().unwrap(), false).unwrap();
+    };
+    a.write("old.md", "moved");
+    a.write("deleted.md", "deleted");
+    rename("back.md", "away.md");
+    a.sync().await.unwrap();
+    rename("old.md", "new.md");
+    rename("away.md", "back.md");
+    a.stash().remove(&"deleted.md".parse().unwrap()).unwrap();
+
+    rig.repository().damage(".stash/structure.automerge");
+    let files = [("back.md", "back"), ("new.md", "moved")];
+    rig.assert_settles([&b, &a], &files).await;
+    let rendered = files.map(|(path, text)| (path.to_owned(), text.into()));
+    assert_eq!(rig.repository().rendered(), rendered.into());
+}

@@ -2,9 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use stash_engine::MAX_FILE_SIZE;
 use stash_engine::provider::Batch;
 use stash_repository::Mode::{Executable, File, Submodule, Symlink};
-use stash_repository::{Tree, layout, plan};
+use stash_repository::{Entry, Tree, layout, plan};
 
 use crate::{entry, tree_of};
 
@@ -30,6 +31,16 @@ fn workflows_and_gitmodules_are_neither_written_nor_removed() {
 
     let tree = after(&base, &batch(&[(".github/workflows.md", "x")], &[]));
     assert_eq!(tree.get(".github/workflows.md"), Some(&entry(File, "x")));
+}
+
+#[test]
+fn a_file_too_large_for_a_stash_is_not_removed() {
+    let of_size = |size| Some(Entry::new(File, entry(File, "x").id, Some(size)));
+    let mut base = Tree::default();
+    base.apply(&[("theirs".to_owned(), of_size(MAX_FILE_SIZE + 1))].into());
+    let expected = base.clone();
+    base.apply(&[("ours".to_owned(), of_size(MAX_FILE_SIZE))].into());
+    assert_eq!(after(&base, &batch(&[], &["ours", "theirs"])), expected);
 }
 
 #[test]
