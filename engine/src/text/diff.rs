@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use imara_diff::{Algorithm, Diff, InternedInput, Token};
+use imara_diff::{InternedInput, Token};
 
-use super::{Splice, is_word};
+use super::{Splice, align, is_word};
 
 /// The most bytes on either side of a hunk that are compared word by word.
 const MAX_REFINED: usize = 16 * 1024;
@@ -20,7 +20,7 @@ const FEW_WORDS: usize = 5;
 /// The splices that turn `old` into `new`.
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Splice> {
     let mut splices = Vec::new();
-    for (before, after) in hunks(&lines(old), &lines(new), by_lines) {
+    for (before, after) in align::lines(&lines(old), &lines(new)) {
         let (was, now) = (&old[before.clone()], &new[after]);
         let large = was.len().max(now.len()) > MAX_REFINED;
         if large && lines(was).len() == lines(now).len() {
@@ -56,7 +56,7 @@ fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
         vec![middle]
     } else {
         let finer =
-            hunks(&old[head..old.len() - tail], &new[head..new.len() - tail], by_words).into_iter();
+            align::words(&old[head..old.len() - tail], &new[head..new.len() - tail]).into_iter();
         let finer: Vec<_> =
             finer.map(|(before, after)| (shifted(before), shifted(after))).collect();
         let count = |range: &Range<usize>| {
@@ -86,42 +86,6 @@ fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
     }
 }
 
-/// Where two runs of tokens differ, as ranges of bytes.
-fn hunks(
-    old: &[&str],
-    new: &[&str],
-    compute: fn(&InternedInput<&str>) -> Diff,
-) -> Vec<(Range<usize>, Range<usize>)> {
-    let mut input = InternedInput::default();
-    input.update_before(old.iter().copied());
-    input.update_after(new.iter().copied());
-    let mut diff = compute(&input);
-    diff.postprocess_no_heuristic(&input);
-    let (old, new) = (offsets(old), offsets(new));
-    let bytes =
-        |at: &[usize], tokens: Range<u32>| at[tokens.start as usize]..at[tokens.end as usize];
-    diff.hunks().map(|hunk| (bytes(&old, hunk.before), bytes(&new, hunk.after))).collect()
-}
-
-/// The histogram algorithm gives the more natural hunks, but can take quadratic time.
-fn by_lines(input: &InternedInput<&str>) -> Diff {
-    let is_long = input.before.len().max(input.after.len()) > 4096;
-    Diff::compute(if is_long { Algorithm::Myers } else { Algorithm::Histogram }, input)
-}
-
-/// Among words, the histogram algorithm can match a space or a line end at the cost of a word that is still there.
-fn by_words(input: &InternedInput<&str>) -> Diff {
-    Diff::compute(Algorithm::Myers, input)
-}
-
-fn offsets(tokens: &[&str]) -> Vec<usize> {
-    let ends = tokens.iter().scan(0, |at, token| {
-        *at += token.len();
-        Some(*at)
-    });
-    std::iter::once(0).chain(ends).collect()
-}
-
 fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
 }
@@ -149,7 +113,7 @@ fn words(text: &str) -> Vec<&str> {
 pub(crate) fn unified(old: &str, new: &str) -> String {
     const CONTEXT: u32 = 3;
     let input = InternedInput::new(old, new);
-    let mut diff = by_lines(&input);
+    let mut diff = align::by_lines(&input);
     diff.postprocess_lines(&input);
     let show = |mark: char, side: &[Token], range: Range<u32>| -> String {
         let lines = range.map(|index| input.interner[side[index as usize]]);

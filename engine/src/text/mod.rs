@@ -1,5 +1,6 @@
 //! Pure functions on text: turning an edit into splices, and judging splices made at once.
 
+mod align;
 mod diff;
 mod edit;
 mod moves;
