@@ -87,12 +87,7 @@ impl Locked<'_> {
     /// The documents that make up a file's history, the latest first: the one at the path and
     /// those it replaced, or else those deleted there.
     pub(super) fn lineage(&mut self, path: &FilePath) -> Result<Vec<DocId>> {
-        let mut docs = Vec::new();
-        let mut next = self.index.entry(path.as_str())?.map(|entry| entry.doc);
-        while let Some(id) = next.filter(|id| !docs.contains(id)) {
-            next = self.summary(&id)?.and_then(|summary| summary.replaces);
-            docs.push(id);
-        }
+        let mut docs = self.succession(self.index.entry(path.as_str())?.map(|entry| entry.doc))?;
         for id in self.index.buried_at(path)? {
             if !docs.contains(&id) {
                 self.summary(&id)?;
@@ -102,12 +97,35 @@ impl Locked<'_> {
         Ok(docs)
     }
 
+    /// A document, the one that it replaced, and so on.
+    fn succession(&mut self, mut next: Option<DocId>) -> Result<Vec<DocId>> {
+        let mut docs = Vec::new();
+        while let Some(id) = next.filter(|id| !docs.contains(id)) {
+            next = self.summary(&id)?.and_then(|summary| summary.replaces);
+            docs.push(id);
+        }
+        Ok(docs)
+    }
+
+    /// Whether a document is of the file at `path`, or of one that was there before it moved.
+    fn belongs_at(&mut self, id: &DocId, path: &FilePath) -> Result<bool> {
+        if self.index.was_at(id, path)? || self.lineage(path)?.contains(id) {
+            return Ok(true);
+        }
+        for earlier in self.succession(Some(id.clone()))? {
+            if self.index.was_at(&earlier, path)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The heads and the content that a version names. It must belong to the file at `path`, or
     /// a version pasted from another file would quietly redirect a write.
     pub(crate) fn past(&mut self, path: &FilePath, version: &Version) -> Result<(Heads, Body)> {
         let unknown = || Error::UnknownVersion(version.clone());
         let summary = self.summary(&version.doc)?;
-        if !self.index.was_at(&version.doc, path)? && !self.lineage(path)?.contains(&version.doc) {
+        if !self.belongs_at(&version.doc, path)? {
             return Err(unknown());
         }
         let summary = summary.ok_or_else(|| self.absence(&version.doc, path))?;

@@ -86,6 +86,17 @@ fn a_write_follows_a_move_and_undoes_a_delete() {
 }
 
 #[test]
+fn writes_go_on_following_a_move_after_one_replaces_the_file_whole() {
+    let a = Peer::local();
+    let mut base = a.write("f", b"\xff").version;
+    a.rename("f", "g");
+    for next in [&b"\xfe"[..], b"one\n", b"one\ntwo\n"] {
+        base = a.stash.write_at(&path("f"), &Edit::Content(next.into()), &base).unwrap().version;
+    }
+    assert_eq!(a.files(), files(&[("g", "one\ntwo\n")]));
+}
+
+#[test]
 fn a_repeat_finishes_a_revival_that_a_crash_cut_short() {
     let a = Peer::local();
     let (base, document) = (a.write("f", "one\n").version, a.object("f"));
