@@ -110,8 +110,7 @@ impl Locked<'_> {
             }
         }
         if let Some(stale) = stale {
-            outbox.render = self.stale_contents(&stale)?;
-            outbox.unrender = self.vacated_paths(&stale)?;
+            (outbox.render, outbox.unrender) = self.plan_rendering(stale)?;
         }
         // Damage found just now, or a rebuilt index, means that the remote must be read first.
         if !is_whole

@@ -44,28 +44,38 @@ impl Locked<'_> {
         Ok(stale)
     }
 
-    /// The content of each stale document that is still a file.
-    pub(super) fn stale_contents(&mut self, stale: &Stale) -> Result<BTreeMap<FilePath, Vec<u8>>> {
-        let mut render = BTreeMap::new();
-        for id in &stale.documents {
+    /// The files to write, and the paths to remove.
+    pub(super) fn plan_rendering(
+        &mut self,
+        stale: Stale,
+    ) -> Result<(BTreeMap<FilePath, Vec<u8>>, Vec<String>)> {
+        let Stale { mut documents, paths } = stale;
+        let mut vacated = Vec::new();
+        for path in paths {
+            if self.index.entry(&path)?.is_none() {
+                documents.extend(self.obstructed_by(&path)?);
+                vacated.push(path);
+            }
+        }
+        let mut contents = BTreeMap::new();
+        for id in &documents {
             if let Some((path, _)) = self.index.find(id)?
                 && let Some(summary) = self.summary(id)?.filter(|it| it.kind != Kind::Nothing)
             {
                 let content = self.body(&summary, &path)?.into_bytes();
-                render.insert(path, content);
+                contents.insert(path, content);
             }
         }
-        Ok(render)
+        Ok((contents, vacated))
     }
 
-    /// Each stale path that no file has now.
-    pub(super) fn vacated_paths(&self, stale: &Stale) -> Result<Vec<String>> {
-        let mut vacant = Vec::new();
-        for path in &stale.paths {
-            if self.index.entry(path)?.is_none() {
-                vacant.push(path.clone());
-            }
+    /// The files that cannot have been shown while one stood at `path`.
+    fn obstructed_by(&self, path: &str) -> Result<Vec<DocId>> {
+        let below = self.index.files(&format!("{path}/"))?.into_iter();
+        let mut documents: Vec<_> = below.map(|(_, entry)| entry.doc).collect();
+        for (end, _) in path.match_indices('/') {
+            documents.extend(self.index.entry(&path[..end])?.map(|entry| entry.doc));
         }
-        Ok(vacant)
+        Ok(documents)
     }
 }

@@ -176,15 +176,22 @@ async fn no_stale_file_stays_rendered_after_a_lagging_replica_replaces_a_damaged
         a.stash().rename(&from.parse().unwrap(), &to.parse().unwrap(), false).unwrap();
     };
     a.write("old.md", "moved");
-    a.write("deleted.md", "deleted");
+    for path in ["deleted.md", "was-file", "was-directory/x"] {
+        a.write(path, "deleted");
+    }
     rename("back.md", "away.md");
     a.sync().await.unwrap();
     rename("old.md", "new.md");
     rename("away.md", "back.md");
-    a.stash().remove(&"deleted.md".parse().unwrap()).unwrap();
+    for path in ["deleted.md", "was-file", "was-directory"] {
+        a.stash().remove_all(&path.parse().unwrap()).unwrap();
+    }
+    b.write("was-file/x", "b");
+    b.write("was-directory", "b");
 
     rig.repository().damage(".stash/structure.automerge");
-    let files = [("back.md", "back"), ("new.md", "moved")];
+    let files =
+        [("back.md", "back"), ("new.md", "moved"), ("was-directory", "b"), ("was-file/x", "b")];
     rig.assert_settles([&b, &a], &files).await;
     let rendered = files.map(|(path, text)| (path.to_owned(), text.into()));
     assert_eq!(rig.repository().rendered(), rendered.into());
