@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::fetch::Fetch;
 use super::outbox::Outbox;
+use super::render::PlainFiles;
 use super::state::{OutsideState, RemoteState};
 use super::{Mode, Replica, outside};
 use crate::disk::FORMAT;
@@ -163,7 +164,8 @@ async fn push(
     }
     let (at, renders) = (base.clone(), store.rendering().is_some());
     let outbox = replica.locked(move |locked| locked.outbox(at.as_ref(), renders)).await?;
-    let Outbox { differences, documents, render, unrender, summary } = outbox;
+    let Outbox { differences, documents, plain_files, summary } = outbox;
+    let PlainFiles { render, unrender } = plain_files;
 
     let remove = differences.iter().filter(|it| it.remove).map(|it| it.id.object_name()).collect();
     let mut batch = Batch { put: Vec::new(), remove, render, unrender, summary };

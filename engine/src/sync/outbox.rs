@@ -1,8 +1,7 @@
 //! What the remote lacks, and the record that it has been sent.
 
-use std::collections::BTreeMap;
-
 use super::Outgoing;
+use super::render::PlainFiles;
 use super::state::OutsideState;
 use crate::crdt::{Heads, whole_prefix};
 use crate::error::{At, excerpt};
@@ -35,8 +34,7 @@ impl Difference {
 pub(super) struct Outbox {
     pub(super) differences: Vec<Difference>,
     pub(super) documents: Vec<Outgoing>,
-    pub(super) render: BTreeMap<FilePath, Vec<u8>>,
-    pub(super) unrender: Vec<String>,
+    pub(super) plain_files: PlainFiles,
     pub(super) summary: String,
 }
 
@@ -110,7 +108,7 @@ impl Locked<'_> {
             }
         }
         if let Some(stale) = stale {
-            (outbox.render, outbox.unrender) = self.plan_rendering(stale)?;
+            outbox.plain_files = self.plan_rendering(stale)?;
         }
         // Damage found just now, or a rebuilt index, means that the remote must be read first.
         if !is_whole

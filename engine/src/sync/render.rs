@@ -8,6 +8,13 @@ use crate::names::DocId;
 use crate::stash::Locked;
 use crate::{FilePath, Result};
 
+/// The files to write, and the paths to remove.
+#[derive(Debug, Default)]
+pub(super) struct PlainFiles {
+    pub(super) render: BTreeMap<FilePath, Vec<u8>>,
+    pub(super) unrender: Vec<String>,
+}
+
 /// What may be out of date among the remote's plain files.
 #[derive(Debug, Default)]
 pub(super) struct Stale {
@@ -44,11 +51,7 @@ impl Locked<'_> {
         Ok(stale)
     }
 
-    /// The files to write, and the paths to remove.
-    pub(super) fn plan_rendering(
-        &mut self,
-        stale: Stale,
-    ) -> Result<(BTreeMap<FilePath, Vec<u8>>, Vec<String>)> {
+    pub(super) fn plan_rendering(&mut self, stale: Stale) -> Result<PlainFiles> {
         let Stale { mut documents, paths } = stale;
         let mut vacated = Vec::new();
         for path in paths {
@@ -66,7 +69,7 @@ impl Locked<'_> {
                 contents.insert(path, content);
             }
         }
-        Ok((contents, vacated))
+        Ok(PlainFiles { render: contents, unrender: vacated })
     }
 
     /// The files that cannot have been shown while one stood at `path`.
