@@ -1,5 +1,6 @@
 //! Learns a commit's tree in as few requests as it can.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use stash_engine::provider::{RemoteError, RemoteResult};
@@ -93,6 +94,30 @@ impl GitHubStore {
             }
         }
         Ok(tree)
+    }
+
+    /// The tree with the sizes of the files at `paths`, which a comparison does not give.
+    pub(crate) async fn with_sizes(
+        &self,
+        tree: &Arc<Tree>,
+        paths: &[String],
+    ) -> RemoteResult<Arc<Tree>> {
+        let lacks_size = |entry: &Entry| entry.mode.is_file() && entry.size.is_none();
+        let prefixes: BTreeSet<&str> = paths
+            .iter()
+            .filter(|path| tree.get(path).is_some_and(lacks_size))
+            .map(|path| &path[..path.rfind('/').map_or(0, |at| at + 1)])
+            .collect();
+        if prefixes.is_empty() {
+            return Ok(Arc::clone(tree));
+        }
+        let (ids, mut sized) = (tree.directory_ids(), Tree::clone(tree));
+        for prefix in prefixes {
+            let Some(id) = ids.get(prefix.trim_end_matches('/')) else { continue };
+            let level = self.tree_reply(&format!("git/trees/{id}")).await?;
+            sized.extend(level.entries(prefix).filter(|(_, entry)| entry.mode.is_file()));
+        }
+        Ok(Arc::new(sized))
     }
 
     async fn tree_reply(&self, rest: &str) -> RemoteResult<shapes::Tree> {

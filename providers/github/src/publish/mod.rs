@@ -53,7 +53,8 @@ impl GitHubStore {
             Some(commit) => self.snapshot(commit).await?,
             None => self.make_first_commit().await?,
         };
-        let plan = stash_repository::plan(&base.tree, batch)?;
+        let sized = self.with_sizes(&base.tree, &batch.unrender).await?;
+        let plan = stash_repository::plan(&sized, batch)?;
         let message = stash_repository::message(&batch.summary);
 
         let calls = calls::split(&base.tree, &plan.changes, self.call_size());

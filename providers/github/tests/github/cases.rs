@@ -196,3 +196,19 @@ async fn no_stale_file_stays_rendered_after_a_lagging_replica_replaces_a_damaged
     let rendered = files.map(|(path, text)| (path.to_owned(), text.into()));
     assert_eq!(rig.repository().rendered(), rendered.into());
 }
+
+#[tokio::test]
+async fn a_persons_oversized_file_outlives_a_file_that_passed_through_its_path() {
+    let rig = Rig::start().await;
+    let (a, _) = rig.pair(&[("a.md", "a")]).await;
+    let large = vec![0; stash_engine::MAX_FILE_SIZE as usize + 1];
+    rig.repository().commit("Ada", [Edit::write("data/large", large)]);
+    a.sync().await.unwrap();
+    a.write("data/large", "small");
+    a.stash().rename(&"data/large".parse().unwrap(), &"small".parse().unwrap(), false).unwrap();
+    a.sync().await.unwrap();
+    assert_eq!(
+        Vec::from_iter(rig.repository().rendered().into_keys()),
+        ["a.md", "data/large", "small"]
+    );
+}
