@@ -135,8 +135,9 @@ export class Phone {
     await eventually(async () => {
       const articles = this.find("log", "Conversation").getByRole("article");
       const seen = {
-        status: await this.find("status", "Session status").textContent(),
         lines: await articles.evaluateAll(linesOf),
+        // Read second, or the Idle from before a quick turn would pass for its end.
+        status: await this.find("status", "Session status").textContent(),
         cards: await this.find("region", /^(Permission request|Question)$/).count(),
       };
       assert.deepEqual(seen, { status, lines, cards: status === "Needs you" ? 1 : 0 });
