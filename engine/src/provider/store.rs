@@ -24,9 +24,10 @@ pub type Objects = BTreeMap<String, Vec<u8>>;
 
 /// Storage for one stash: a map from names to bytes that changes a whole [`Batch`] at a time.
 ///
-/// Names are relative paths in ASCII: at present `format`, `structure.automerge` and
-/// `docs/ID.automerge`. A store attaches no meaning to them or to the bytes. Any call may be
-/// dropped at an await, and the next one may come from another process.
+/// Names are relative paths in ASCII: at present `format`, `structure.automerge`,
+/// `docs/ID.automerge` and, for a store with a [`Rendering`], `skipped.json`. A store attaches no
+/// meaning to them or to the bytes. Any call may be dropped at an await, and the next one may come
+/// from another process.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Whether the remote has been created. An empty remote exists.
@@ -95,6 +96,9 @@ pub struct Batch {
     /// Plain files to remove, spelled as at the remote. Some may be absent already; none is in
     /// `render`, but one may stand where `render` needs a directory, and the reverse.
     pub unrender: Vec<String>,
+    /// Plain files of people's that no document holds. While one has the fingerprint given here,
+    /// it stays as it is, whatever `render` and `unrender` say.
+    pub keep: Listing,
     /// One line for people that says who changed what.
     pub summary: String,
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::fetch::Fetch;
 use super::outbox::Outbox;
 use super::render::PlainFiles;
+use super::skipped::{self, SkippedFiles};
 use super::state::{OutsideState, RemoteState};
 use super::{Mode, Replica, outside};
 use crate::disk::FORMAT;
@@ -50,19 +51,18 @@ pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()>
     }
     match replica.mode() {
         Mode::Join { .. } => Ok(()),
-        Mode::Explicit | Mode::Connect | Mode::Paced => {
-            push(replica, store, head, state.has_format).await
-        }
+        Mode::Explicit | Mode::Connect | Mode::Paced => push(replica, store, head, &state).await,
     }
 }
 
-/// The documents at a revision, once it is known to be of a format that this version may touch.
+/// The documents at a revision, once it is known to be of a format that this version may touch. With
+/// them come whether it has a format object, and the fingerprint of its list of skipped files.
 async fn list(
     store: &dyn Store,
     key: &Key,
     at: Option<&Revision>,
-) -> Result<(BTreeMap<DocId, Fingerprint>, bool)> {
-    let Some(at) = at else { return Ok((BTreeMap::new(), false)) };
+) -> Result<(BTreeMap<DocId, Fingerprint>, bool, Option<Fingerprint>)> {
+    let Some(at) = at else { return Ok((BTreeMap::new(), false, None)) };
     let listing = store.list(at).await?;
     let format = listing.get(FORMAT_OBJECT);
     if let Some(other) = format.filter(|found| **found != format_object(store).fingerprint()) {
@@ -82,17 +82,17 @@ async fn list(
             }
         }
     }
-    let has_format = format.is_some();
+    let (has_format, skip_list) = (format.is_some(), listing.get(skipped::OBJECT).cloned());
     let documents = listing
         .into_iter()
         .filter_map(|(name, print)| Some((DocId::from_object_name(&name)?, print)));
-    Ok((documents.collect(), has_format))
+    Ok((documents.collect(), has_format, skip_list))
 }
 
 /// The documents at a remote that a stash is about to be given. It refuses one of plain files.
 pub(crate) async fn survey(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
     let head = store.head(None).await?;
-    let (documents, _) = list(store, key, head.as_ref()).await?;
+    let (documents, ..) = list(store, key, head.as_ref()).await?;
     if let (Some(at), Some(rendering), true) = (&head, store.rendering(), documents.is_empty())
         && rendering.outside(at).await?.changes.iter().any(|change| change.fingerprint.is_some())
     {
@@ -110,9 +110,17 @@ async fn pull(
 ) -> Result<RemoteState> {
     let mut news = None;
     if !state.describes(head) {
-        let (documents, has_format) = list(store, replica.key(), head).await?;
+        let (documents, has_format, fingerprint) = list(store, replica.key(), head).await?;
+        let files = match head {
+            Some(at) if fingerprint != state.skip_list.1 => {
+                SkippedFiles::read(store, at, fingerprint.as_ref()).await?
+            }
+            Some(_) => state.skip_list.0,
+            None => SkippedFiles::default(),
+        };
+        let (skipped, skip_list) = (files.messages(), (files, fingerprint));
         let (revision, outside) = (head.cloned(), OutsideState::Unchecked);
-        state = RemoteState { listed: true, revision, has_format, outside, skipped: state.skipped };
+        state = RemoteState { listed: true, revision, has_format, outside, skipped, skip_list };
         news = Some((documents, state.clone()));
     }
     let wanted = replica.locked(|locked| {
@@ -152,7 +160,7 @@ async fn push(
     replica: &Replica,
     store: &dyn Store,
     base: Option<Revision>,
-    has_format: bool,
+    state: &RemoteState,
 ) -> Result<()> {
     let has_news = replica.locked(|locked| {
         locked.revive_touched()?;
@@ -168,7 +176,8 @@ async fn push(
     let PlainFiles { render, unrender } = plain_files;
 
     let remove = differences.iter().filter(|it| it.remove).map(|it| it.id.object_name()).collect();
-    let mut batch = Batch { put: Vec::new(), remove, render, unrender, summary };
+    let keep = state.skip_list.0.fingerprints();
+    let mut batch = Batch { put: Vec::new(), remove, render, unrender, keep, summary };
     let mut sent = Vec::new();
     for document in documents {
         let object = Object::new(store, document.id.object_name(), document.bytes);
@@ -178,7 +187,7 @@ async fn push(
     if (batch.put.is_empty() && batch.remove.is_empty()) || !replica.may_publish() {
         return Ok(());
     }
-    batch.put.extend((!has_format).then(|| format_object(store)));
+    batch.put.extend((!state.has_format).then(|| format_object(store)));
 
     let (progress, total) = (&replica.options().progress, differences.len());
     progress.step("Sending", 0, total);

@@ -26,6 +26,9 @@ pub(super) struct Intake {
     pub(super) files: BTreeMap<FilePath, Entry>,
     /// The documents of the altered files, by object name.
     pub(super) documents: Objects,
+    /// Files that were not rendered, because a skipped file that has now gone was in their way.
+    /// Their documents are in `documents` too.
+    pub(super) uncovered: Vec<FilePath>,
     /// Whether a mass deletion is to be undone.
     pub(super) restore: bool,
 }
@@ -91,8 +94,6 @@ impl Intake {
         let (mut present, mut removed): (Vec<Item>, Vec<Item>) =
             items.into_iter().partition(|item| item.alteration.content.is_some());
         removed.retain(|item| item.original.is_some());
-        follow_moves(&mut removed, &mut present);
-
         let mut taken = Taken::default();
         let mut plans = BTreeMap::<String, (Plan, i64)>::new();
         let mut note = |signer: &Signer, plan: Plan| {
@@ -101,6 +102,13 @@ impl Intake {
             all.steps.extend(plan.steps);
             all.events.extend(plan.events);
         };
+        for path in &self.uncovered {
+            let successor = present.iter_mut().find(|item| item.alteration.path == *path);
+            if let Some((signer, plan)) = self.uncover(path, successor, &mut taken) {
+                note(signer, plan);
+            }
+        }
+        follow_moves(&mut removed, &mut present);
         let restore = self.restore && is_mass_deletion(removed.len(), self.files.len());
         for Item { original, signer, .. } in removed {
             let Some(original) = original else { continue };
@@ -149,6 +157,32 @@ impl Intake {
             taken.documents.push((DocId::structure(), self.structure.save()));
         }
         Ok(taken)
+    }
+
+    /// Renders a file that was hidden. If a person has put `successor` at its path, they did so
+    /// without seeing it, so it moves to a conflict copy by the plan that is returned.
+    fn uncover<'a>(
+        &self,
+        path: &FilePath,
+        successor: Option<&'a mut Item>,
+        taken: &mut Taken,
+    ) -> Option<(&'a Signer, Plan)> {
+        let original = self.original(path)?;
+        let content = original.content().map(<[u8]>::to_vec);
+        let Some(item) = successor else {
+            taken.render.extend(content.map(|bytes| (path.clone(), bytes)));
+            return None;
+        };
+        if item.alteration.content == content {
+            return None;
+        }
+        let mut copies = (1..).map(|attempt| path.conflict_copy(&original.entry.doc, attempt));
+        let copy = copies.find(|copy| !self.files.contains_key(copy))?;
+        taken.render.extend(content.map(|bytes| (copy.clone(), bytes)));
+        item.original = None;
+        let mut plan = Plan::default();
+        plan.relocate(vec![(path.clone(), copy, original.entry)]);
+        Some((&item.signer, plan))
     }
 
     fn original(&self, path: &FilePath) -> Option<Original> {

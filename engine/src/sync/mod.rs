@@ -16,6 +16,7 @@ mod pass;
 mod render;
 mod replica;
 mod retry;
+mod skipped;
 mod state;
 
 pub(crate) use self::driver::Driver;

@@ -4,11 +4,12 @@
 //! are kept only by publishing them. A replica that loses the race, or may not write, keeps
 //! nothing, and gets the winner's changes by an ordinary pull.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::exchange::format_object;
 use super::fetch::Fetch;
 use super::intake::{Alteration, Intake};
+use super::skipped::{self, SkippedFiles, is_lfs_pointer};
 use super::state::OutsideState;
 use super::{MassDeletion, Mode, Replica};
 use crate::crdt::Doc;
@@ -45,7 +46,9 @@ pub(super) async fn take_in(
         return Ok(Taken::NotYet);
     }
     let outside = rendering.outside(at).await?;
-    let batch = if outside.changes.is_empty() {
+    let batch = if outside.changes.is_empty()
+        && !skipped::is_altered(store, outside.since.as_ref(), at).await?
+    {
         None
     } else {
         prepare(replica, store, at, outside).await?
@@ -111,7 +114,11 @@ async fn prepare(
     };
     let (structure, files) = replica.blocking(load).await?;
 
-    let (changes, mut skipped) = admit(outside.changes);
+    let listed = SkippedFiles::read(store, since, then.get(skipped::OBJECT)).await?;
+    let (mut changes, mut skipped) = (outside.changes, listed.clone());
+    let changed = skipped.take_changed(&mut changes);
+    let hidden: BTreeSet<_> = files.keys().filter(|path| changed.hides(path)).cloned().collect();
+    let changes = admit(changes, &mut skipped);
     let total = files.len();
     let guard = |count: usize| match replica.options().mass_deletion {
         MassDeletion::Pause if is_mass_deletion(count, total) => Err(Error::MassDeletion {
@@ -133,8 +140,13 @@ async fn prepare(
     };
     guard(count(true).saturating_sub(count(false)))?;
 
-    let wanted =
-        pick(&mut changes.keys().filter_map(|path| files.get(path)).map(|entry| &entry.doc));
+    let wanted = pick(
+        &mut changes
+            .keys()
+            .chain(&hidden)
+            .filter_map(|path| files.get(path))
+            .map(|entry| &entry.doc),
+    );
     let documents = Fetch::objects(store, since, wanted).all().await?;
     let wanted = changes
         .values()
@@ -150,25 +162,34 @@ async fn prepare(
             );
         }
         match check_size(&path, content.as_ref().map_or(0, Vec::len) as u64) {
+            Ok(()) if content.as_deref().is_some_and(is_lfs_pointer) => {
+                skipped.add(
+                    change,
+                    format!("{path} is a Git LFS pointer, whose content is on another server"),
+                );
+            }
             Ok(()) => alterations.push(Alteration { path, content, change }),
-            Err(error) => skipped.push((change.path, not_taken(&error))),
+            Err(error) => skipped.add(change, error),
         }
     }
+    let uncovered = hidden.into_iter().filter(|path| !skipped.hides(path)).collect();
+    let messages = skipped.messages();
 
     let (revision, restore) =
         (at.clone(), replica.options().mass_deletion == MassDeletion::Restore);
     let result = replica
         .blocking(move |stash| {
             let signers = stash.locked(|locked| {
-                locked.update_remote_state(Some(&revision), |state| state.skipped = skipped)?;
+                locked.update_remote_state(Some(&revision), |state| state.skipped = messages)?;
                 Ok((locked.signer(), alterations.iter().map(|_| locked.signer()).collect()))
             })?;
-            Intake { structure, files, documents, restore }.run(alterations, signers)
+            Intake { structure, files, documents, uncovered, restore }.run(alterations, signers)
         })
         .await?;
     guard(result.deleted.len())?;
     replica.tally().sent.extend(result.restored);
-    if result.documents.is_empty() && result.render.is_empty() {
+    let is_listed = skipped == listed && now.get(skipped::OBJECT) == then.get(skipped::OBJECT);
+    if result.documents.is_empty() && result.render.is_empty() && (is_adopting || is_listed) {
         return Ok(None);
     }
 
@@ -184,20 +205,28 @@ async fn prepare(
     remove.retain(|name| now.get(name).is_some_and(|print| then.get(name) == Some(print)));
     let summary =
         if is_adopting { "Make these files a stash" } else { "Take in edits made outside Stash" };
-    Ok(Some(Batch {
+    let mut batch = Batch {
         put,
         remove,
         render: result.render,
         unrender: result.unrender,
         summary: summary.to_owned(),
-    }))
+        ..Batch::default()
+    };
+    skipped.publish(store, &now, &mut batch)?;
+    Ok(Some(batch))
 }
 
-/// Sorts changes into those that a stash can hold, by path, and the others, with the reason.
+/// The changes that a stash can hold, by path. The others are added to `skipped`.
 fn admit(
-    changes: Vec<OutsideChange>,
-) -> (BTreeMap<FilePath, OutsideChange>, Vec<(String, String)>) {
-    let (mut admitted, mut skipped) = (BTreeMap::<FilePath, OutsideChange>::new(), Vec::new());
+    mut changes: Vec<OutsideChange>,
+    skipped: &mut SkippedFiles,
+) -> BTreeMap<FilePath, OutsideChange> {
+    let mut admitted = BTreeMap::<FilePath, OutsideChange>::new();
+    // Of two spellings of a path, the one that a stash renders is taken in.
+    changes.sort_by_cached_key(|it| {
+        !it.path.parse().is_ok_and(|path: FilePath| path.as_str() == it.path)
+    });
     for change in changes {
         let path = change
             .path
@@ -209,14 +238,9 @@ fn admit(
                 admitted.insert(path, change);
             }
             _ if is_removal => {}
-            Ok(path) => skipped
-                .push((change.path, not_taken(&format!("{path} is there in two Unicode forms")))),
-            Err(error) => skipped.push((change.path, not_taken(&error))),
+            Ok(path) => skipped.add(change, format!("{path} is there in two Unicode forms")),
+            Err(error) => skipped.add(change, error),
         }
     }
-    (admitted, skipped)
-}
-
-fn not_taken(reason: &dyn std::fmt::Display) -> String {
-    format!("A file at the remote was not taken in. {reason}")
+    admitted
 }

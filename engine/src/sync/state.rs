@@ -6,8 +6,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::retry::MAX_PAUSE;
+use super::skipped::SkippedFiles;
 use crate::ambient::from_millis;
-use crate::provider::Revision;
+use crate::provider::{Fingerprint, Revision};
 use crate::stash::Locked;
 use crate::{Key, Result};
 
@@ -25,6 +26,9 @@ pub(crate) struct RemoteState {
     pub(super) outside: OutsideState,
     /// Plain files at the remote that could not be taken in, each with the reason.
     pub(crate) skipped: Vec<(String, String)>,
+    /// The remote's own list of those files, and the fingerprint of that list.
+    #[serde(default)]
+    pub(super) skip_list: (SkippedFiles, Option<Fingerprint>),
 }
 
 /// How things stand with edits made to the plain files at the known revision.

@@ -11,6 +11,9 @@ use crate::api::{Request, shapes};
 use crate::cache;
 use crate::store::GitHubStore;
 
+/// A comparison of this many commits may leave others out.
+const MAX_COMPARED_COMMITS: usize = 250;
+
 impl GitHubStore {
     /// The files of a commit: from memory, else by comparison with the anchor, else by listing.
     pub(crate) async fn snapshot(&self, commit: ObjectId) -> RemoteResult<Snapshot> {
@@ -48,9 +51,13 @@ impl GitHubStore {
         };
         let base = Arc::clone(&base.tree);
         cache::blocking(move || {
-            let tree = rebuild(&base, &comparison, commit);
-            let commits = comparison.commits.into_iter().chain([comparison.base_commit]);
-            (tree, commits.map(Commit::from).collect())
+            let shapes::Comparison { base_commit, commits, files } = comparison;
+            let expected = commits.iter().find(|it| it.sha == commit).map(|it| it.commit.tree.sha);
+            let mut commits: Vec<_> = commits.into_iter().map(Commit::from).collect();
+            let published =
+                commits.len() < MAX_COMPARED_COMMITS && commits.iter().all(Commit::is_pristine);
+            commits.push(base_commit.into());
+            (expected.and_then(|expected| rebuild(&base, &files, published, expected)), commits)
         })
         .await
     }
@@ -96,13 +103,14 @@ impl GitHubStore {
         Ok(tree)
     }
 
-    /// The tree with the sizes of the files at `paths`, which a comparison does not give.
+    /// The tree with the sizes of people's files at `paths`, which a comparison does not give.
     pub(crate) async fn with_sizes(
         &self,
         tree: &Arc<Tree>,
-        paths: &[String],
+        paths: &[&str],
     ) -> RemoteResult<Arc<Tree>> {
-        let lacks_size = |entry: &Entry| entry.mode.is_file() && entry.size.is_none();
+        let lacks_size =
+            |entry: &Entry| entry.mode.is_file() && entry.size.is_none() && !entry.published;
         let prefixes: BTreeSet<&str> = paths
             .iter()
             .filter(|path| tree.get(path).is_some_and(lacks_size))
@@ -126,21 +134,28 @@ impl GitHubStore {
     }
 }
 
-/// Applies a comparison to its base, if that gives exactly the tree of `commit`.
+/// Applies the files of a comparison to its base, if that gives exactly the tree `expected`.
+/// `published` says that Stash made all the commits in between.
 ///
 /// A comparison stops at 300 files, has no modes, and after a force push starts from somewhere
 /// else. Checking the tree's id catches all of that at once.
-fn rebuild(base: &Tree, comparison: &shapes::Comparison, commit: ObjectId) -> Option<Tree> {
-    let expected = comparison.commits.iter().find(|found| found.sha == commit)?.commit.tree.sha;
+fn rebuild(
+    base: &Tree,
+    files: &[shapes::ChangedFile],
+    published: bool,
+    expected: ObjectId,
+) -> Option<Tree> {
     let mut changes = Changes::new();
-    for file in &comparison.files {
+    for file in files {
         let source = file.previous_filename.as_ref().unwrap_or(&file.filename);
         if matches!(&*file.status, "removed" | "renamed") {
             changes.entry(source.clone()).or_insert(None);
         }
         if file.status != "removed" {
             let mode = base.get(source).map_or(Mode::File, |entry| entry.mode);
-            changes.insert(file.filename.clone(), Some(Entry::new(mode, file.sha?, None)));
+            let mut entry = Entry::new(mode, file.sha?, None);
+            entry.published = published;
+            changes.insert(file.filename.clone(), Some(entry));
         }
     }
     let mut tree = base.clone();

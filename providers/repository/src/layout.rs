@@ -20,7 +20,9 @@ pub fn object_path(name: &str) -> String {
 pub fn listing(tree: &Tree) -> Listing {
     let files = tree.under(DIRECTORY).filter(|(_, entry)| entry.mode.is_file());
     let named = files.map(|(path, entry)| (&path[DIRECTORY.len() + 1..], entry));
-    let objects = named.filter(|(name, _)| *name == "format" || name.ends_with(".automerge"));
+    let objects = named.filter(|(name, _)| {
+        matches!(*name, "format" | "skipped.json") || name.ends_with(".automerge")
+    });
     objects.map(|(name, entry)| (name.to_owned(), entry.id.to_string())).collect()
 }
 

@@ -19,19 +19,22 @@ pub struct Plan<'a> {
 
 /// The commit that publishes `batch` on top of `base`.
 ///
-/// A file is not rendered where it would displace something that stays, such as a symlink or a
-/// submodule. Its document is published all the same. An executable file stays so when it is
-/// edited or moved.
+/// A file is not rendered where it would displace something that stays: a symlink, a submodule or
+/// a person's file that no document holds. Its document is published all the same. An executable
+/// file stays so when it is edited or moved.
 pub fn plan<'a>(base: &Tree, batch: &'a Batch) -> RemoteResult<Plan<'a>> {
     let mut plan = Plan::default();
     let mut executables = Vec::new();
 
-    // Stash cannot have rendered such a file, and no document holds it.
-    let is_too_large =
-        |path: &str| base.get(path).is_some_and(|entry| entry.size > Some(MAX_FILE_SIZE));
+    // A file over the limit stays even if it is not listed, since Stash cannot have rendered it.
+    let stays = |path: &str| {
+        base.get(path).is_some_and(|entry| {
+            entry.size > Some(MAX_FILE_SIZE)
+                || batch.keep.get(path).is_some_and(|id| *id == entry.id.to_string())
+        })
+    };
     let objects = batch.remove.iter().map(|name| layout::object_path(name));
-    let files =
-        batch.unrender.iter().filter(|it| layout::is_rendered(it) && !is_too_large(it)).cloned();
+    let files = batch.unrender.iter().filter(|it| layout::is_rendered(it) && !stays(it)).cloned();
     for path in objects.chain(files).chain([layout::PLACEHOLDER.to_owned()]) {
         if let Some(entry) = base.get(&path).filter(|entry| entry.mode.is_file()) {
             executables.extend((entry.mode == Mode::Executable).then_some(entry.id));
@@ -52,7 +55,7 @@ pub fn plan<'a>(base: &Tree, batch: &'a Batch) -> RemoteResult<Plan<'a>> {
 
     for (path, bytes) in &batch.render {
         let path = path.as_str();
-        if !layout::is_rendered(path) || plan.obstacle(base, path).is_some() {
+        if !layout::is_rendered(path) || stays(path) || plan.obstacle(base, path).is_some() {
             continue;
         }
         let id = ObjectId::of_blob(bytes);

@@ -61,12 +61,15 @@ pub struct Entry {
     pub id: ObjectId,
     /// The length of its blob, if known.
     pub size: Option<u64>,
+    /// Whether Stash is known to have written it, which bounds a size that is not known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub published: bool,
 }
 
 impl Entry {
     /// An entry with these fields.
     pub fn new(mode: Mode, id: ObjectId, size: Option<u64>) -> Self {
-        Self { mode, id, size }
+        Self { mode, id, size, published: false }
     }
 }
 

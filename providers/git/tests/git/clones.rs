@@ -1,6 +1,6 @@
 //! What people push from their clones is taken in exactly once.
 
-use stash_engine::HistoryQuery;
+use stash_engine::{HistoryQuery, MAX_FILE_SIZE};
 
 use crate::rig::{Checkout, Machine, Rig, assert_settles};
 
@@ -115,4 +115,31 @@ async fn a_repository_of_plain_files_is_refused_unless_it_is_adopted() {
     b.write(EDITED.0, EDITED.1);
     assert_settles([&a, &b], &[EDITED, B]).await;
     assert!(rig.git(&["ls-tree", "trunk", "a.md"]).starts_with("100755"));
+}
+
+#[tokio::test]
+async fn a_file_that_a_stash_cannot_hold_is_named_and_never_overwritten_or_removed() {
+    let rig = Rig::new();
+    let (a, b) = rig.pair(&rig.key(), &[A]).await;
+    let ada = rig.clone_as("Ada");
+    let oid = "0".repeat(64);
+    ada.write(
+        "a.md",
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize 9\n"),
+    );
+    ada.write("large", vec![0; MAX_FILE_SIZE as usize + 1]);
+    ada.commit_and_push();
+    let theirs = || rig.git(&["ls-tree", "HEAD", "a.md", "large"]);
+    let before = theirs();
+    a.sync().await.unwrap();
+
+    let files = [EDITED, ("large", "small")];
+    files.iter().for_each(|(path, text)| b.write(path, text));
+    assert_settles([&b, &a], &files).await;
+    assert_eq!(theirs(), before);
+    files.iter().for_each(|(path, _)| b.stash().remove(&path.parse().unwrap()).unwrap());
+    assert_settles([&b, &a], &[]).await;
+    assert_eq!(theirs(), before);
+    let problems = b.stash().status().unwrap().problems;
+    assert_eq!(Vec::from_iter(problems.iter().map(|it| &*it.subject)), ["a.md", "large"]);
 }

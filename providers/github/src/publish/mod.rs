@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use stash_engine::FilePath;
 use stash_engine::provider::{Batch, RemoteError, RemoteErrorKind, RemoteResult};
 use stash_repository::{Entry, Mode, ObjectId, PLACEHOLDER_MESSAGE, Plan, layout};
 
@@ -53,7 +54,9 @@ impl GitHubStore {
             Some(commit) => self.snapshot(commit).await?,
             None => self.make_first_commit().await?,
         };
-        let sized = self.with_sizes(&base.tree, &batch.unrender).await?;
+        let rendered = batch.render.keys().map(FilePath::as_str);
+        let paths: Vec<_> = rendered.chain(batch.unrender.iter().map(String::as_str)).collect();
+        let sized = self.with_sizes(&base.tree, &paths).await?;
         let plan = stash_repository::plan(&sized, batch)?;
         let message = stash_repository::message(&batch.summary);
 

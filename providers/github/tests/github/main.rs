@@ -13,4 +13,5 @@ mod pushes;
 mod reads;
 mod rig;
 mod schemas;
+mod skipped;
 mod website;

@@ -34,13 +34,25 @@ fn workflows_and_gitmodules_are_neither_written_nor_removed() {
 }
 
 #[test]
-fn a_file_too_large_for_a_stash_is_not_removed() {
+fn a_file_too_large_for_a_stash_is_neither_removed_nor_replaced() {
     let of_size = |size| Some(Entry::new(File, entry(File, "x").id, Some(size)));
     let mut base = Tree::default();
     base.apply(&[("theirs".to_owned(), of_size(MAX_FILE_SIZE + 1))].into());
     let expected = base.clone();
     base.apply(&[("ours".to_owned(), of_size(MAX_FILE_SIZE))].into());
     assert_eq!(after(&base, &batch(&[], &["ours", "theirs"])), expected);
+    assert_eq!(after(&base, &batch(&[("theirs", "new")], &["ours"])), expected);
+    assert_eq!(after(&base, &batch(&[("theirs/a", "new")], &["ours", "theirs"])), expected);
+}
+
+#[test]
+fn a_file_is_kept_only_while_it_is_the_one_that_was_listed() {
+    let base = tree_of(&[("a", File), ("b", File), ("c", File)]);
+    let mut batch = batch(&[("a", "new"), ("c", "new")], &["b"]);
+    let listed = [("a", "a"), ("b", "b"), ("c", "older")];
+    batch.keep = listed.map(|(path, text)| (path.into(), entry(File, text).id.into())).into();
+    let changes = plan(&base, &batch).unwrap().changes;
+    assert_eq!(Vec::from_iter(changes), [("c".to_owned(), Some(entry(File, "new")))]);
 }
 
 #[test]
