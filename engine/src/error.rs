@@ -142,6 +142,10 @@ pub enum Error {
     #[error("{0} holds files but no stash; `stash join {0} --adopt` makes them one")]
     RemoteForeign(Key),
 
+    /// A stash was to be put on a remote that anyone may read.
+    #[error("{0} is public, so anyone could read the stash's files and their history")]
+    RemotePublic(Key),
+
     /// So many files were deleted outside Stash that it may have been an accident.
     #[error(
         "Paused: {count} of {total} files were deleted in {place}. Run `stash sync {stash} \

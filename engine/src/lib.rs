@@ -58,7 +58,9 @@ pub use crate::ambient::{Clock, Entropy};
 pub use crate::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};
-pub use crate::home::{DaemonSettings, Home, HomeOptions, JoinOptions, Settings, SyncSettings};
+pub use crate::home::{
+    ConnectOptions, DaemonSettings, Home, HomeOptions, JoinOptions, Settings, SyncSettings,
+};
 pub use crate::mirror::Link;
 pub use crate::names::{Address, FilePath, Key, StashName};
 pub use crate::progress::{Progress, ProgressEvent};

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
 
 pub(crate) use self::environment::Environment;
-pub use self::remotes::JoinOptions;
+pub use self::remotes::{ConnectOptions, JoinOptions};
 pub use self::settings::{DaemonSettings, Settings, SyncSettings};
 use crate::ambient::{SystemEntropy, millis};
 use crate::disk::{Layout, Meta, Stamp, private_directory, remove_abandoned, sync_directory};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Home, settings};
@@ -9,7 +10,7 @@ use crate::ambient::millis;
 use crate::disk::Meta;
 use crate::index::RemoteCopy;
 use crate::names::DocId;
-use crate::provider::{Context, Remote, RemoteError, RemoteErrorKind, RemoteResult};
+use crate::provider::{Context, Remote, RemoteError, RemoteErrorKind, RemoteResult, Store};
 use crate::sync::{Mode, retrying, survey};
 use crate::{Error, Key, Progress, Result, Stash, StashName, SyncOptions, SyncReport};
 
@@ -19,8 +20,26 @@ use crate::{Error, Key, Progress, Result, Stash, StashName, SyncOptions, SyncRep
 pub struct JoinOptions {
     /// Makes a stash of a remote that has only plain files. That needs write access.
     pub adopt: bool,
+    /// Allows `adopt` at a remote that anyone may read.
+    pub public: bool,
     /// Hears how far it has come.
     pub progress: Progress,
+}
+
+/// How to give a stash a remote. A `&Progress` stands for the defaults with that progress.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ConnectOptions {
+    /// Allows a remote that anyone may read, which is otherwise [`Error::RemotePublic`].
+    pub public: bool,
+    /// Hears how far it has come.
+    pub progress: Progress,
+}
+
+impl From<&Progress> for ConnectOptions {
+    fn from(progress: &Progress) -> Self {
+        Self { progress: progress.clone(), ..Self::default() }
+    }
 }
 
 impl Home {
@@ -80,11 +99,12 @@ impl Home {
         &self,
         name: &StashName,
         key: &Key,
-        progress: &Progress,
+        options: impl Into<ConnectOptions>,
     ) -> Result<Stash> {
+        let ConnectOptions { public, progress } = &options.into();
         let (name, own_key) = (name.clone(), key.clone());
         let new = self.blocking(move |home| home.begin_new(&name, Some(own_key))).await?;
-        if !self.claim(&new.stash, key, progress).await?.is_empty() {
+        if !self.claim(&new.stash, key, *public, progress).await?.is_empty() {
             return Err(Error::RemoteInUse(key.clone()));
         }
         let report = new.stash.sync_as(Mode::Connect, &SyncOptions::reporting(progress)).await?;
@@ -102,6 +122,9 @@ impl Home {
         let (name, key) = (name.clone(), key.clone());
         let own_key = key.clone();
         let new = self.blocking(move |home| home.begin(&name, Some(own_key))).await?;
+        if options.adopt && !options.public {
+            self.refuse_if_public(&new.stash, &key, &options.progress).await?;
+        }
         let sync = SyncOptions::reporting(&options.progress);
         new.stash.sync_as(Mode::Join { adopt: options.adopt }, &sync).await?;
         let structure =
@@ -124,8 +147,9 @@ impl Home {
         &self,
         name: &StashName,
         key: &Key,
-        progress: &Progress,
+        options: impl Into<ConnectOptions>,
     ) -> Result<SyncReport> {
+        let ConnectOptions { public, progress } = &options.into();
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
         let options = SyncOptions::reporting(progress);
@@ -133,7 +157,7 @@ impl Home {
         if old.as_ref() == Some(key) {
             // Connecting again is how a remote that was deleted is made anew.
             let _lock = stash.lock_sync().await?;
-            self.claim(&stash, key, progress).await?;
+            self.claim(&stash, key, *public, progress).await?;
             // A store's listing shows what it has lost, but nothing would show it for this kind.
             if let Remote::Custom(_) = stash.remote(key).await? {
                 stash.blocking(|stash| stash.locked(|locked| locked.forget_remote())).await?;
@@ -143,7 +167,7 @@ impl Home {
                 tracing::warn!(%error, "the old remote could not be read; changes that only it has stay there");
             }
             let _lock = stash.lock_sync().await?;
-            let theirs = self.claim(&stash, key, progress).await?;
+            let theirs = self.claim(&stash, key, *public, progress).await?;
             let key = key.clone();
             stash.blocking(move |stash| switch(stash, old.as_ref(), key, &theirs)).await?;
         }
@@ -192,7 +216,16 @@ impl Home {
     }
 
     /// Creates the remote if it does not exist, and returns the documents that it holds.
-    async fn claim(&self, stash: &Stash, key: &Key, progress: &Progress) -> Result<Vec<DocId>> {
+    async fn claim(
+        &self,
+        stash: &Stash,
+        key: &Key,
+        public: bool,
+        progress: &Progress,
+    ) -> Result<Vec<DocId>> {
+        if !public {
+            self.refuse_if_public(stash, key, progress).await?;
+        }
         let remote = stash.remote(key).await?;
         let ensure =
             || async { if remote.exists().await? { Ok(()) } else { remote.create().await } };
@@ -206,6 +239,36 @@ impl Home {
             })
         };
         retrying(self.environment(), progress, look).await
+    }
+
+    /// Fails if anyone may read the remote, as its own provider says or another that knows its address.
+    async fn refuse_if_public(&self, stash: &Stash, key: &Key, progress: &Progress) -> Result<()> {
+        let mut is_public = match stash.remote(key).await? {
+            Remote::Store(store) => self.call(progress, || store.is_public()).await?,
+            Remote::Custom(_) => false,
+        };
+        let own = key.clone();
+        for store in self.blocking(move |home| Ok(home.other_stores(&own))).await? {
+            // Syncing does not need that provider's server, which may be out of reach for good.
+            is_public |= store.is_public().await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "cannot tell whether {key} is public");
+                false
+            });
+        }
+        if is_public { Err(Error::RemotePublic(key.clone())) } else { Ok(()) }
+    }
+
+    /// The remote at `key`, as opened by each other provider that recognises its location.
+    fn other_stores(&self, key: &Key) -> Vec<Arc<dyn Store>> {
+        let others = self.registry().iter().filter(|it| it.about().prefix != key.prefix());
+        let stores = others.filter_map(|provider| {
+            let context = self.context(provider.about().prefix).ok()?;
+            match provider.open(&provider.recognise(key.location(), &context)?, &context).ok()? {
+                Remote::Store(store) => Some(store),
+                Remote::Custom(_) => None,
+            }
+        });
+        stores.collect()
     }
 
     /// Makes one call to a provider, under the retry policy.

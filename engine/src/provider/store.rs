@@ -36,6 +36,14 @@ pub trait Store: Send + Sync {
     /// Creates the remote, empty and private. The engine calls it only when it does not exist.
     async fn create(&self) -> RemoteResult<()>;
 
+    /// Whether anyone at all may read the remote: no if it does not exist, or the store cannot tell.
+    ///
+    /// The engine asks before it first puts a stash there, and may ask about a remote that another
+    /// provider will sync with, for which this one has no credentials.
+    async fn is_public(&self) -> RemoteResult<bool> {
+        Ok(false)
+    }
+
     /// Deletes the remote and all it holds.
     async fn delete(&self) -> RemoteResult<()>;
 

@@ -45,6 +45,9 @@ impl From<Error> for Failure {
         match error {
             Error::Invalid { .. } | Error::UnknownProvider { .. } => Self::usage(error),
             Error::StashNotFound(_) => Self::new(error).hint("`stash list` shows your stashes"),
+            Error::RemotePublic(_) => Self::new(error).hint(
+                "make it private, or run this again with --public if the stash is for everyone",
+            ),
             Error::CrossStashMove => {
                 Self::new(error).hint("copy it with `stash cat FROM | stash write TO`")
             }

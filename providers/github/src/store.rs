@@ -14,7 +14,7 @@ use stash_engine::provider::{
 use stash_repository::{Commit, ObjectId, commit_id, layout};
 
 use crate::anchor::{Anchor, Snapshot};
-use crate::api::shapes::Repository;
+use crate::api::shapes::{Repository, Visibility};
 use crate::api::{Client, Reply, Request};
 use crate::cache::{Notebook, Notes};
 use crate::download::Archive;
@@ -186,6 +186,18 @@ impl Store for GitHubStore {
             }
             _ => error,
         })
+    }
+
+    async fn is_public(&self) -> RemoteResult<bool> {
+        let request = Request::get(format!("repos/{}", self.name())).token_optional();
+        let reply = self.client.send(&request).await?;
+        match reply.status {
+            StatusCode::OK => Ok(!reply.json::<Visibility>()?.private),
+            StatusCode::NOT_FOUND => Ok(false),
+            // A server that shows nothing without a sign-in has no public repository.
+            StatusCode::UNAUTHORIZED if !self.client.has_token() => Ok(false),
+            _ => Err(self.error(&reply)),
+        }
     }
 
     async fn delete(&self) -> RemoteResult<()> {

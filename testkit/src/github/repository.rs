@@ -146,6 +146,11 @@ impl Repository {
         self.with(|repo| repo.private)
     }
 
+    /// Lets anyone read it.
+    pub fn make_public(&self) {
+        self.with(|repo| repo.private = false);
+    }
+
     /// Commits to the default branch, as the website does, and returns the commit.
     pub fn commit(&self, author: &str, edits: impl IntoIterator<Item = Edit>) -> String {
         let head = self.head();

@@ -90,7 +90,11 @@ fn handle(state: &mut State, request: &Request) -> Option<Reply> {
     let mut reply = in_transit(fault, || {
         let token =
             header(request, "authorization").and_then(|value| value.strip_prefix("Bearer "));
-        let access = token.and_then(|token| state.tokens.get(token)).copied();
+        let access = match token {
+            Some(token) => state.tokens.get(token).copied(),
+            None => (!is_write(request) && request.url.path().starts_with("/repos/"))
+                .then_some(Access::NoScope),
+        };
         let Some(access) = access.filter(|access| *access != Access::Expired) else {
             return Reply::error(401, "Bad credentials");
         };

@@ -1,7 +1,9 @@
 //! `create`, `join`, `connect` and `delete`.
 
 use clap::Args;
-use stash_engine::{Error, Home, JoinOptions, Key, Stash, StashName, Status};
+use stash_engine::{
+    ConnectOptions, Error, Home, JoinOptions, Key, Progress, Stash, StashName, Status,
+};
 
 use super::{stash, stash_name, sync};
 use crate::failure::{Failure, Result, quoted};
@@ -19,6 +21,9 @@ pub(super) struct Create {
     /// Give it no remote, and do not ask
     #[arg(long, conflicts_with = "remote")]
     local: bool,
+    /// Take the remote even if anyone can read it
+    #[arg(long, conflicts_with = "local")]
+    public: bool,
 }
 
 impl Create {
@@ -40,7 +45,8 @@ impl Create {
         let key = out.with_progress(format_args!("Creating {name}"), |progress| {
             block_on(async {
                 let key = locate(home, &remote).await?;
-                home.create_with_remote(&name, &key, &progress).await?;
+                let options = connect_options(self.public, progress);
+                home.create_with_remote(&name, &key, options).await?;
                 Ok(key)
             })
         })?;
@@ -53,6 +59,12 @@ impl Create {
         out.line(key);
         Ok(())
     }
+}
+
+fn connect_options(public: bool, progress: Progress) -> ConnectOptions {
+    let mut options = ConnectOptions::default();
+    (options.public, options.progress) = (public, progress);
+    options
 }
 
 /// The key that was typed. A hint never repeats it, since it may hold a password.
@@ -95,6 +107,9 @@ pub(super) struct Join {
     /// Make a stash of a remote that holds only plain files
     #[arg(long)]
     adopt: bool,
+    /// Adopt the remote even if anyone can read it
+    #[arg(long, requires = "adopt")]
+    public: bool,
 }
 
 impl Join {
@@ -104,15 +119,17 @@ impl Join {
             block_on(async {
                 let key = locate(home, &self.key).await?;
                 let adopt = if self.adopt { " --adopt" } else { "" };
+                let public = if self.public { " --public" } else { "" };
                 let rename = format!(
-                    "name it with `stash join {}{adopt} --name NAME`",
+                    "name it with `stash join {}{adopt}{public} --name NAME`",
                     quoted(key.as_ref())
                 );
                 let name = given.or_else(|| name_from(&key)).ok_or_else(|| {
                     Failure::usage(format_args!("{key} does not suggest a name")).hint(&rename)
                 })?;
                 let mut options = JoinOptions::default();
-                (options.adopt, options.progress) = (self.adopt, progress);
+                (options.adopt, options.public, options.progress) =
+                    (self.adopt, self.public, progress);
                 match home.join(&name, &key, &options).await {
                     Err(error @ Error::NameTaken(_)) => Err(Failure::from(error).hint(rename)),
                     joined => Ok((joined?, key)),
@@ -141,6 +158,9 @@ pub(super) struct Connect {
     name: String,
     /// The remote, which is created if need be; see `stash providers`
     key: String,
+    /// Take the remote even if anyone can read it
+    #[arg(long)]
+    public: bool,
 }
 
 impl Connect {
@@ -150,7 +170,8 @@ impl Connect {
         let (key, report) = out.with_progress(format_args!("Connecting {name}"), |progress| {
             block_on(async {
                 let key = locate(home, &self.key).await?;
-                let report = home.connect(name, &key, &progress).await?;
+                let report =
+                    home.connect(name, &key, connect_options(self.public, progress)).await?;
                 Ok((key, report))
             })
         })?;

@@ -119,3 +119,32 @@ async fn plain_files_are_adopted_and_a_mass_deletion_waits_for_an_answer() {
     ada.run("ls notes");
     assert_transcript!(world);
 }
+
+#[tokio::test]
+async fn a_public_repository_is_refused_untouched_unless_it_is_asked_for() {
+    let (world, github) = (World::new(), FakeGitHub::start().await);
+    let ada = signed_in(&world, "ada", &github);
+    let [empty, other, plain] = ["empty", "other", "plain"].map(|name| {
+        let repository = github.create_repository(&format!("owner/{name}"));
+        repository.make_public();
+        repository
+    });
+    plain.commit("Grace", [Edit::write("a.md", "a\n")]);
+    ada.quietly("create notes --local");
+    ada.fill(&[("diary.md", "Dear diary\n")]);
+    ada.run("create new --remote github:empty");
+    ada.run("connect notes github:other");
+    ada.run("join github:plain --adopt");
+    let address = format!("git:{}/owner/other.git", github.url());
+    signed_out(&world, "ada", &github).run(&format!("connect notes {address}"));
+    ada.run("list");
+    assert_eq!(github.writes(), 0);
+    assert!(!world.path("ada/.stash/notes/cache").exists());
+
+    ada.run("create new --remote github:empty --public");
+    ada.run("connect notes github:other --public");
+    ada.run("join github:plain --adopt --public");
+    assert!(empty.head().is_some() && other.text("diary.md").is_some());
+    signed_in(&world, "bob", &github).run("join github:other");
+    assert_transcript!(world);
+}

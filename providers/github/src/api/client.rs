@@ -31,12 +31,13 @@ pub(crate) struct Request {
     accept: &'static str,
     unless: Option<ObjectId>,
     body: Option<Value>,
+    needs_token: bool,
 }
 
 impl Request {
     pub(crate) fn new(method: Method, route: String) -> Self {
         let accept = "application/vnd.github+json";
-        Self { method, route: Some(route), accept, unless: None, body: None }
+        Self { method, route: Some(route), accept, unless: None, body: None, needs_token: true }
     }
 
     pub(crate) fn get(route: String) -> Self {
@@ -53,6 +54,11 @@ impl Request {
 
     pub(crate) fn accept(self, accept: &'static str) -> Self {
         Self { accept, ..self }
+    }
+
+    /// Lets it go without a token if there is none.
+    pub(crate) fn token_optional(self) -> Self {
+        Self { needs_token: false, ..self }
     }
 
     /// Asks for a 304 if the answer is this commit.
@@ -95,6 +101,10 @@ impl Client {
     pub(crate) fn new(context: &Context) -> RemoteResult<Self> {
         let settings = Settings::read(context)?;
         Ok(Self { settings, context: context.clone(), octocrab: OnceCell::new() })
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        self.settings.token.is_some()
     }
 
     /// Whose the token is.
@@ -198,7 +208,8 @@ impl Client {
         if let Some(commit) = request.unless {
             builder = builder.header(IF_NONE_MATCH, format!("\"{commit}\""));
         }
-        if url.origin() == self.settings.api.origin() {
+        let is_anonymous = !request.needs_token && !self.has_token();
+        if url.origin() == self.settings.api.origin() && !is_anonymous {
             builder = builder.header(AUTHORIZATION, self.authorization()?);
         }
         Ok(builder)

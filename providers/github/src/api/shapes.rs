@@ -18,6 +18,11 @@ pub(crate) struct Repository {
     pub(crate) default_branch: String,
 }
 
+#[derive(Deserialize)]
+pub(crate) struct Visibility {
+    pub(crate) private: bool,
+}
+
 /// Any git object, by its id.
 #[derive(Deserialize)]
 pub(crate) struct Pointer {
