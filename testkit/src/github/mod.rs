@@ -55,6 +55,8 @@ pub enum Access {
     Reader,
     /// No scope, so private repositories get 404.
     NoScope,
+    /// Not authorised for an organisation's single sign-on, so its repositories get 403.
+    NoSingleSignOn,
     /// Everything gets 401.
     Expired,
 }
@@ -71,7 +73,7 @@ pub enum Fault {
     StaleHead,
     /// The hourly quota is used up, and resets after this long.
     PrimaryLimit(Duration),
-    /// Every request gets a 403 with `retry-after` for this long.
+    /// Every request is refused with `retry-after` for this long: by a 403, or for GraphQL a 200.
     SecondaryLimit(Duration),
     /// No reply ever comes, and nothing is applied.
     Hang,

@@ -146,14 +146,18 @@ fn handle(state: &mut State, request: &Request) -> Option<Reply> {
 
 fn over_limit(exceeded: &Exceeded, graphql: bool) -> Reply {
     const PRIMARY: &str = "API rate limit exceeded for user ID 1.";
+    const SECONDARY: &str = "You have exceeded a secondary rate limit.";
     let reply = match exceeded {
         Exceeded::Primary if graphql => {
             Reply::json(200, json!({ "errors": [{ "type": "RATE_LIMITED", "message": PRIMARY }] }))
         }
         Exceeded::Primary => Reply::error(403, PRIMARY),
         Exceeded::Secondary { retry_after } => {
-            Reply::error(403, "You have exceeded a secondary rate limit.")
-                .header("retry-after", retry_after.as_secs_f64().ceil())
+            let reply = match graphql {
+                true => Reply::json(200, json!({ "errors": [{ "message": SECONDARY }] })),
+                false => Reply::error(403, SECONDARY),
+            };
+            reply.header("retry-after", retry_after.as_secs_f64().ceil())
         }
     };
     Reply { limited: true, ..reply }

@@ -76,8 +76,10 @@ impl Refusal {
         let (status, said) = (self.status.as_u16(), &self.said);
         let forbidden = status == 403 || matches!(&*self.kind, "FORBIDDEN" | "INSUFFICIENT_SCOPES");
         let limited = self.pause.is_some() || self.says("rate limit") || self.says("too quickly");
+        // GraphQL may report a secondary limit with status 200, as an error of any type.
+        let may_be_limit = forbidden || self.status.is_success();
 
-        if status == 429 || self.kind.starts_with("RATE_LIMIT") || forbidden && limited {
+        if status == 429 || self.kind.starts_with("RATE_LIMIT") || may_be_limit && limited {
             let pause = self.pause.unwrap_or(DEFAULT_PAUSE);
             let message = format!(
                 "GitHub's rate limit was reached. Syncing resumes after {} s",
@@ -91,6 +93,11 @@ impl Refusal {
                 "GitHub does not accept the token: it is wrong, expired or revoked. \
                  Run `stash auth github` with a new one",
             )
+        } else if self.says("saml enforcement") {
+            RemoteError::auth(format!(
+                "The organisation of {subject} requires single sign-on. Authorise the token for \
+                 it, with Configure SSO in GitHub's list of your tokens. GitHub said: {said}"
+            ))
         } else if self.says("secret detected") || self.says("contain secrets") {
             RemoteError::rejected(format!(
                 "GitHub blocked the push to {subject} because a file holds a secret. Revoke the \

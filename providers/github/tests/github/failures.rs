@@ -112,6 +112,19 @@ async fn a_token_that_falls_short_is_named_and_a_better_one_carries_on() {
 }
 
 #[tokio::test]
+async fn a_token_without_single_sign_on_is_not_taken_for_a_protected_branch() {
+    let (rig, store, head) = Rig::with_files(&[OLD]).await;
+    rig.github.set_token(FakeGitHub::TOKEN, Access::NoSingleSignOn);
+    let by_graphql = store.publish(Some(&head), &store.batch(&[NEW])).await.unwrap_err();
+    for error in [store.head(None).await.unwrap_err(), by_graphql] {
+        assert!(
+            error.kind() == Auth && error.to_string().contains("Authorise the token"),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_hidden_repository_is_never_taken_for_an_empty_one() {
     let rig = Rig::start().await;
     rig.pair(&[OLD]).await;

@@ -15,6 +15,7 @@ use super::state::State;
 use super::{Access, FakeGitHub};
 
 const NOT_ACCESSIBLE: &str = "Resource not accessible by personal access token";
+const NO_SINGLE_SIGN_ON: &str = "Resource protected by organization SAML enforcement.";
 
 /// A request from a known token.
 pub(super) struct Call<'a> {
@@ -129,6 +130,9 @@ fn create(state: &mut State, call: &Call<'_>, owner: &str) -> Outcome {
 }
 
 fn visible(state: &State, call: &Call<'_>, id: Option<usize>) -> Result<usize, Refusal> {
+    if call.access == Access::NoSingleSignOn {
+        return refuse(403, NO_SINGLE_SIGN_ON);
+    }
     let hidden = |id: &usize| call.access == Access::NoScope && state.repositories[*id].private;
     id.filter(|id| !hidden(id)).ok_or_else(missing)
 }
