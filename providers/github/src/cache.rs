@@ -3,6 +3,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use stash_engine::provider::{RemoteError, RemoteResult};
@@ -20,6 +21,8 @@ pub(crate) struct Notes {
     pub(crate) staging: Option<u64>,
     /// The commit that the staging branch was last turned into.
     pub(crate) staged_commit: Option<ObjectId>,
+    /// When this replica made the repository or a branch, until a commit to it succeeds.
+    pub(crate) created: Option<SystemTime>,
     /// How many times the size of a call has been halved since the last push that succeeded.
     pub(crate) halvings: u8,
 }

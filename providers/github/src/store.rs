@@ -24,8 +24,12 @@ use crate::location::Location;
 /// machines fit, and it settles below the six pushes a minute that GitHub advises.
 const BUDGET: Budget = Budget::new(6, Duration::from_secs(15));
 
+/// How long GitHub may answer that a new repository or branch is not there.
+const TIME_TO_APPEAR: Duration = Duration::from_secs(15);
+
 pub(crate) struct GitHubStore {
     location: Location,
+    context: Context,
     pub(crate) client: Client,
     pub(crate) cache: PathBuf,
     pub(crate) notebook: Notebook,
@@ -47,6 +51,7 @@ impl GitHubStore {
     pub(crate) fn new(location: Location, context: &Context) -> RemoteResult<Self> {
         Ok(Self {
             location,
+            context: context.clone(),
             client: Client::new(context)?,
             cache: context.cache().to_owned(),
             notebook: Notebook::new(context.cache()),
@@ -72,6 +77,27 @@ impl GitHubStore {
 
     pub(crate) fn error(&self, reply: &Reply) -> RemoteError {
         self.client.refusal(reply).into_error(&self.name())
+    }
+
+    pub(crate) fn note_creation(&self) {
+        self.notebook.update(|notes| notes.created = Some(self.context.now()));
+    }
+
+    /// Whether something that this replica made may not have appeared yet.
+    pub(crate) fn is_creation_recent(&self) -> bool {
+        let age = |created| self.context.now().duration_since(created).ok();
+        self.notebook.read().created.and_then(age).is_some_and(|age| age < TIME_TO_APPEAR)
+    }
+
+    /// Has the engine try again soon, if what was not found may only be too new.
+    fn retry_if_new(&self, error: RemoteError) -> RemoteError {
+        if error.kind() == RemoteErrorKind::NotFound && self.is_creation_recent() {
+            return RemoteError::new(
+                RemoteErrorKind::LostRace,
+                format!("GitHub does not yet show what was just created in {}", self.name()),
+            );
+        }
+        error
     }
 
     /// Reads something by an id that GitHub gave earlier. If it is gone, the sync must start over,
@@ -167,7 +193,10 @@ impl Store for GitHubStore {
         let body = json!({ "name": name, "private": true, "description": "Synced by Stash" });
         let reply = self.client.send(&Request::new(Method::POST, route).json(body)).await?;
         let error = match self.remember(&reply) {
-            Ok(_) => return Ok(()),
+            Ok(_) => {
+                self.note_creation();
+                return Ok(());
+            }
             Err(error) => error,
         };
         Err(match (reply.status.as_u16(), error.kind()) {
@@ -224,10 +253,11 @@ impl Store for GitHubStore {
             let mut pass = self.pass();
             (pass.archive, pass.interruption) = (None, None);
         }
-        let head = self.poll(last.and_then(|last| last.parse().ok())).await?;
+        let head = self.poll(last.and_then(|last| last.parse().ok())).await;
+        let head = head.map_err(|error| self.retry_if_new(error))?;
         if last.is_none() {
             // Learning the branch while joining keeps the first push to its two requests.
-            self.repository().await?;
+            self.repository().await.map_err(|error| self.retry_if_new(error))?;
         }
         if head.is_some() && head == self.notebook.read().staged_commit {
             self.drop_staging_branch().await;
@@ -244,7 +274,8 @@ impl Store for GitHubStore {
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
-        self.push(base.map(commit_id).transpose()?, batch).await.map(String::from)
+        let commit = self.push(base.map(commit_id).transpose()?, batch).await;
+        commit.map(String::from).map_err(|error| self.retry_if_new(error))
     }
 
     fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {

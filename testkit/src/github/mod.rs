@@ -187,6 +187,12 @@ impl FakeGitHub {
         self.state.lock().max_commit_files = Some(files);
     }
 
+    /// Answers 404 for this long about a repository or a branch that the API has made. Reads of a
+    /// new repository work after half of that time.
+    pub fn delay_creations(&self, delay: Duration) {
+        self.state.lock().delay = delay.as_secs();
+    }
+
     /// Makes the next request go wrong.
     pub fn inject(&self, fault: Fault) {
         self.inject_after(0, fault);

@@ -35,6 +35,8 @@ pub(super) struct State {
     pub(super) limits: Limits,
     pub(super) max_tree_entries: Option<usize>,
     pub(super) max_commit_files: Option<usize>,
+    /// How many seconds a repository or a branch that the API makes takes to appear.
+    pub(super) delay: u64,
     pub(super) faults: Vec<Scheduled>,
     pub(super) hook: Option<Hook>,
     pub(super) log: Vec<Exchange>,
@@ -57,6 +59,9 @@ pub(super) struct Repo {
     pub(super) branches: BTreeMap<String, Id>,
     /// Where the default branch was before it last moved.
     pub(super) previous_head: Option<Id>,
+    /// When the API made it and each of its branches, in seconds since the Unix epoch.
+    pub(super) created: u64,
+    pub(super) branches_created: BTreeMap<String, u64>,
     pub(super) objects: Objects,
     pub(super) protected: bool,
     pub(super) secrets: Vec<String>,
@@ -103,6 +108,11 @@ impl State {
 impl Repo {
     pub(super) fn head(&self) -> Option<Id> {
         self.branches.get(&self.default_branch).copied()
+    }
+
+    /// Whether the API made a branch after this time.
+    pub(super) fn is_branch_newer(&self, branch: &str, seconds: u64) -> bool {
+        self.branches_created.get(branch).is_some_and(|created| *created > seconds)
     }
 
     pub(super) fn set_branch(&mut self, branch: &str, commit: Id) {

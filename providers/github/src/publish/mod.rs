@@ -30,7 +30,8 @@ impl GitHubStore {
         let branch = self.repository().await?.default_branch;
         let result = self.push_to(&branch, base, batch).await;
         let kind = result.as_ref().err().map(RemoteError::kind);
-        if !matches!(kind, Some(RemoteErrorKind::LostRace | RemoteErrorKind::NotFound)) {
+        let is_missing = kind == Some(RemoteErrorKind::NotFound) && !self.is_creation_recent();
+        if !is_missing && kind != Some(RemoteErrorKind::LostRace) {
             return result;
         }
         // The cached branch may no longer be the default one. And to someone without write access,
@@ -38,10 +39,7 @@ impl GitHubStore {
         let name = self.name();
         let now = self.look_up().await?;
         let unchanged = now.default_branch == branch && now.full_name.to_string() == name;
-        Err(match kind {
-            Some(RemoteErrorKind::NotFound) if unchanged => cannot_write(&name),
-            _ => RemoteError::lost_race(),
-        })
+        Err(if is_missing && unchanged { cannot_write(&name) } else { RemoteError::lost_race() })
     }
 
     async fn push_to(
@@ -70,7 +68,7 @@ impl GitHubStore {
 
         self.pass().listed = None;
         self.anchor.advance(base, commit, plan.changes).await?;
-        self.notebook.update(|notes| notes.halvings = 0);
+        self.notebook.update(|notes| (notes.halvings, notes.created) = (0, None));
         self.drop_staging_branch().await;
         Ok(commit)
     }
@@ -91,6 +89,7 @@ impl GitHubStore {
             let raced = self.client.refusal(&reply).says("\"sha\"");
             return Err(if raced { RemoteError::lost_race() } else { self.error(&reply) });
         }
+        self.note_creation();
         let shapes::FileCommit { commit } = reply.json()?;
         if !commit.parents.is_empty() {
             return Err(RemoteError::lost_race());
@@ -144,6 +143,9 @@ impl GitHubStore {
                 None => Err(self.error(&reply)),
             }
         });
+        if result.is_ok() {
+            self.notebook.update(|notes| notes.created = None);
+        }
         let failed = result.as_ref().is_err_and(|error| error.kind() == RemoteErrorKind::Network);
         if failed && self.call_size().would_shrink(call) {
             // GitHub cuts off work after ten seconds, and would cut off the same call again.

@@ -66,6 +66,8 @@ impl GitHubStore {
                 Ok(Reference { object: Pointer { sha } }) => {
                     return Ok((name, sha, self.list_tree(sha, Some(&base.tree)).await?));
                 }
+                // Another branch would be as slow to appear, and this one would be left behind.
+                Err(error) if self.is_creation_recent() => return Err(error),
                 Err(gone) if gone.kind() == RemoteErrorKind::LostRace => {}
                 Err(error) => return Err(error),
             }
@@ -76,6 +78,7 @@ impl GitHubStore {
         let name = branch_name(number);
         let body = json!({ "ref": format!("refs/heads/{name}"), "sha": base.commit });
         self.write::<Reference>(Method::POST, "git/refs", body).await?;
+        self.note_creation();
         Ok((name, base.commit, Tree::clone(&base.tree)))
     }
 

@@ -125,6 +125,27 @@ async fn a_token_without_single_sign_on_is_not_taken_for_a_protected_branch() {
 }
 
 #[tokio::test]
+async fn a_new_repository_or_branch_is_given_time_to_appear() {
+    let rig = Rig::on(FakeGitHub::start().await.without_limits());
+    rig.github.delay_creations(Duration::from_secs(8));
+    let (a, b) = rig.pair(&[OLD]).await;
+    a.import(&many_files(60));
+    a.sync().await.unwrap();
+    b.sync().await.unwrap();
+    assert_eq!((b.texts().len(), rig.repository().branches()), (61, vec!["main".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_repository_that_never_appears_is_reported_within_a_minute() {
+    let rig = Rig::start().await;
+    rig.github.delay_creations(Duration::from_secs(3600));
+    let start = rig.clock.now();
+    let error = rig.machine("a").create(REPOSITORY).await.unwrap_err().to_string();
+    assert!(error.contains("no repository owner/notes"), "{error}");
+    assert!(rig.clock.since(start) < Duration::from_secs(60));
+}
+
+#[tokio::test]
 async fn a_hidden_repository_is_never_taken_for_an_empty_one() {
     let rig = Rig::start().await;
     rig.pair(&[OLD]).await;

@@ -126,6 +126,7 @@ fn create(state: &mut State, call: &Call<'_>, owner: &str) -> Outcome {
         return Ok(Reply::json(422, error));
     }
     let id = state.create(&full_name, call.body["private"] == true);
+    state.repositories[id].created = call.seconds;
     Ok(Reply::json(201, Shapes::new(&state.api_url, &state.repositories[id]).repository()))
 }
 
@@ -152,6 +153,10 @@ fn by_name(state: &mut State, call: &Call<'_>, full_name: &str, rest: &[&str]) -
 
 fn within(state: &mut State, call: &Call<'_>, id: usize, route: &[&str]) -> Outcome {
     let method = call.request.method.as_str();
+    let delay = if method == "GET" { state.delay / 2 } else { state.delay };
+    if delay > 0 && call.seconds < state.repositories[id].created + delay {
+        return Err(missing());
+    }
     match (method, call.access, route) {
         ("GET", _, []) => {
             return Ok(Reply::json(

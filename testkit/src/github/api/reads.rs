@@ -28,6 +28,9 @@ pub(super) fn route(state: &State, call: &Call<'_>, repo: &Repo, route: &[&str])
         ["git", "commits", id] => shapes.git_commit(resolve(id)?),
         ["git", "ref", "heads", branch @ ..] => {
             let branch = branch.join("/");
+            if repo.is_branch_newer(&branch, call.seconds - state.delay) {
+                return Err(missing());
+            }
             shapes.reference(&branch, *repo.branches.get(&branch).ok_or_else(missing)?)
         }
         ["git", "trees", name] => {

@@ -41,6 +41,7 @@ pub(super) fn route(api: &str, call: &Call<'_>, repo: &mut Repo, route: &[&str])
                 return refuse(422, "Reference already exists");
             }
             repo.set_branch(branch, commit);
+            repo.branches_created.insert(branch.to_owned(), call.seconds);
             (201, Shapes::new(api, repo).reference(branch, commit))
         }
         ("PATCH", ["git", "refs", "heads", branch @ ..]) => {
@@ -136,6 +137,9 @@ fn put_contents(call: &Call<'_>, repo: &mut Repo, path: &str) -> Result<Id, Refu
     }
     let node = upload(repo, text(&call.body, "content")?)?;
     let branch = repo.default_branch.clone();
+    if repo.head().is_none() {
+        repo.branches_created.insert(branch.clone(), call.seconds);
+    }
     commit_on(call, repo, &branch, &[(path, Some(node))], text(&call.body, "message")?)
 }
 
@@ -211,7 +215,10 @@ fn create_commit_on_branch(state: &mut State, call: &Call<'_>) -> Result<Id, Ref
     }
 
     let branch = text(&input["branch"], "branchName")?;
-    let tip = tip(repo, branch).or(refuse(404, "Could not resolve to a ref"))?;
+    let tip = tip(repo, branch)
+        .ok()
+        .filter(|_| !repo.is_branch_newer(branch, call.seconds - state.delay));
+    let tip = tip.ok_or((404, "Could not resolve to a ref".to_owned()))?;
     let expected = text(input, "expectedHeadOid")?;
     if expected != tip.to_string() {
         return refuse(412, format!("Expected branch to point to \"{expected}\" but it did not."));
