@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use stash_engine::provider::{RemoteError, RemoteResult};
+use stash_engine::provider::{RemoteError, RemoteErrorKind, RemoteResult};
 use stash_repository::{Changes, Commit, Entry, Mode, ObjectId, Tree};
 
 use crate::anchor::Snapshot;
@@ -72,7 +72,17 @@ impl GitHubStore {
         let mut tree = Tree::default();
         let mut pending = vec![(String::new(), commit)];
         while let Some((prefix, id)) = pending.pop() {
-            let deep = self.tree_reply(&format!("git/trees/{id}?recursive=1")).await?;
+            let deep = match self.tree_reply(&format!("git/trees/{id}?recursive=1")).await {
+                // GitHub does not find the tree of a commit that has no files.
+                Err(error)
+                    if error.kind() == RemoteErrorKind::LostRace
+                        && id == commit
+                        && self.has_no_files(commit).await? =>
+                {
+                    break;
+                }
+                other => other?,
+            };
             if !deep.truncated {
                 tree.extend(deep.entries(&prefix));
                 continue;
@@ -126,6 +136,11 @@ impl GitHubStore {
             sized.extend(level.entries(prefix).filter(|(_, entry)| entry.mode.is_file()));
         }
         Ok(Arc::new(sized))
+    }
+
+    async fn has_no_files(&self, commit: ObjectId) -> RemoteResult<bool> {
+        let found: shapes::GitCommit = self.get(&format!("git/commits/{commit}")).await?;
+        Ok(Tree::default().directory_ids().get("") == Some(&found.tree.sha))
     }
 
     async fn tree_reply(&self, rest: &str) -> RemoteResult<shapes::Tree> {

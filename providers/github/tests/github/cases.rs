@@ -212,3 +212,11 @@ async fn a_persons_oversized_file_outlives_a_file_that_passed_through_its_path()
         ["a.md", "data/large", "small"]
     );
 }
+
+#[tokio::test]
+async fn a_repository_whose_head_has_no_files_takes_a_stash() {
+    let rig = Rig::start().await;
+    rig.github.create_repository(REPOSITORY).commit("Ada", []);
+    let (a, b) = rig.pair(&[("a.md", "a")]).await;
+    rig.assert_settles([&a, &b], &[("a.md", "a")]).await;
+}

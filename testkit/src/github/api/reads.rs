@@ -36,6 +36,9 @@ pub(super) fn route(state: &State, call: &Call<'_>, repo: &Repo, route: &[&str])
         ["git", "trees", name] => {
             let tree = Id::parse(name).filter(|id| repo.objects.has_tree(*id));
             let tree = tree.or(repo.objects.tree_of(repo.resolve(name))).ok_or_else(missing)?;
+            if tree == Id::of("tree", b"") {
+                return Err(missing());
+            }
             let most = state.max_tree_entries.unwrap_or(MAX_TREE_ENTRIES);
             shapes.tree(tree, call.query("recursive").map(|_| most))
         }
