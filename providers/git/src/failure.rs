@@ -93,9 +93,15 @@ const CLASSES: [(RemoteErrorKind, &str, &[&str]); 8] = [
     ),
 ];
 
-/// Signs that another push holds the branch or has just moved it.
-const RACE: [&str; 5] =
-    [".lock': file exists", "but expected", "already exists", "incorrect old value", "fetch first"];
+/// Signs that another push holds the branch or has just moved it. The last is Azure DevOps' code.
+const RACE: [&str; 6] = [
+    ".lock': file exists",
+    "but expected",
+    "already exists",
+    "incorrect old value",
+    "fetch first",
+    "tf401028",
+];
 
 /// The error for a command that talked to `url` and said `said`.
 pub(crate) fn classify(url: &str, said: &str) -> RemoteError {
@@ -192,6 +198,7 @@ mod tests {
             ("cannot lock ref: Unable to create 'main.lock': File exists.", LostRace),
             ("cannot lock ref: Unable to create 'main.lock': Permission denied", Auth),
             ("that tag already exists (pre-receive hook declined)", Rejected),
+            ("[remote rejected] (TF401028: The reference has already been updated)", LostRace),
             ("prohibited by Gerrit", Rejected),
         ] {
             assert_eq!(refusal(URL, said).kind(), kind, "{said}");
