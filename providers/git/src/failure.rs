@@ -9,8 +9,8 @@ const MAX_LINES: usize = 8;
 const MAX_CHARS: usize = 600;
 
 const NO_PROMPTS: &str = "Stash never asks for a password. Make `git ls-remote URL` work without \
-                          a prompt, with a credential helper or a key in ssh-agent, for an account \
-                          that may push";
+                          a prompt or an askpass program, with a credential helper or a key in \
+                          ssh-agent, for an account that may push";
 
 /// Each class with its remedy and its signs, in lower case. The first to show a sign is the one.
 const CLASSES: [(RemoteErrorKind, &str, &[&str]); 8] = [
