@@ -8,7 +8,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use stash_engine::Session;
 
-use crate::answer::{Failure, Outcome, respond};
+use crate::answer::{Outcome, respond};
 use crate::tools::{Effect, Listed, TOOLS};
 
 /// The largest message that a transport should accept, in bytes: 32 MiB.
@@ -73,17 +73,21 @@ impl Server {
         })
     }
 
+    /// Hidden tools are found too, so that the session can say why it refuses them.
+    fn find(&self, name: &str) -> Result<&'static Listed, ErrorData> {
+        TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
+            let names = self.tools().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
+            let name: String = name.chars().take(100).collect();
+            ErrorData::invalid_params(format!("Unknown tool {name:?}; the tools are {names}"), None)
+        })
+    }
+
     async fn call(
         &self,
+        tool: &Listed,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Outcome {
-        // Hidden tools are found too, so that the session can say why it refuses them.
-        let Some(tool) = TOOLS.iter().find(|tool| tool.name == request.name) else {
-            let names = self.tools().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
-            let name: String = request.name.chars().take(100).collect();
-            return Err(Failure::new(format!("Unknown tool {name:?}; the tools are {names}")));
-        };
         let session = match tool.effect {
             Effect::Reads => self.session.clone(),
             Effect::Alters => self.session.clone().with_author(self.author(context)),
@@ -114,6 +118,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        Ok(respond(self.call(request, &context)).await.into())
+        let tool = self.find(&request.name)?;
+        Ok(respond(self.call(tool, request, &context)).await.into())
     }
 }

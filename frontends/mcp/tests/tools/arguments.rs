@@ -13,7 +13,6 @@ async fn each_bad_argument_is_named() {
     let path = "notes:a";
     let patch = |start: i64, end: i64| json!({ "start": start, "end": end, "text": "" });
     for (tool, arguments, expected) in [
-        ("stash_nap", json!({}), "Unknown tool \"stash_nap\"; the tools are stash_list, "),
         ("stash_read", json!({}), "missing field `path`"),
         ("stash_read", json!({ "path": 7 }), "path: invalid type: integer `7`, expected a string"),
         ("stash_read", json!({ "path": "a" }), "write it as STASH:PATH"),
@@ -41,6 +40,17 @@ async fn each_bad_argument_is_named() {
         assert!(error.contains(expected), "{tool} {arguments}: {error}");
     }
     assert_eq!(machine.text("a"), "one\ntwo\n");
+}
+
+#[tokio::test]
+async fn an_unknown_tool_is_a_protocol_error_that_lists_the_tools() {
+    let machine = Machine::local();
+    let mut client = machine.client().await;
+    client.send("tools/call", json!({ "name": "stash_nap" })).await;
+    let error = &client.reply().await["error"];
+    let expected = "Unknown tool \"stash_nap\"; the tools are stash_list, ";
+    assert_eq!(error["code"], -32602);
+    assert!(error["message"].as_str().unwrap().starts_with(expected), "{error}");
 }
 
 #[tokio::test]
