@@ -96,11 +96,12 @@ pub(crate) async fn respond(call: impl Future<Output = Outcome>) -> CallToolResu
         Err(Failure::new("Internal error: the tool crashed. Check the file before trying again"))
     });
     match outcome {
-        Ok(Answer { fields, image }) => {
-            let mut result = CallToolResult::structured(fields.into());
-            result.content.extend(image);
-            result
-        }
+        Ok(Answer { fields, image: None }) => CallToolResult::structured(fields.into()),
+        // Given structured content, some clients show the model nothing else.
+        Ok(Answer { fields, image: Some(image) }) => CallToolResult::success(vec![
+            ContentBlock::text(Value::from(fields).to_string()),
+            image,
+        ]),
         Err(Failure(error)) => {
             CallToolResult::error(vec![ContentBlock::text(json!({ "error": error }).to_string())])
         }

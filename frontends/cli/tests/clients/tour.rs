@@ -40,7 +40,8 @@ fn tour(client: Client, connect: fn(&Machine) -> Value, author: &str) {
         let object: Value = serde_json::from_str(text).unwrap();
         assert_eq!(object.pointer(field), Some(&step[3]), "{}: {object}", step[0]);
         assert_eq!(result["isError"], field == "/error");
-        assert_eq!(result.get("structuredContent"), (field != "/error").then_some(&object));
+        let is_structured = field != "/error" && step[3] != "image/png";
+        assert_eq!(result.get("structuredContent"), is_structured.then_some(&object));
     }
     assert_eq!(answer["results"][steps.len() - 1]["content"][1]["mimeType"], "image/png");
     assert!(machine.run(&["cat", "notes:large"]) == large);

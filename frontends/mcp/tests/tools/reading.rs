@@ -1,6 +1,6 @@
 //! Reading parts, large files and binary files.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::machine::Machine;
 
@@ -46,7 +46,9 @@ async fn an_image_is_shown_and_other_binary_files_are_described() {
     let result = client.call("stash_read", json!({ "path": "notes:small.png" })).await;
     let image = json!({ "type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png" });
     assert_eq!(result["content"][1], image);
-    assert_eq!(result["structuredContent"]["size"], 8);
+    assert_eq!(result.get("structuredContent"), None);
+    let described: Value = result["content"][0]["text"].as_str().unwrap().parse().unwrap();
+    assert_eq!(described["size"], 8);
     assert_eq!(client.read("notes:huge.png").await["warning"], "The image is too large to show");
     let data = client.read("notes:data").await;
     let found = json!([data["binary"], data["size"], data["type"], data.get("content")]);
