@@ -15,8 +15,10 @@ use super::{Row, Statement, Store, Value};
 use crate::blocking;
 use crate::error::{Error, Result};
 
-/// Commits are synced, so that a power cut cannot bring back a revoked device.
+/// Commits are synced, so that a power cut cannot bring back a revoked device. On macOS only
+/// `fullfsync` makes them reach the disk itself.
 const SET_UP: &str = "
+    PRAGMA fullfsync = ON;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA foreign_keys = ON;
@@ -115,5 +117,20 @@ impl ToSql for Value {
             Self::Number(number) => number.to_sql(assign),
             Self::Text(text) => text.to_sql(assign),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commits_are_flushed_to_the_disk_itself() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let store = Sqlite::open(folder.path()).unwrap();
+        let connection = store.0.try_lock().unwrap();
+        let pragma = |name| connection.query_row(&format!("PRAGMA {name}"), [], |row| row.get(0));
+        let found: [i64; 2] = ["synchronous", "fullfsync"].map(|name| pragma(name).unwrap());
+        assert_eq!(found, [2, 1]);
     }
 }
