@@ -1,6 +1,7 @@
 //! Describes the daemon to the system's service manager, and gives that manager its orders.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -40,9 +41,13 @@ impl Manager {
     }
 
     pub(crate) fn definition(self, launch: &Launch) -> String {
+        let home = launch.home.clone().map(|home| (HOME_VARIABLE, home));
+        // A service gets only the system's own folders, which may lack git or its helpers.
+        let path = env::var_os("PATH").and_then(|path| search_path(&path));
+        let variables: Vec<_> = home.into_iter().chain(path.map(|path| ("PATH", path))).collect();
         match self {
-            Self::Systemd => unit(launch),
-            Self::Launchd => agent(launch),
+            Self::Systemd => unit(&launch.program, &variables),
+            Self::Launchd => agent(&launch.program, &variables),
         }
     }
 
@@ -77,7 +82,14 @@ impl Manager {
     }
 }
 
-fn unit(Launch { program, home }: &Launch) -> String {
+/// `path` without the folders that depend on the working directory or that a definition cannot hold.
+fn search_path(path: &OsStr) -> Option<String> {
+    let is_text = |folder: &Path| folder.to_str().is_some_and(|it| !it.contains(char::is_control));
+    let folders = env::split_paths(path).filter(|folder| folder.has_root() && is_text(folder));
+    env::join_paths(folders).ok()?.into_string().ok().filter(|path| !path.is_empty())
+}
+
+fn unit(program: &str, variables: &[(&str, String)]) -> String {
     // systemd takes these in an argument but not in the program's own path.
     let command = match program.contains(|c: char| c.is_control() || "\"'\\$".contains(c)) {
         true => {
@@ -85,9 +97,10 @@ fn unit(Launch { program, home }: &Launch) -> String {
         }
         false => unit_word(program),
     };
-    let variable =
-        |home| format!("Environment={}\n", unit_word(&format!("{HOME_VARIABLE}={home}")));
-    let environment = home.as_ref().map(variable).unwrap_or_default();
+    let variable = |(name, value): &(&str, String)| {
+        format!("Environment={}\n", unit_word(&format!("{name}={value}")))
+    };
+    let environment: String = variables.iter().map(variable).collect();
     format!(
         "[Unit]
 Description=Stash daemon
@@ -114,16 +127,13 @@ fn unit_word(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-fn agent(Launch { program, home }: &Launch) -> String {
+fn agent(program: &str, variables: &[(&str, String)]) -> String {
     let string = |text: &str| {
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         format!("<string>{text}</string>")
     };
-    let variable = |home| {
-        let home = string(home);
-        format!("  <key>EnvironmentVariables</key><dict><key>{HOME_VARIABLE}</key>{home}</dict>\n")
-    };
-    let environment = home.as_deref().map(variable).unwrap_or_default();
+    let variable = |(name, value): &(&str, String)| format!("<key>{name}</key>{}", string(value));
+    let environment: String = variables.iter().map(variable).collect();
     let arguments = [program, "start", "--foreground"].map(string).concat();
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -131,7 +141,8 @@ fn agent(Launch { program, home }: &Launch) -> String {
 <dict>
   <key>Label</key><string>{LABEL}</string>
   <key>ProgramArguments</key><array>{arguments}</array>
-{environment}  <key>RunAtLoad</key><true/>
+  <key>EnvironmentVariables</key><dict>{environment}</dict>
+  <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>ExitTimeOut</key><integer>{LEAVING}</integer>
 </dict>
@@ -168,13 +179,20 @@ fn run(program: &str, arguments: &[&str]) -> Result<String> {
 mod tests {
     use super::*;
 
-    fn launch(program: &str, home: &str) -> Launch {
-        Launch { program: program.to_owned(), home: Some(home.to_owned()) }
+    fn variables(home: &str) -> [(&'static str, String); 2] {
+        [(HOME_VARIABLE, home.to_owned()), ("PATH", "/opt/bin".to_owned())]
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn the_path_keeps_only_absolute_folders() {
+        assert_eq!(search_path("/opt/bin::.:bin:/a\nb:/bin".as_ref()).unwrap(), "/opt/bin:/bin");
+        assert_eq!(search_path(".".as_ref()), None);
     }
 
     #[test]
     fn a_unit_keeps_paths_as_text() {
-        let plain = unit(&launch("/my bin/100%/stash", "/a \"b\"\\%h$c\nUser=root"));
+        let plain = unit("/my bin/100%/stash", &variables("/a \"b\"\\%h$c\nUser=root"));
         assert!(
             plain.contains("\nExecStart=\"/my bin/100%%/stash\" start --foreground\n"),
             "{plain}"
@@ -183,14 +201,15 @@ mod tests {
             plain.contains(r#"Environment="STASH_HOME=/a \"b\"\\%%h$c\x0aUser=root""#),
             "{plain}"
         );
-        let odd = unit(&launch("/o'neil/$bin/stash", "/a"));
+        let odd = unit("/o'neil/$bin/stash", &[]);
         let command = r#"ExecStart=/bin/sh -c 'exec "$$0" "$$@"' "/o'neil/$$bin/stash" start"#;
         assert!(odd.contains(command), "{odd}");
     }
 
     #[test]
     fn an_agent_keeps_paths_as_text() {
-        let agent = agent(&launch("/R&D/stash", "/a </string>"));
+        let agent = agent("/R&D/stash", &variables("/a </string>"));
+        assert!(agent.contains("<key>PATH</key><string>/opt/bin</string></dict>"), "{agent}");
         assert!(agent.contains("<array><string>/R&amp;D/stash</string><string>start<"), "{agent}");
         assert!(agent.contains("STASH_HOME</key><string>/a &lt;/string&gt;</string>"), "{agent}");
     }
