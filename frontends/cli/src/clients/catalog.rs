@@ -11,6 +11,8 @@ use crate::failure::{Failure, Result};
 use crate::process::{HOME_VARIABLE, config_folder, path_variable, user_folder};
 
 const CLAUDE_FOLDER: &str = "CLAUDE_CONFIG_DIR";
+const DESKTOP_FILE: &str = "claude_desktop_config.json";
+const DESKTOP_PACKAGE: &str = r"Claude_pzs8sxrjxfjjc\LocalCache\Roaming\Claude";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Client {
@@ -45,6 +47,8 @@ pub(crate) struct Folders {
     xdg: PathBuf,
     /// The system's own place for settings.
     native: PathBuf,
+    /// Where Windows keeps the files of packaged programs.
+    packages: Option<PathBuf>,
 }
 
 impl Folders {
@@ -55,7 +59,17 @@ impl Folders {
             "windows" => path_variable("APPDATA").unwrap_or_else(|| home.join(r"AppData\Roaming")),
             _ => xdg.clone(),
         };
-        Ok(Self { home, xdg, native })
+        let local = || path_variable("LOCALAPPDATA").unwrap_or_else(|| home.join(r"AppData\Local"));
+        let packages = cfg!(windows).then(|| local().join("Packages"));
+        Ok(Self { home, xdg, native, packages })
+    }
+
+    /// The packaged build reads its own copy of the file, and the usual one only if it has none.
+    fn claude_desktop(&self) -> PathBuf {
+        let usual = self.native.join("Claude");
+        let has_file = |folder: &PathBuf| folder.join(DESKTOP_FILE).exists();
+        let packaged = self.packages.as_ref().map(|packages| packages.join(DESKTOP_PACKAGE));
+        packaged.filter(|it| has_file(it) || it.is_dir() && !has_file(&usual)).unwrap_or(usual)
     }
 }
 
@@ -76,7 +90,7 @@ impl Client {
             Self::ClaudeCode => {
                 path_variable(CLAUDE_FOLDER).as_ref().unwrap_or(&folders.home).join(".claude.json")
             }
-            Self::ClaudeDesktop => folder.join("claude_desktop_config.json"),
+            Self::ClaudeDesktop => folder.join(DESKTOP_FILE),
             Self::Cursor | Self::Vscode => folder.join("mcp.json"),
             Self::Codex => folder.join("config.toml"),
             Self::Gemini | Self::Zed => folder.join("settings.json"),
@@ -88,14 +102,17 @@ impl Client {
     }
 
     /// The folder that the client makes when it first runs.
-    fn folder(self, Folders { home, xdg, native }: &Folders) -> PathBuf {
+    fn folder(self, folders: &Folders) -> PathBuf {
+        let Folders { home, xdg, native, .. } = folders;
         match self {
             Self::ClaudeCode => path_variable(CLAUDE_FOLDER).unwrap_or(home.join(".claude")),
-            Self::ClaudeDesktop => native.join("Claude"),
+            Self::ClaudeDesktop => folders.claude_desktop(),
             Self::Cursor => home.join(".cursor"),
             Self::Vscode => native.join("Code").join("User"),
             Self::Codex => path_variable("CODEX_HOME").unwrap_or(home.join(".codex")),
-            Self::Gemini => home.join(".gemini"),
+            Self::Gemini => {
+                path_variable("GEMINI_CLI_HOME").as_ref().unwrap_or(home).join(".gemini")
+            }
             Self::Opencode => xdg.join("opencode"),
             Self::Zed if cfg!(windows) => native.join("Zed"),
             Self::Zed if cfg!(target_os = "macos") => home.join(".config/zed"),
@@ -166,5 +183,29 @@ impl Client {
 impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn claude_desktop_s_package_is_preferred_unless_only_the_usual_file_exists() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [home, xdg, native, packages] = ["a", "b", "c", "d"].map(|it| scratch.path().join(it));
+        let (usual, packaged) = (native.join("Claude"), packages.join(DESKTOP_PACKAGE));
+        let folders = Folders { home, xdg, native, packages: Some(packages) };
+        let chosen = || Client::ClaudeDesktop.file(&folders).parent().unwrap().to_owned();
+        assert_eq!(chosen(), usual);
+        fs::create_dir_all(&packaged).unwrap();
+        assert_eq!(chosen(), packaged);
+        for folder in [usual, packaged] {
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join(DESKTOP_FILE), "{}").unwrap();
+            assert_eq!(chosen(), folder);
+        }
     }
 }

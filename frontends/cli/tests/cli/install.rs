@@ -75,6 +75,14 @@ fn only_clients_that_are_found_are_set_up_unless_named() {
 }
 
 #[test]
+fn gemini_s_home_can_be_moved() {
+    let world = World::new();
+    world.write("elsewhere/.gemini/settings.json", "{}");
+    world.machine("ada").with("GEMINI_CLI_HOME", "elsewhere").quietly("install");
+    assert!(world.read("elsewhere/.gemini/settings.json").contains(BINARY));
+}
+
+#[test]
 fn print_changes_nothing_and_shows_no_token() {
     let world = World::new();
     world.machine("ada").with("STASH_DAEMON__TOKEN", "secret").run("install codex --http --print");
