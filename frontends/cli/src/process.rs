@@ -20,8 +20,14 @@ pub(crate) fn open_home() -> Result<Home> {
     options.registry = Registry::linked()?;
     options.variables = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .filter(|(name, value)| *value != reference_to(name))
         .collect();
     Ok(Home::open(root, options)?)
+}
+
+/// How a client's settings stand for a variable. Some pass on this very text if it is not set.
+pub(crate) fn reference_to(name: &str) -> String {
+    format!("${{{name}}}")
 }
 
 fn default_home() -> Option<PathBuf> {

@@ -7,12 +7,16 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 use stash_daemon::AUTHOR_HEADER;
 
+use super::variables::is_withheld_by_gemini;
 use crate::failure::{Failure, Result};
-use crate::process::{HOME_VARIABLE, config_folder, path_variable, user_folder};
+use crate::process::{HOME_VARIABLE, config_folder, path_variable, reference_to, user_folder};
 
 const CLAUDE_FOLDER: &str = "CLAUDE_CONFIG_DIR";
 const DESKTOP_FILE: &str = "claude_desktop_config.json";
 const DESKTOP_PACKAGE: &str = r"Claude_pzs8sxrjxfjjc\LocalCache\Roaming\Claude";
+
+/// The key under which Codex lists the variables to pass on.
+pub(super) const FORWARDED: &str = "env_vars";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Client {
@@ -28,10 +32,11 @@ pub(crate) enum Client {
 
 /// How a client is to reach Stash. It can hold a token, and so has no `Debug`.
 pub(crate) enum Server {
-    /// `home` is `None` if it is the default one.
+    /// `home` is `None` if it is the default one. `variables` names those that it needs.
     Stdio {
         program: String,
         home: Option<String>,
+        variables: Vec<String>,
     },
     Http {
         url: String,
@@ -137,7 +142,9 @@ impl Client {
 
     pub(super) fn entry(self, server: &Server) -> Result<Value> {
         match server {
-            Server::Stdio { program, home } => Ok(self.stdio_entry(program, home.as_deref())),
+            Server::Stdio { program, home, variables } => {
+                Ok(self.stdio_entry(program, home.as_deref(), variables))
+            }
             Server::Http { url, author, token } if self.speaks_http() => {
                 Ok(self.http_entry(url, author, token.as_deref()))
             }
@@ -146,18 +153,24 @@ impl Client {
         }
     }
 
-    fn stdio_entry(self, program: &str, home: Option<&str>) -> Value {
+    fn stdio_entry(self, program: &str, home: Option<&str>, variables: &[String]) -> Value {
         let mut entry = match self {
             Self::ClaudeCode | Self::Vscode => {
                 json!({ "type": "stdio", "command": program, "args": ["mcp"] })
             }
             Self::Opencode => json!({ "type": "local", "command": [program, "mcp"] }),
             Self::Zed => json!({ "command": program, "args": ["mcp"], "env": {} }),
+            Self::Codex => json!({ "command": program, "args": ["mcp"], FORWARDED: variables }),
+            Self::Gemini => {
+                let withheld = variables.iter().filter(|name| is_withheld_by_gemini(name));
+                let references: Value = withheld.map(|name| (name, reference_to(name))).collect();
+                json!({ "command": program, "args": ["mcp"], "env": references })
+            }
             _ => json!({ "command": program, "args": ["mcp"] }),
         };
         if let Some(home) = home {
-            let variables = if self == Self::Opencode { "environment" } else { "env" };
-            entry[variables][HOME_VARIABLE] = home.into();
+            let key = if self == Self::Opencode { "environment" } else { "env" };
+            entry[key][HOME_VARIABLE] = home.into();
         }
         entry
     }

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use stash_daemon::AUTHOR_HEADER;
 
+use super::catalog::FORWARDED;
 use super::{Document, NAME, Outcome};
 use crate::process::HOME_VARIABLE;
+
+/// The variable and the header that are Stash's own, and follow the settings that they came from.
+const OWN: [&str; 2] = [HOME_VARIABLE, "Authorization"];
 
 /// Makes the entry in `section` match `wanted`, or removes it, with as small an edit as will do.
 pub(super) fn edit(
@@ -40,19 +43,21 @@ pub(super) fn edit(
 /// such as `--read-only` would quietly widen what an agent may do.
 fn merged(old: &Map<String, Value>, wanted: &Map<String, Value>) -> Map<String, Value> {
     let mut new = old.clone();
-    // These two are Stash's own, and must not outlive the settings that they came from.
     for (key, fields) in new.iter_mut().filter_map(|(key, it)| Some((key, it.as_object_mut()?))) {
         let is_wanted = |name: &str| wanted.get(key).is_some_and(|it| it.get(name).is_some());
-        fields.retain(|name, _| {
-            ![HOME_VARIABLE, "Authorization"].contains(&&**name) || is_wanted(name)
-        });
+        fields.retain(|name, _| !OWN.contains(&&**name) || is_wanted(name));
     }
     for (key, value) in wanted {
         match (new.get_mut(key), value) {
             (Some(Value::Object(fields)), Value::Object(wanted)) => {
                 let mut wanted = wanted.clone();
-                wanted.retain(|name, _| name != AUTHOR_HEADER || !fields.contains_key(name));
+                wanted.retain(|name, _| OWN.contains(&&**name) || !fields.contains_key(name));
                 fields.extend(wanted);
+            }
+            (Some(Value::Array(names)), Value::Array(wanted)) if key == FORWARDED => {
+                let missing: Vec<_> =
+                    wanted.iter().filter(|it| !names.contains(it)).cloned().collect();
+                names.extend(missing);
             }
             (Some(Value::Array(words)), Value::Array(wanted)) => {
                 let after_mcp = words.iter().skip_while(|word| *word != "mcp").skip(1);

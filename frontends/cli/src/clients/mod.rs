@@ -5,6 +5,7 @@ mod entry;
 mod file;
 mod json;
 mod toml;
+mod variables;
 
 use std::fmt::Display;
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 pub(crate) use self::catalog::{Client, Folders, Server};
 use self::file::SettingsFile;
+pub(crate) use self::variables::needed_to_sync;
 use crate::failure::{Failure, Result};
 
 /// The name of Stash's entry among a client's servers.

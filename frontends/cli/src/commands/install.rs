@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use stash_engine::Home;
 
-use crate::clients::{Client, Folders, Outcome, Server};
+use crate::clients::{Client, Folders, Outcome, Server, needed_to_sync};
 use crate::failure::{Failure, Result};
 use crate::process::Launch;
 use crate::terminal::Terminal;
@@ -96,7 +96,8 @@ impl Install {
 }
 
 fn stdio(home: &Home) -> Result<Server> {
-    Launch::of(home).map(|Launch { program, home }| Server::Stdio { program, home })
+    let variables = needed_to_sync(home.registry());
+    Launch::of(home).map(|Launch { program, home }| Server::Stdio { program, home, variables })
 }
 
 #[cfg(unix)]

@@ -148,3 +148,15 @@ async fn a_public_repository_is_refused_untouched_unless_it_is_asked_for() {
     signed_in(&world, "bob", &github).run("join github:other");
     assert_transcript!(world);
 }
+
+#[tokio::test]
+async fn a_forwarded_variable_that_was_not_set_hides_no_token() {
+    let (world, github) = (World::new(), FakeGitHub::start().await);
+    let ada = signed_out(&world, "ada", &github);
+    ada.pipe(FakeGitHub::TOKEN, "auth github --with-token");
+    for (name, unset) in [("a", ""), ("b", "${STASH_GITHUB__TOKEN}")] {
+        ada.with("STASH_GITHUB__TOKEN", unset)
+            .quietly(&format!("create {name} --remote github:{name}"));
+        assert!(github.repository(&format!("owner/{name}")).is_some());
+    }
+}

@@ -83,6 +83,27 @@ fn gemini_s_home_can_be_moved() {
 }
 
 #[test]
+fn codex_and_gemini_forward_credentials_by_name_beside_a_person_s_own() {
+    let (world, gemini) = (World::new(), "ada/.gemini/settings.json");
+    let ada = world.machine("ada").with("GH_TOKEN", "hunter2");
+    world.write(CODEX, "[mcp_servers.stash]\nenv_vars = ['MINE', 'GH_TOKEN']\n");
+    world.write(gemini, r#"{ "mcpServers": { "stash": { "env": { "GITHUB_TOKEN": "$WORK" } } } }"#);
+    ada.quietly("install");
+    assert_eq!(ada.quietly("install").matches("already in").count(), 2);
+
+    let (codex, gemini) = (world.read(CODEX), world.read(gemini));
+    assert!(!codex.contains("hunter2") && !gemini.contains("hunter2"));
+    let codex: toml_edit::DocumentMut = codex.parse().unwrap();
+    let listed = codex["mcp_servers"]["stash"]["env_vars"].as_array().unwrap();
+    let times = |name| listed.iter().filter(|it| it.as_str() == Some(name)).count();
+    let variables = &gemini.parse::<Value>().unwrap()["mcpServers"]["stash"]["env"];
+    for name in ["SSH_AUTH_SOCK", "GH_TOKEN", "AWS_SECRET_ACCESS_KEY", "STASH_GITHUB__TOKEN"] {
+        assert_eq!((times(name), &variables[name]), (1, &json!(format!("${{{name}}}"))));
+    }
+    assert_eq!((times("MINE"), &variables["GITHUB_TOKEN"]), (1, &json!("$WORK")));
+}
+
+#[test]
 fn print_changes_nothing_and_shows_no_token() {
     let world = World::new();
     world.machine("ada").with("STASH_DAEMON__TOKEN", "secret").run("install codex --http --print");
