@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::Arc;
 use std::{env, fs, io};
 
+use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use stash_engine::provider::{
     About, Context, Provider, Remote, RemoteError, RemoteResult, absolute_path, async_trait,
@@ -11,6 +12,8 @@ use stash_engine::provider::{
 
 use crate::bucket::{Bucket, classify};
 use crate::catalog::{MANIFESTS, is_marker, parse_manifest};
+#[cfg(unix)]
+use crate::flush::{FlushFallback, flush};
 use crate::pointer::{OBJECTS, parse_object};
 use crate::store::{ManifestStore, Site};
 
@@ -35,14 +38,22 @@ impl Provider for DirProvider {
         }
         let root = object_store::path::Path::from_absolute_path(location)
             .map_err(|error| unusable(location, error))?;
-        let storage = Arc::new(LocalFileSystem::new().with_fsync(true));
-        let bucket = Bucket::new(storage, root, format!("dir:{location}"));
+        let bucket = Bucket::new(storage(), root, format!("dir:{location}"));
         Ok(Remote::store(ManifestStore::new(bucket, Folder(location.into()), context)))
     }
 
     async fn locate(&self, answer: &str, _context: &Context) -> RemoteResult<String> {
         absolute_path(answer, env::home_dir())
     }
+}
+
+fn storage() -> Arc<dyn ObjectStore> {
+    let files = LocalFileSystem::new().with_fsync(true);
+    #[cfg(unix)]
+    if cfg!(target_os = "macos") {
+        return Arc::new(FlushFallback(files));
+    }
+    Arc::new(files)
 }
 
 fn unusable(location: &str, reason: impl std::fmt::Display) -> RemoteError {
@@ -100,14 +111,18 @@ fn refuse_if_used(folder: &Path) -> io::Result<()> {
 
 /// Makes the folder, for its owner alone. One that exists keeps its permissions.
 fn make_private(folder: &Path) -> io::Result<()> {
+    #[cfg(unix)]
     let missing = folder.ancestors().take_while(|path| !path.exists()).count();
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)?;
     // A new folder survives a crash only once its parent is flushed, which Windows cannot do.
-    let mut parents = folder.ancestors().skip(1).take(if cfg!(unix) { missing } else { 0 });
-    parents.try_for_each(|parent| fs::File::open(parent)?.sync_all())
+    #[cfg(unix)]
+    for parent in folder.ancestors().skip(1).take(missing) {
+        flush(&fs::File::open(parent)?)?;
+    }
+    Ok(())
 }
 
 /// Removes the half-written `NAME#N` files of killed processes, which listings hide, and then

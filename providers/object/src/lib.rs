@@ -9,6 +9,8 @@ mod bucket;
 mod catalog;
 mod collect;
 mod dir;
+#[cfg(unix)]
+mod flush;
 mod manifest;
 mod nodes;
 mod plan;
