@@ -4,12 +4,12 @@ use std::fmt;
 use std::net::TcpListener;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use notify::RecommendedWatcher;
 use stash_engine::{Home, Session, SessionOptions};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::account::Connection;
 use crate::guard::Guard;
 use crate::listen::listen;
 use crate::presence::Presence;
@@ -71,9 +71,8 @@ impl Daemon {
         let mut servers = JoinSet::new();
         for listener in listeners {
             let listener = tokio::net::TcpListener::from_std(listener).map_err(Error::System)?;
-            // Otherwise the end of a reply can wait 40 ms for the client's acknowledgement.
-            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-            let server = axum::serve(listener, router.clone());
+            let service = router.clone().into_make_service_with_connect_info::<Connection>();
+            let server = axum::serve(listener, service);
             servers.spawn(
                 server.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future(),
             );

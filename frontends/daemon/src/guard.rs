@@ -2,6 +2,7 @@
 //!
 //! Any web page can make a browser send requests to this machine. `Origin` gives away one from
 //! another site, and `Host` one whose name has been pointed at this machine (DNS rebinding).
+//! Other accounts on the machine reach loopback too, and are told apart by who owns their socket.
 
 use std::net::IpAddr;
 
@@ -9,6 +10,8 @@ use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Uri};
 use subtle::ConstantTimeEq;
+
+use crate::account::Account;
 
 /// The rules of one daemon. They are fixed when it starts, so that no edit of the settings can
 /// leave it on the network without a token.
@@ -18,6 +21,15 @@ pub(crate) struct Guard {
     pub(crate) is_exposed: bool,
 }
 
+/// Why a caller may not use the tools.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Refusal<'a> {
+    WrongToken,
+    OtherAccount,
+    /// With the reason that it is not known.
+    UnknownAccount(&'a str),
+}
+
 impl Guard {
     pub(crate) fn allows_host(&self, headers: &HeaderMap) -> bool {
         let allows = |value: &HeaderValue| {
@@ -25,14 +37,32 @@ impl Guard {
             // A daemon on the network cannot know its names, but rebinding needs a name and
             // cannot supply the token.
             is_loopback(authority.host())
-                || self.is_exposed
-                    && (ip(authority.host()).is_some() || self.allows_caller(headers))
+                || self.is_exposed && (ip(authority.host()).is_some() || self.has_token(headers))
         };
         headers.contains_key(HOST) && headers.get_all(HOST).iter().all(allows)
     }
 
-    pub(crate) fn allows_caller(&self, headers: &HeaderMap) -> bool {
-        self.token.as_deref().is_none_or(|token| bears(headers, token))
+    /// Whether the caller's account decides, which it does only where no token is set.
+    pub(crate) fn needs_account(&self) -> bool {
+        self.token.is_none()
+    }
+
+    /// Why the caller is refused, if it is. Without an `account`, only the token lets it in.
+    pub(crate) fn refusal<'a>(
+        &self,
+        headers: &HeaderMap,
+        account: Option<&'a Account>,
+    ) -> Option<Refusal<'a>> {
+        match account.filter(|_| self.needs_account()) {
+            None => (!self.has_token(headers)).then_some(Refusal::WrongToken),
+            Some(Account::Own) => None,
+            Some(Account::Other) => Some(Refusal::OtherAccount),
+            Some(Account::Unknown(cause)) => Some(Refusal::UnknownAccount(cause)),
+        }
+    }
+
+    fn has_token(&self, headers: &HeaderMap) -> bool {
+        self.token.as_deref().is_some_and(|token| bears(headers, token))
     }
 }
 
@@ -65,6 +95,25 @@ fn ip(host: &str) -> Option<IpAddr> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_decides_for_everyone_and_without_one_only_the_own_account_is_let_in() {
+        let guard = |token: Option<&str>| Guard { token: token.map(Into::into), is_exposed: false };
+        let bearer = [(AUTHORIZATION, HeaderValue::from_static("Bearer sesame"))];
+        let (bare, bearer) = (HeaderMap::new(), HeaderMap::from_iter(bearer));
+        for (account, without_a_token) in [
+            (Some(&Account::Own), None),
+            (Some(&Account::Other), Some(Refusal::OtherAccount)),
+            (Some(&Account::Unknown("closed".into())), Some(Refusal::UnknownAccount("closed"))),
+            (None, Some(Refusal::WrongToken)),
+        ] {
+            assert_eq!(guard(None).refusal(&bare, account), without_a_token);
+            assert_eq!(guard(None).refusal(&bearer, account), without_a_token);
+            assert_eq!(guard(Some("sesame")).refusal(&bearer, account), None);
+            assert_eq!(guard(Some("sesame")).refusal(&bare, account), Some(Refusal::WrongToken));
+            assert_eq!(guard(Some("other")).refusal(&bearer, account), Some(Refusal::WrongToken));
+        }
+    }
 
     #[test]
     fn on_the_network_a_name_needs_the_token_and_an_address_does_not() {

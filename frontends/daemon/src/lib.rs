@@ -7,6 +7,7 @@
 //! This crate exists to serve the `stash` program. Other programs should use the daemon's routes,
 //! or `stash-engine`.
 
+mod account;
 mod control;
 mod daemon;
 mod error;

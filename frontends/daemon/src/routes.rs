@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::HttpBody;
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{ACCEPT, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::{self, Next};
@@ -17,7 +17,8 @@ use stash_engine::Session;
 use stash_mcp::{MAX_MESSAGE_SIZE, Server};
 use tokio_util::sync::CancellationToken;
 
-use crate::guard::{Guard, allows_origin, bears};
+use crate::account::Connection;
+use crate::guard::{Guard, Refusal, allows_origin, bears};
 
 /// The header that names a caller. The daemon credits changes to it, and remembers what it has read.
 pub const AUTHOR_HEADER: &str = "X-Stash-Author";
@@ -36,7 +37,7 @@ pub(crate) struct Site {
 pub(crate) fn router(site: Site) -> Router {
     let site = Arc::new(site);
     Router::new()
-        .route("/mcp", post(mcp))
+        .route("/mcp", post(mcp).route_layer(middleware::from_fn_with_state(site.clone(), admit)))
         .route("/health", get(async || Json(json!({ "status": "ok" }))))
         .route("/stop", post(stop))
         .fallback(async || refuse(StatusCode::NOT_FOUND, "Not found; the MCP endpoint is /mcp"))
@@ -54,10 +55,28 @@ async fn screen(State(site): State<Arc<Site>>, request: Request, next: Next) -> 
     }
 }
 
+async fn admit(
+    State(site): State<Arc<Site>>,
+    ConnectInfo(connection): ConnectInfo<Connection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let account = if site.guard.needs_account() { Some(connection.account().await) } else { None };
+    let cause = match site.guard.refusal(request.headers(), account) {
+        None => return next.run(request).await,
+        Some(Refusal::WrongToken) => {
+            return unauthorized("Send the daemon.token setting as `Authorization: Bearer TOKEN`");
+        }
+        Some(Refusal::OtherAccount) => "This daemon belongs to another account".to_owned(),
+        Some(Refusal::UnknownAccount(why)) => {
+            format!("Cannot tell which account is calling: {why}")
+        }
+    };
+    let remedy = "The daemon's owner can set daemon.token, which admits anyone who sends it";
+    refuse(StatusCode::FORBIDDEN, &format!("{cause}. {remedy}"))
+}
+
 async fn mcp(State(site): State<Arc<Site>>, mut request: Request) -> Response {
-    if !site.guard.allows_caller(request.headers()) {
-        return unauthorized("Send the daemon.token setting as `Authorization: Bearer TOKEN`");
-    }
     // The transport counts a body as it arrives; one of a declared length need not be waited for.
     if request.body().size_hint().lower() > MAX_MESSAGE_SIZE as u64 {
         return refuse(StatusCode::PAYLOAD_TOO_LARGE, "The request is larger than 32 MiB");

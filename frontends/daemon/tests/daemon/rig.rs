@@ -48,7 +48,7 @@ impl Rig {
     }
 
     /// The head of a request as curl would send it, with `headers` added or in place of its own.
-    fn head(&self, line: &str, headers: Pairs<'_>, length: usize) -> String {
+    pub(crate) fn head(&self, line: &str, headers: Pairs<'_>, length: usize) -> String {
         let (host, length) = (format!("localhost:{}", self.address.port()), length.to_string());
         let usual = [
             ("Host", host.as_str()),
