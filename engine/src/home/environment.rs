@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::settings::{Layers, Variables};
+use super::spelling::Names;
 use crate::disk::Stamp;
 use crate::folder::FileSystem;
 use crate::provider::{Context, Registry};
@@ -18,13 +19,16 @@ pub(crate) struct Environment {
     pub(crate) pacer: Pacer,
     pub(super) config_file: PathBuf,
     variables: Variables,
+    names: Names,
     layers: Mutex<(Option<Stamp>, Arc<Layers>)>,
 }
 
 impl Environment {
     pub(super) fn new(config_file: PathBuf, options: HomeOptions) -> Result<Self> {
-        let HomeOptions { registry, variables, clock, entropy, file_system } = options;
-        let layers = (Stamp::at(&config_file)?, Arc::new(Layers::load(&config_file, &variables)?));
+        let HomeOptions { registry, variables, settings, clock, entropy, file_system } = options;
+        let names = Names::new(&registry, &settings);
+        let layers =
+            (Stamp::at(&config_file)?, Arc::new(Layers::load(&config_file, &variables, &names)?));
         Ok(Self {
             registry,
             clock,
@@ -33,6 +37,7 @@ impl Environment {
             pacer: Pacer::default(),
             config_file,
             variables,
+            names,
             layers: Mutex::new(layers),
         })
     }
@@ -64,7 +69,7 @@ impl Environment {
         let stamp = Stamp::at(&self.config_file).unwrap_or(cached.0);
         if stamp != cached.0 {
             cached.0 = stamp;
-            match Layers::load(&self.config_file, &self.variables) {
+            match Layers::load(&self.config_file, &self.variables, &self.names) {
                 Ok(layers) => cached.1 = Arc::new(layers),
                 Err(error) => tracing::warn!(%error, "keeping the earlier settings"),
             }

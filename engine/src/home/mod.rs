@@ -3,6 +3,7 @@
 mod environment;
 mod remotes;
 mod settings;
+mod spelling;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -45,6 +46,9 @@ pub struct HomeOptions {
     pub registry: Registry,
     /// Environment variables, for `STASH_*` settings, the login name and providers' fallbacks.
     pub variables: BTreeMap<String, String>,
+    /// The settings that the program reads with [`Home::setting`], each as `section.name`. A name
+    /// that is close to one of them, or any other in their sections, is an error.
+    pub settings: Vec<&'static str>,
     /// The clock.
     pub clock: Arc<dyn Clock>,
     /// The source of randomness.
@@ -58,6 +62,7 @@ impl Default for HomeOptions {
         Self {
             registry: Registry::default(),
             variables: BTreeMap::new(),
+            settings: Vec::new(),
             clock: Arc::new(SystemClock),
             entropy: Arc::new(SystemEntropy),
             file_system: Arc::new(SystemFiles),

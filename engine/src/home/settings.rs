@@ -10,6 +10,7 @@ use figment::providers::Serialized;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::spelling::{Names, variable_of};
 use crate::provider::Setting;
 use crate::{Error, Result, json};
 
@@ -66,7 +67,7 @@ pub(super) struct Layers {
 }
 
 impl Layers {
-    pub(super) fn load(file: &Path, variables: &Variables) -> Result<Self> {
+    pub(super) fn load(file: &Path, variables: &Variables, names: &Names) -> Result<Self> {
         let login =
             ["USER", "USERNAME", "LOGNAME"].iter().find_map(|name| variable(variables, name));
         let defaults = json!({
@@ -76,19 +77,24 @@ impl Layers {
         });
         let mut saved: Map<String, Value> = json::read(file)?.unwrap_or_default();
         drop_unset(&mut saved);
+        if let Some(reason) = names.fault_in_file(&saved) {
+            return Err(Error::Settings { place: file.display().to_string(), reason });
+        }
         let mut figment =
             Figment::from(Serialized::defaults(defaults)).merge(Serialized::defaults(saved));
         for name in variables.keys() {
-            if let (Some(setting), Some(value)) =
-                (name.strip_prefix("STASH_"), variable(variables, name))
-            {
+            let Some(value) = variable(variables, name) else { continue };
+            if let Some(reason) = names.fault_in_variable(name) {
+                return Err(Error::Settings { place: name.clone(), reason });
+            }
+            if let Some(setting) = name.strip_prefix("STASH_") {
                 figment = figment
                     .merge(Serialized::default(&setting.to_lowercase().replace("__", "."), value));
             }
         }
 
         let bad = |setting: &str, reason: &str| {
-            let name = format!("STASH_{}", setting.to_uppercase().replace('.', "__"));
+            let name = variable_of(setting);
             let place = if variable(variables, &name).is_some() {
                 name
             } else {

@@ -11,6 +11,17 @@ use crate::failure::{Failure, Result};
 
 pub(crate) const HOME_VARIABLE: &str = "STASH_HOME";
 
+/// What the hub and the link read. A build without them knows these too, since it shares the file.
+const SETTINGS: [&str; 7] = [
+    "hub.database_url",
+    "hub.public_url",
+    "hub.push_contact",
+    "hub.push_hosts",
+    "remote.opencode",
+    "remote.opencode_password",
+    "remote.opencode_url",
+];
+
 pub(crate) fn open_home() -> Result<Home> {
     let root = path_variable(HOME_VARIABLE).or_else(default_home).ok_or_else(|| {
         Failure::new("Cannot find your home folder")
@@ -18,6 +29,7 @@ pub(crate) fn open_home() -> Result<Home> {
     })?;
     let mut options = HomeOptions::default();
     options.registry = Registry::linked()?;
+    options.settings = SETTINGS.into();
     options.variables = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .filter(|(name, value)| *value != reference_to(name))

@@ -42,6 +42,84 @@ fn a_bad_setting_is_named() {
 }
 
 #[test]
+fn a_misspelt_key_is_refused_with_the_nearest_name() {
+    let world = World::new();
+    let ada = world.machine("ada");
+    for (config, nearest) in [
+        (r#"{"deamon": {"token": "hush"}}"#, "daemon.token"),
+        (r#"{"deamn": {"tokn": "hush"}}"#, "daemon.token"),
+        (r#"{"daemon": {"tokn": "hush"}}"#, "daemon.token"),
+        (r#"{"daemon": {"auth_token": "hush"}}"#, "daemon.token"),
+        (r#"{"daemon": {"token": "hush", "Token": "hush"}}"#, "daemon.token"),
+        (r#"{"daemon.token": "hush"}"#, r#""daemon": {"token": ...}"#),
+        (r#"{"daemonToken": "hush"}"#, r#""daemon": {"token": ...}"#),
+        (r#"{"Sync": {"on_call": false}}"#, "sync.on_call"),
+        (r#"{"Sync": {}}"#, "sync"),
+        (r#"{"sync": {"interval": 5}}"#, "sync.interval_secs"),
+        (r#"{"Author": "hush"}"#, "author"),
+        (r#"{"github": {"Token": "hush"}}"#, "github.token"),
+        (r#"{"gihtub": {"token": "hush"}}"#, "github.token"),
+        (r#"{"s3": {"accessKeyId": "hush"}}"#, "s3.access_key_id"),
+        (r#"{"hub": {"databse_url": "hush"}}"#, "hub.database_url"),
+        (r#"{"hbu": {"public_url": "hush"}}"#, "hub.public_url"),
+        (r#"{"remote": {"opencode_pasword": "hush"}}"#, "remote.opencode_password"),
+    ] {
+        world.write("ada/.stash/config.json", config);
+        assert_refused(&ada, "config.json", nearest);
+    }
+}
+
+#[test]
+fn a_misspelt_variable_is_refused_with_the_nearest_name() {
+    let world = World::new();
+    for (variable, nearest) in [
+        ("STASH_DEAMON__TOKEN", "STASH_DAEMON__TOKEN"),
+        ("STASH_DAEMON_TOKEN", "STASH_DAEMON__TOKEN"),
+        ("STASH_DAEMON__AUTH_TOKEN", "STASH_DAEMON__TOKEN"),
+        ("STASH__DAEMON__TOKEN", "STASH_DAEMON__TOKEN"),
+        ("stash_daemon__token", "STASH_DAEMON__TOKEN"),
+        ("STASH_AUTOR", "STASH_AUTHOR"),
+        ("STASH_GITHUB_TOKEN", "STASH_GITHUB__TOKEN"),
+        ("STASH_HUB__PUSH_HOST", "STASH_HUB__PUSH_HOSTS"),
+        ("STASH_REMOTE__OPEN_CODE", "STASH_REMOTE__OPENCODE"),
+    ] {
+        assert_refused(&world.machine("ada").with(variable, "hush"), variable, nearest);
+    }
+}
+
+#[track_caller]
+fn assert_refused(machine: &Machine<'_>, place: &str, nearest: &str) {
+    let output = machine.output(b"", "list");
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(error.ends_with(&format!("the nearest is {nearest}\n")), "{nearest}: {error}");
+    assert!(error.contains(place) && !error.contains("hush"), "{error}");
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+fn names_that_are_someone_elses_are_left_alone() {
+    let world = World::new();
+    let config = serde_json::json!({
+        "actorId": "a",
+        "auth": { "token": "t" },
+        "remotes": ["r"],
+        "github": { "token": "t", "username": "ada" },
+        "gitlab": { "token": "t", "api_url": "u" },
+        "r2": { "access_key_id": "i" },
+        "rsync": { "port": 873 },
+        "daemon": { "//": "a comment", "port": 4000 },
+        "": { "": 1 },
+    });
+    world.write("ada/.stash/config.json", config.to_string());
+    let unrelated =
+        ["STASH_SEED", "STASH_SCRIPTS", "STASH_CI_TOOLS", "STASH_GITLAB__TOKEN", "STASH_HUB_PORT"];
+    let ada = world.machine("ada").with("STASH_LOG", "warn").with("STASH_DEAMON__TOKEN", " ");
+    let ada = unrelated.iter().fold(ada, |ada, name| ada.with(name, 1));
+    ada.quietly("create notes");
+    assert!(world.path("ada/.stash/notes/meta.json").exists());
+}
+
+#[test]
 fn the_home_may_be_blank_or_start_with_a_tilde() {
     let world = World::new();
     world.machine("ada").with("STASH_HOME", " ").quietly("create a");
