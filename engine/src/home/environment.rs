@@ -52,14 +52,8 @@ impl Environment {
 
     /// What the provider with this prefix is given to work with.
     pub(crate) fn context(&self, prefix: &str, cache: PathBuf) -> Result<Context> {
-        let layers = self.layers();
-        let mut context = Context::new(cache).with_clock(self.clock.clone());
-        for setting in self.registry.get(prefix)?.about().settings {
-            if let Some(value) = layers.provider_setting(prefix, &setting, &self.variables)? {
-                context = context.with_setting(setting.name, value);
-            }
-        }
-        Ok(context)
+        let context = Context::new(cache).with_clock(self.clock.clone());
+        self.layers().fill(context, &self.registry.get(prefix)?.about(), &self.variables)
     }
 
     /// Reads the file again if it has changed, so that a running daemon gets a new token. A file

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::spelling::{Names, variable_of};
-use crate::provider::Setting;
+use crate::provider::{About, Context, Setting};
 use crate::{Error, Result, json};
 
 /// The environment variables that a home was given.
@@ -134,17 +134,24 @@ impl Layers {
         }
     }
 
-    /// The value of a provider's setting, from the layers or else from its fallback variables.
-    pub(super) fn provider_setting(
+    /// Gives `context` a provider's settings, from the layers or else from their fallback variables.
+    pub(super) fn fill(
         &self,
-        prefix: &str,
-        setting: &Setting,
+        context: Context,
+        About { prefix, settings, .. }: &About,
         variables: &Variables,
-    ) -> Result<Option<String>> {
-        let value = self.text(&format!("{prefix}.{}", setting.name))?;
-        Ok(value.or_else(|| {
-            setting.fallbacks.iter().find_map(|name| variable(variables, name)).map(str::to_owned)
-        }))
+    ) -> Result<Context> {
+        let name = |setting: &Setting| format!("{prefix}.{}", setting.name);
+        let is_variable = |it: &Setting| variable(variables, &variable_of(&name(it))).is_some();
+        let replaces_saved = settings.iter().find(|it| it.credential).is_some_and(is_variable);
+        let mut context = context.with_fallbacks(settings, |name| variable(variables, name));
+        for setting in settings {
+            let is_replaced = setting.credential && replaces_saved && !is_variable(setting);
+            if let Some(value) = self.text(&name(setting))?.filter(|_| !is_replaced) {
+                context = context.with_setting(setting.name, value);
+            }
+        }
+        Ok(context)
     }
 }
 

@@ -102,12 +102,14 @@ pub struct Setting {
     pub asked: bool,
     /// Environment variables to try, in order, when it is not set.
     pub fallbacks: &'static [&'static str],
+    /// Whether it is one part of the provider's credentials; see [`Setting::credential`].
+    pub credential: bool,
 }
 
 impl Setting {
     /// A setting that `stash auth` does not ask for.
     pub fn new(name: &'static str, help: &'static str) -> Self {
-        Self { name, help, secret: false, asked: false, fallbacks: &[] }
+        Self { name, help, secret: false, asked: false, fallbacks: &[], credential: false }
     }
 
     /// Has `stash auth` ask for it.
@@ -127,12 +129,22 @@ impl Setting {
     pub fn fallbacks(self, fallbacks: &'static [&'static str]) -> Self {
         Self { fallbacks, ..self }
     }
+
+    /// Makes it one part of credentials that only work together, the first of which says whose they
+    /// are. Once any part is set, none falls back. Once a variable gives the first, none comes from
+    /// the file.
+    #[must_use]
+    pub fn credential(self) -> Self {
+        Self { credential: true, ..self }
+    }
 }
 
 /// What the engine gives a provider to work with.
 #[derive(Clone)]
 pub struct Context {
     settings: BTreeMap<String, String>,
+    /// The parts of the credentials, for as long as they come from fallback variables.
+    fallback_credentials: Vec<&'static str>,
     cache: PathBuf,
     clock: Arc<dyn Clock>,
 }
@@ -140,17 +152,42 @@ pub struct Context {
 impl Context {
     /// A context with no settings, on the system's clock.
     pub fn new(cache: impl Into<PathBuf>) -> Self {
-        Self { settings: BTreeMap::new(), cache: cache.into(), clock: Arc::new(SystemClock) }
+        Self {
+            settings: BTreeMap::new(),
+            fallback_credentials: Vec::new(),
+            cache: cache.into(),
+            clock: Arc::new(SystemClock),
+        }
     }
 
     /// Sets a setting or, given a blank value, removes it.
     #[must_use]
     pub fn with_setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         let (name, value) = (name.into(), value.into());
+        if !value.trim().is_empty() && self.fallback_credentials.contains(&name.as_str()) {
+            for part in self.fallback_credentials.drain(..) {
+                self.settings.remove(part);
+            }
+        }
         match value.trim() {
             "" => self.settings.remove(&name),
             value => self.settings.insert(name, value.to_owned()),
         };
+        self
+    }
+
+    /// Adds the values of fallback variables. Setting any part of the credentials afterwards drops
+    /// all the parts that came from here.
+    pub(crate) fn with_fallbacks<'a>(
+        mut self,
+        settings: &[Setting],
+        variable: impl Fn(&str) -> Option<&'a str>,
+    ) -> Self {
+        for setting in settings {
+            let value = setting.fallbacks.iter().find_map(|name| variable(name));
+            self.settings.extend(value.map(|value| (setting.name.to_owned(), value.to_owned())));
+            self.fallback_credentials.extend(setting.credential.then_some(setting.name));
+        }
         self
     }
 

@@ -16,10 +16,14 @@ const INSTANCE_ROLE: &str = "instance_role";
 
 pub(super) fn all() -> [Setting; 7] {
     [
-        Setting::new(KEY_ID, "Access key ID").asked().fallbacks(&["AWS_ACCESS_KEY_ID"]),
+        Setting::new(KEY_ID, "Access key ID")
+            .asked()
+            .credential()
+            .fallbacks(&["AWS_ACCESS_KEY_ID"]),
         Setting::new(SECRET, "Secret access key")
             .asked()
             .secret()
+            .credential()
             .fallbacks(&["AWS_SECRET_ACCESS_KEY"]),
         Setting::new(REGION, "Region (empty for us-east-1)")
             .asked()
@@ -31,6 +35,7 @@ pub(super) fn all() -> [Setting; 7] {
         ]),
         Setting::new(TOKEN, "Session token of temporary credentials")
             .secret()
+            .credential()
             .fallbacks(&["AWS_SESSION_TOKEN"]),
         Setting::new(ALLOW_HTTP, "true to allow an http endpoint on another machine")
             .fallbacks(&["AWS_ALLOW_HTTP"]),
@@ -94,7 +99,11 @@ fn keys(context: &Context) -> RemoteResult<Option<AwsCredential>> {
             Ok(Some(AwsCredential { key_id, secret_key, token: credential(TOKEN)? }))
         }
         (None, None) if flag(context, INSTANCE_ROLE)? => Ok(None),
-        _ => Err(RemoteError::auth(
+        (Some(_), None) | (None, Some(_)) => Err(RemoteError::auth(
+            "S3 has only one of the access key ID and the secret access key. Both must be in \
+             Stash's settings, or both in AWS's variables. Run `stash auth s3` to save them",
+        )),
+        (None, None) => Err(RemoteError::auth(
             "S3 needs an access key ID and a secret access key. Run `stash auth s3`, or set \
              AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; on EC2 you can set s3.instance_role to true",
         )),

@@ -1,6 +1,7 @@
 //! The `dir:` and `s3:` providers, through their public interface.
 #![cfg(test)]
 
+mod credentials;
 mod crowd;
 mod dir;
 mod minio;
