@@ -14,6 +14,7 @@ use crate::guard::Guard;
 use crate::listen::listen;
 use crate::presence::Presence;
 use crate::routes::{Site, router};
+use crate::watcher::Watcher;
 use crate::{Error, log, mirror};
 
 /// How long requests in flight get to finish, so that a stalled client cannot prevent a stop.
@@ -83,7 +84,7 @@ impl Daemon {
             () = termination => stopping.cancel(),
             () = stopping.cancelled() => {}
             () = session.keep_synced() => {}
-            () = mirror::keep_mirrored::<RecommendedWatcher>(&session) => {}
+            () = mirror::keep_mirrored(&session, Watcher::start::<RecommendedWatcher>()) => {}
             () = log::keep_small(&home) => {}
         }
         if tokio::time::timeout(GRACE, servers.join_all()).await.is_err() {

@@ -13,12 +13,14 @@ mod daemon;
 mod error;
 mod folder;
 mod guard;
+mod layout;
 mod listen;
 mod log;
 mod mirror;
 mod presence;
 mod routes;
 mod watch;
+mod watcher;
 
 pub use crate::control::{is_healthy, stop};
 pub use crate::daemon::{Daemon, DaemonOptions};
