@@ -163,6 +163,25 @@ pub enum Error {
         total: usize,
     },
 
+    /// A linked folder is left alone until it is as it was, or someone decides. The message says why.
+    #[error("Paused: {0}")]
+    Paused(String),
+
+    /// Another process has a lock of the stash, and is not going to let go soon.
+    #[error("{}", match process {
+        Some(id) => format!("Process {id} was stopped while it held the stash's lock; resume it or end it"),
+        None => "Another program holds the stash's lock, and has not let go of it".to_owned(),
+    })]
+    #[non_exhaustive]
+    Busy {
+        /// Its id, if that is known.
+        process: Option<u32>,
+    },
+
+    /// One of the stash's databases could not be written for lack of room.
+    #[error("No space left on the disk that holds Stash's home")]
+    NoSpace,
+
     /// A folder cannot be linked or mirrored. The message says why, and what to do.
     #[error("{0}")]
     Link(String),
@@ -201,6 +220,16 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(what: &'static str, value: &str, reason: impl Into<String>) -> Self {
         Self::Invalid { what, value: excerpt(value, 120), reason: reason.into() }
+    }
+
+    pub(crate) fn changed_since_read(path: &FilePath) -> Self {
+        let reason = "has changed since it was last read whole".to_owned();
+        Self::Outdated { path: path.clone(), reason }
+    }
+
+    /// Whether the disk or the database under the stash failed, and not the operation itself.
+    pub(crate) fn is_storage(&self) -> bool {
+        matches!(self, Self::Index(_) | Self::NoSpace | Self::Io { .. })
     }
 
     /// The class of the failure, if it was the remote's.

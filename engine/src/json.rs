@@ -22,21 +22,15 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         other => other.at(path)?,
     };
     let bad = |reason: String| Error::Settings { place: path.display().to_string(), reason };
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes.clone()).ok(),
-    };
-    let text = text.ok_or_else(|| bad("it is not UTF-8 text".to_owned()))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(bad("it is not UTF-8 text".to_owned()));
+    }
     if text.trim().is_empty() {
         return Ok(None);
     }
     // Parsed in two steps, because an error about a type would quote the value, which may be secret.
-    let value: serde_json::Value = serde_json::from_str(text).map_err(|e| bad(e.to_string()))?;
+    let value: serde_json::Value = serde_json::from_str(&text).map_err(|e| bad(e.to_string()))?;
     T::deserialize(value)
         .map(Some)
         .map_err(|_| bad("it does not have the expected form".to_owned()))

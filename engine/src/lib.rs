@@ -64,11 +64,11 @@ pub use crate::home::{
 pub use crate::mirror::Link;
 pub use crate::names::{Address, FilePath, Key, StashName};
 pub use crate::progress::{Progress, ProgressEvent};
-pub use crate::session::{Reading, Reply, Session, SessionOptions, SyncState};
+pub use crate::session::{Caller, Reading, Reply, Session, SessionOptions, SyncState};
 pub use crate::stash::{
     Change, ChangeKind, Conflict, ConflictKind, ConflictSide, Diff, File, History, HistoryQuery,
-    Match, Problem, ProblemKind, Search, Skipped, Stash, Status, Transfer, TransferOptions,
-    Written,
+    Match, Preview, Problem, ProblemKind, Search, Skipped, Stash, Status, Transfer,
+    TransferOptions, Written,
 };
 pub use crate::sync::{MassDeletion, SyncOptions, SyncReport};
 pub use crate::text::{Edit, MAX_FILE_SIZE, Replacement};

@@ -1,5 +1,6 @@
 //! The name of one state of one file.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -19,6 +20,15 @@ pub struct Version {
     pub(crate) doc: DocId,
     /// The start of each head's hash, in order, separated by dots.
     pub(crate) heads: String,
+}
+
+impl Version {
+    /// The version that has the changes of both, if the other is of the same document.
+    pub(crate) fn with(&self, other: Option<&Self>) -> Self {
+        let both = other.filter(|other| other.doc == self.doc).into_iter().chain([self]);
+        let heads: BTreeSet<&str> = both.flat_map(|version| version.heads.split('.')).collect();
+        Self { doc: self.doc.clone(), heads: Vec::from_iter(heads).join(".") }
+    }
 }
 
 impl fmt::Display for Version {

@@ -5,7 +5,9 @@ use std::mem::take;
 use std::panic::catch_unwind;
 
 use automerge::transaction::{CommitOptions, Transaction};
-use automerge::{ActorId, Author, Automerge, AutomergeError, Change, ChangeHash, ReadDoc};
+use automerge::{
+    ActorId, Author, Automerge, AutomergeError, Change, ChangeHash, ChangeMetadata, ReadDoc,
+};
 
 use super::chunk::chunks;
 use super::{Note, Signer, bug, whole_prefix};
@@ -163,6 +165,29 @@ impl Doc {
             note: Note::parse(change.message.as_deref()),
         });
         records.collect()
+    }
+
+    /// `heads` without the last edit among them, nor the repairs that followed it. `None` if that
+    /// edit is the first.
+    pub(crate) fn before_last_edit(&self, heads: &Heads) -> Option<Heads> {
+        let later = self.inner.get_changes_meta(&heads.0);
+        let later: HashSet<ChangeHash> = later.iter().map(|change| change.hash).collect();
+        let mut changes = self.inner.get_changes_meta(&[]);
+        changes.retain(|change| !later.contains(&change.hash));
+        let note = |change: &ChangeMetadata<'_>| Note::parse(change.message.as_deref());
+        let last = changes.iter().rposition(|it| note(it).intent != Some(super::Intent::Repair))?;
+        let actor = changes.drain(last..).next()?.actor;
+        // A long write is several changes, of which all but the last say that there is more.
+        while let Some(at) = changes.iter().rposition(|it| it.actor == actor)
+            && note(&changes[at]).more
+        {
+            changes.remove(at);
+        }
+        let parents: HashSet<&ChangeHash> = changes.iter().flat_map(|it| &it.deps).collect();
+        let tips = changes.iter().map(|it| it.hash).filter(|hash| !parents.contains(hash));
+        let mut tips: Vec<ChangeHash> = tips.collect();
+        tips.sort_unstable();
+        (!tips.is_empty()).then_some(Heads(tips))
     }
 
     /// Every edit it holds.

@@ -12,7 +12,7 @@ use automerge::{ChangeHash, ChangeMetadata, Cursor, ObjId, PatchAction, ROOT, Re
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Doc, Intent, Note, Signer, bug, string};
+use super::{Doc, Heads, Intent, Note, Signer, bug, string};
 use crate::error::excerpt;
 use crate::text::overlap::{Collision, Hunk, collisions};
 use crate::text::{Splice, byte_offset, line_number, lines_around};
@@ -39,6 +39,12 @@ struct Stored {
     sides: Vec<ConflictSide>,
 }
 
+impl Stored {
+    fn key(&self) -> String {
+        format!("{OVERLAP}{}", hex::encode(&Sha256::digest(self.at.concat())[..8]))
+    }
+}
+
 #[derive(Default)]
 struct Verdict {
     doubled: Vec<Cursor>,
@@ -61,17 +67,42 @@ impl Doc {
         let verdict = judge(self, &other, &text)?;
         self.apply(added)?;
 
-        let repair = Note::with_intent(Intent::Repair);
         let position = |cursor| self.inner.get_cursor_position(&text, cursor, None).map_err(bug);
         let doubled = verdict.doubled.iter().map(position).collect::<Result<Vec<_>>>()?;
-        self.erase(doubled, signer, repair.clone())?;
+        self.erase(doubled, signer, Note::with_intent(Intent::Repair))?;
+        self.note_overlaps(verdict.overlaps, signer)
+    }
+
+    /// Lists as overlaps the passages that the text has kept, though the write at `heads` is without
+    /// them and its writer may have meant that.
+    pub(crate) fn note_kept(&mut self, heads: &Heads, signer: &Signer) -> Result<()> {
+        let Some(id) = self.text_id() else { return Ok(()) };
+        let (text, changes) =
+            (self.text(&id)?.chars().collect(), self.inner.get_changes_meta(&heads.0));
+        let merged = Branch { doc: self, id: &id, text, changes };
+        let written: Vec<char> = self.inner.text_at(&id, &heads.0).map_err(bug)?.chars().collect();
+        let mut overlaps = BTreeMap::new();
+        for hunk in merged.hunks(&heads.0)?.iter().take(MAX_OVERLAPS) {
+            let Some(last) = merged.text.len().checked_sub(1) else { break };
+            let ends = [hunk.own.start, hunk.own.end.saturating_sub(1).max(hunk.own.start)];
+            let at = ends.map(|at| Ok(hex::encode(merged.cursor(at.min(last))?.to_bytes())));
+            let theirs = (merged.side(hunk)?.note.by, &merged.text, &hunk.own);
+            let sides = [theirs, (signer.author.clone(), &written, &hunk.base)]
+                .map(|(author, text, range)| ConflictSide { author, text: line_of(text, range) });
+            let stored = Stored { at: at.into_iter().collect::<Result<_>>()?, sides: sides.into() };
+            overlaps.insert(stored.key(), stored);
+        }
+        self.note_overlaps(overlaps, signer)
+    }
+
+    fn note_overlaps(&mut self, overlaps: BTreeMap<String, Stored>, signer: &Signer) -> Result<()> {
         let mut noted = Vec::new();
-        for (key, overlap) in verdict.overlaps {
+        for (key, overlap) in overlaps {
             if self.inner.get(ROOT, &key).map_err(bug)?.is_none() {
                 noted.push((key, crate::json::encode(&overlap)?));
             }
         }
-        self.change(signer, repair, |tx| {
+        self.change(signer, Note::with_intent(Intent::Repair), |tx| {
             noted.into_iter().try_for_each(|(key, json)| tx.put(ROOT, key, json))
         })
     }
@@ -163,8 +194,7 @@ fn judge(ours: &Doc, theirs: &Doc, id: &ObjId) -> Result<Verdict> {
                 let line = shared[..our_hunk.base.start].iter().rposition(|c| *c == '\n');
                 if lines.len() < MAX_OVERLAPS && lines.insert(line) {
                     let stored = describe(&pair)?;
-                    let digest = hex::encode(&Sha256::digest(stored.at.concat())[..8]);
-                    verdict.overlaps.insert(format!("{OVERLAP}{digest}"), stored);
+                    verdict.overlaps.insert(stored.key(), stored);
                 }
             }
         }
@@ -193,19 +223,23 @@ fn describe(pair: &[Side<'_>; 2]) -> Result<Stored> {
                 stored.at.push(hex::encode(branch.cursor(at)?.to_bytes()));
             }
         }
-        let is_feed = |c: &char| *c == '\n';
-        let start = branch.text[..own.start].iter().rposition(is_feed).map_or(0, |at| at + 1);
-        let last = own.start.max(own.end.saturating_sub(1));
-        let end =
-            branch.text[last..].iter().position(is_feed).map_or(branch.text.len(), |at| last + at);
-        let removed_lines = own.is_empty() && start == own.start;
-        let line: String =
-            branch.text[start..if removed_lines { start } else { end }].iter().collect();
         stored
             .sides
-            .push(ConflictSide { author: note.by.clone(), text: excerpt(line.trim_end(), 400) });
+            .push(ConflictSide { author: note.by.clone(), text: line_of(&branch.text, own) });
     }
     Ok(stored)
+}
+
+/// The lines that hold a side's own text, or nothing if it has only removed whole lines there.
+fn line_of(text: &[char], own: &Range<usize>) -> String {
+    let own = own.start.min(text.len())..own.end.min(text.len());
+    let is_feed = |c: &char| *c == '\n';
+    let start = text[..own.start].iter().rposition(is_feed).map_or(0, |at| at + 1);
+    let last = own.start.max(own.end.saturating_sub(1));
+    let end = text[last..].iter().position(is_feed).map_or(text.len(), |at| last + at);
+    let removed_lines = own.is_empty() && start == own.start;
+    let line: String = text[start..if removed_lines { start } else { end }].iter().collect();
+    excerpt(line.trim_end(), 400)
 }
 
 /// A hunk, with the change that made it.

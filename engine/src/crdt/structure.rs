@@ -43,13 +43,13 @@ impl Doc {
         !file_maps(&self.inner).is_empty()
     }
 
-    /// Whether both structures say which stash they are of, and disagree. Stashes that were merged
-    /// on purpose have the ids of both.
-    pub(crate) fn is_stranger_to(&self, other: &Self) -> bool {
+    /// Whether both structures are of one stash, or `None` if one does not say which it is of.
+    /// Stashes that were merged on purpose have the ids of both.
+    pub(crate) fn is_related_to(&self, other: &Self) -> Option<bool> {
         let [ours, theirs] =
             [self, other].map(|doc| doc.inner.get_all(ROOT, ID).unwrap_or_default());
         let is_shared = ours.iter().any(|(id, _)| theirs.iter().any(|(other, _)| id == other));
-        !(ours.is_empty() || theirs.is_empty() || is_shared)
+        (!ours.is_empty() && !theirs.is_empty()).then_some(is_shared)
     }
 
     /// Reads everything in the structure, conflicting values included.

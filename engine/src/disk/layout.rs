@@ -1,6 +1,6 @@
 //! Where things are in a stash's folder.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -92,24 +92,14 @@ impl Layout {
         self.root.join("link.sqlite")
     }
 
-    /// Waits for a lock that is held across awaits.
-    pub(crate) async fn wait_for(path: PathBuf) -> Result<File> {
-        let own = path.clone();
-        let file = crate::blocking(move || Self::open_lock(&own)).await?;
-        // Polled, because a thread blocked on a lock can be neither cancelled nor shut down.
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(10)).await;
-                }
-                Err(TryLockError::Error(cause)) => return Err(cause).at(path),
-            }
-        }
+    /// What has been agreed on this machine about the linked folder.
+    pub(crate) fn consent(&self) -> PathBuf {
+        self.root.join("consent.json")
     }
 
-    pub(crate) fn open_lock(path: &Path) -> Result<File> {
-        OpenOptions::new().create(true).truncate(false).write(true).open(path).at(path)
+    /// Where the files are that imports have held.
+    pub(crate) fn held(&self) -> PathBuf {
+        self.root.join("held.json")
     }
 
     /// Creates the subfolders, but never the root, which may have just been deleted on purpose.

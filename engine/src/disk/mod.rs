@@ -3,9 +3,11 @@
 mod durable;
 mod journal;
 mod layout;
+mod lock;
 mod meta;
 
 pub(crate) use self::durable::{Staged, Stamp, parent, private_directory, replace, sync_directory};
 pub(crate) use self::journal::{Journal, Opened};
 pub(crate) use self::layout::{Aside, Layout, remove_abandoned};
+pub(crate) use self::lock::Lock;
 pub(crate) use self::meta::{FORMAT, Meta};

@@ -1,10 +1,24 @@
 //! People's folders: which files in one count, and how to reach one without leaving it.
 
+mod checkout;
+mod credentials;
+mod ignore_file;
 mod place;
+mod rules;
 mod system;
 mod walk;
 
+use std::borrow::Cow;
+
+pub(crate) use self::checkout::{Activity, GitUser};
+pub(crate) use self::ignore_file::{is_ignore_file, parse as parse_rules};
 pub(crate) use self::place::{Folder, TEMPORARY};
+pub(crate) use self::rules::{Consent, Exclusion, RuleSet, Rules};
 pub(crate) use self::system::SystemFiles;
 pub use self::system::{FileSystem, Node, NodeKind};
-pub(crate) use self::walk::{Found, Ignore, Survey};
+pub(crate) use self::walk::{Found, Survey};
+
+/// Text in UTF-8, or in what its byte order mark says.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::{FileSystem, Node, NodeKind};
+use super::{FileSystem, GitUser, Node, NodeKind};
 use crate::error::At;
 use crate::text::{MAX_FILE_SIZE, check_size};
 use crate::{Error, FilePath, Result};
@@ -16,6 +16,7 @@ pub(crate) const TEMPORARY: &str = ".stash-tmp-";
 #[derive(Clone, Copy)]
 pub(crate) struct Folder<'a> {
     pub(crate) system: &'a dyn FileSystem,
+    pub(crate) git_user: &'a GitUser,
     pub(crate) root: &'a Path,
 }
 

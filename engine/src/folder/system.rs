@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -19,10 +19,13 @@ pub trait FileSystem: Send + Sync {
     fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>>;
     /// Writes a file that must not exist, durably. Without a mode it gets the usual one.
     fn create(&self, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()>;
+    /// Puts `bytes` in the place of a file's first `len`, durably and in that very file. What
+    /// others append meanwhile follows them.
+    fn overwrite(&self, path: &Path, len: u64, bytes: &[u8]) -> io::Result<()>;
     /// Renames, unless `to` exists.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// Puts `from` in the place of `to`, and `to` in that of `from` if the system can do both at
-    /// once. Otherwise what was at `to` is gone.
+    /// Puts `from` in the place of `to`, and `to` in that of `from`. On a file system with
+    /// neither an exchange nor hard links, what was at `to` is gone.
     fn exchange(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file.
     fn remove_file(&self, path: &Path) -> io::Result<()>;
@@ -106,9 +109,13 @@ impl FileSystem for SystemFiles {
     }
 
     fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-        let file = File::open(path)?;
-        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize + 1);
-        file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+        let metadata = fs::metadata(path)?;
+        // Opening a pipe would wait for a writer.
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize + 1);
+        File::open(path)?.take(limit).read_to_end(&mut bytes).map(|_| bytes)
     }
 
     fn create(&self, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
@@ -124,6 +131,35 @@ impl FileSystem for SystemFiles {
         file.sync_all()
     }
 
+    fn overwrite(&self, path: &Path, len: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut file = File::options().read(true).write(true).open(path)?;
+        let (mut content, mut end) = (bytes.to_vec(), len);
+        file.seek(SeekFrom::Start(len))?;
+        if let Some(more) = bytes.get(len as usize..).filter(|more| !more.is_empty()) {
+            // Room is made by appending, which cannot land on anyone else's bytes.
+            let mut appender = File::options().append(true).open(path)?;
+            appender.write_all(more)?;
+            end = appender.stream_position()?;
+            (&file).take(end.saturating_sub(bytes.len() as u64)).read_to_end(&mut content)?;
+        }
+        let mut filled = 0;
+        loop {
+            file.seek(SeekFrom::Start(filled))?;
+            file.write_all(&content)?;
+            filled += content.len() as u64;
+            if filled >= end {
+                return file.sync_all();
+            }
+            // The file shrinks, so what follows its old end moves up until there is no more.
+            content.clear();
+            file.seek(SeekFrom::Start(end))?;
+            match file.read_to_end(&mut content)? {
+                0 => return file.set_len(filled).and_then(|()| file.sync_all()),
+                count => end += count as u64,
+            }
+        }
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         rename_specially(from, to, false).unwrap_or_else(|| match to.symlink_metadata() {
             Ok(_) => Err(ErrorKind::AlreadyExists.into()),
@@ -132,7 +168,12 @@ impl FileSystem for SystemFiles {
     }
 
     fn exchange(&self, from: &Path, to: &Path) -> io::Result<()> {
-        rename_specially(from, to, true).unwrap_or_else(|| fs::rename(from, to))
+        rename_specially(from, to, true).unwrap_or_else(|| {
+            let link = from.with_added_extension("link");
+            let is_linked = fs::hard_link(to, &link).is_ok();
+            fs::rename(from, to).inspect_err(|_| drop(fs::remove_file(&link)))?;
+            if is_linked { fs::rename(link, from) } else { Ok(()) }
+        })
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {
@@ -172,4 +213,22 @@ fn rename_specially(from: &Path, to: &Path, exchange: bool) -> Option<io::Result
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 fn rename_specially(_: &Path, _: &Path, _: bool) -> Option<io::Result<()>> {
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_appended_follows_the_new_content_of_any_length() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        for (new, tail) in
+            ["", "N", "NEW", "LONGER"].into_iter().flat_map(|it| [(it, ""), (it, "+tail")])
+        {
+            fs::write(&path, format!("old{tail}")).unwrap();
+            SystemFiles.overwrite(&path, 3, new.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(&path).unwrap(), format!("{new}{tail}"));
+        }
+    }
 }

@@ -1,47 +1,16 @@
 //! Lists the files of a folder, and says why each of the others is left out.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
+use std::ffi::OsString;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Folder, Node, NodeKind, TEMPORARY};
+use super::checkout::Checkout;
+use super::rules::{Exclusion, Rules};
+use super::{Folder, Node, NodeKind, TEMPORARY, credentials, ignore_file};
 use crate::error::At;
 use crate::text::check_size;
 use crate::{Error, FilePath, Result, Skipped};
-
-/// The most bytes of an ignore file that are read.
-const MAX_RULES: u64 = 1 << 20;
-
-/// Secrets, and what editors and file managers leave lying around. An ignore file can take any of
-/// them back with `!`.
-const BUILT_IN: &[&str] = &[
-    ".env",
-    ".env.*",
-    "!.env.example",
-    "*~",
-    ".*.sw[a-p]",
-    ".#*",
-    "\\#*#",
-    "4913",
-    ".~lock.*#",
-    "~$*",
-    "*.crswap",
-    "*___jb_tmp___",
-    "*___jb_old___",
-    ".goutputstream-*",
-    ".DS_Store",
-    "Thumbs.db",
-];
-
-/// Whether ignore rules apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ignore {
-    /// `.gitignore`, `.stashignore` and the built-in rules do.
-    Rules,
-    Nothing,
-}
 
 /// A regular file within the limits.
 #[derive(Clone, Debug)]
@@ -59,71 +28,109 @@ pub(crate) struct Survey {
     pub(crate) skipped: Vec<Skipped>,
     /// Stash's own temporary files in the root.
     pub(crate) temporary: Vec<String>,
+    /// `None` if no rule applies.
+    pub(crate) rules: Option<Rules>,
     skipped_paths: HashSet<String>,
-    built_in: Option<Gitignore>,
-    /// The rules of each directory that has some, by its path.
-    rules: HashMap<String, Gitignore>,
+    /// The paths of directories with rules that could not be read.
+    unruled: HashSet<String>,
+    is_privacy_unusual: bool,
+}
+
+/// Says whether an ignore file, which has these bytes or is absent, was made so on this machine.
+pub(crate) type IsSavedHere<'a> = &'a dyn Fn(&str, Option<&[u8]>) -> bool;
+
+struct Walk<'a> {
+    folder: Folder<'a>,
+    is_saved_here: IsSavedHere<'a>,
+    survey: Survey,
 }
 
 impl Folder<'_> {
-    /// Looks at everything in the folder. It reads no file but ignore files.
-    pub(crate) fn survey(&self, ignore: Ignore) -> Result<Survey> {
-        let built_in = (ignore == Ignore::Rules).then(|| compile(BUILT_IN.iter().copied()));
-        let mut survey = Survey { built_in, ..Survey::default() };
-        self.enter(&mut survey, "", "").map(|()| survey)
+    /// Looks at everything in the folder. It reads no file but those that hold rules.
+    pub(crate) fn survey(
+        self,
+        rules: Option<Rules>,
+        is_saved_here: IsSavedHere<'_>,
+    ) -> Result<Survey> {
+        let mut walk =
+            Walk { folder: self, is_saved_here, survey: Survey { rules, ..Survey::default() } };
+        walk.enter("", "")?;
+        let modes = walk.survey.files.values().filter_map(|found| found.node.mode);
+        Ok(Survey { is_privacy_unusual: credentials::is_privacy_unusual(modes), ..walk.survey })
     }
+}
 
-    fn enter(&self, survey: &mut Survey, directory: &str, path: &str) -> Result<()> {
-        let location = self.location(directory);
-        let mut names = self.system.list(&location).at(&location)?;
+impl Walk<'_> {
+    fn enter(&mut self, directory: &str, path: &str) -> Result<()> {
+        let location = self.folder.location(directory);
+        let mut names = self.folder.system.list(&location).at(&location)?;
         names.sort_unstable();
-        let mut rules = String::new();
-        for file in names.iter().filter(|name| *name == ".gitignore" || *name == ".stashignore") {
-            let file = location.join(file);
-            if survey.built_in.is_some()
-                && self.system.stat(&file).is_ok_and(|node| node.kind == NodeKind::File)
-            {
-                // Unread rules might have kept a secret out, so a failure skips the directory.
-                let bytes = self.system.read(&file, MAX_RULES).at(&file)?;
-                rules.extend(
-                    String::from_utf8_lossy(&bytes)
-                        .trim_start_matches('\u{feff}')
-                        .nfc()
-                        .chain(['\n']),
-                );
-            }
-        }
-        if !rules.is_empty() {
-            survey.rules.insert(path.to_owned(), compile(rules.lines()));
-        }
-
-        for raw in names {
+        self.read_rules(directory, path, &names);
+        for raw in &names {
             let part = raw.to_string_lossy();
-            let name =
-                if directory.is_empty() { part.to_string() } else { format!("{directory}/{part}") };
+            let name = join(directory, &part);
             if part.starts_with(TEMPORARY) {
-                survey.temporary.extend(directory.is_empty().then_some(name));
+                self.survey.temporary.extend(directory.is_empty().then_some(name));
+            } else if let Some(absent) = stands_for(&part) {
+                let absent = Some(absent).filter(|it| !has(&names, it));
+                if let Some(absent) = absent.map(|it| join(directory, it)) {
+                    self.skip(&absent, "a cloud drive has only a placeholder for it here");
+                }
             } else if raw.to_str().is_none() {
-                let skipped = Skipped::new(&name, "its name is not valid Unicode");
-                survey.skip(Skipped { ignored: survey.matches(&name, false), ..skipped });
+                self.skip(&name, "its name is not valid Unicode");
             } else if part != ".git"
                 && name != ".stash"
-                && let Err(error) = self.visit(survey, &name)
+                && let Err(error) = self.visit(&name)
             {
-                survey.skip(Skipped::new(&name, error));
+                self.survey.skip(Skipped::new(&name, error));
             }
         }
         Ok(())
     }
 
-    fn visit(&self, survey: &mut Survey, name: &str) -> Result<()> {
-        let Some(node) = self.stat(name)? else { return Ok(()) };
-        let path = name.parse::<FilePath>();
-        if survey
-            .matches(path.as_ref().map_or(name, FilePath::as_str), node.kind == NodeKind::Directory)
+    fn read_rules(&mut self, directory: &str, path: &str, names: &[OsString]) {
+        let (Some(rules), folder) = (&mut self.survey.rules, self.folder) else { return };
+        let mut unreadable = Vec::new();
+        if (path.is_empty() || has(names, ".git"))
+            && let Some(checkout) = Checkout::around(&folder.location(directory), folder.git_user)
         {
-            survey
-                .skip(Skipped { ignored: true, ..Skipped::new(name, "an ignore rule matches it") });
+            let files = checkout.unreadable.iter();
+            unreadable.extend(files.map(|(file, why)| (file.display().to_string(), why.clone())));
+            rules.add_checkout(path, checkout);
+        }
+        for file in ignore_file::NAMES {
+            let (name, file_path) = (join(directory, file), join(path, file));
+            let is_there = has(names, file) || has(names, &format!(".{file}.icloud"));
+            let read = || folder.system.read(&folder.location(&name), ignore_file::MAX_SIZE + 1);
+            let parsed =
+                is_there.then(read).transpose().map_err(|it| it.to_string()).and_then(|bytes| {
+                    Ok((ignore_file::parse(bytes.as_deref().unwrap_or_default())?, bytes))
+                });
+            match parsed {
+                Ok((lines, bytes)) => rules.observe(&file_path, lines, || {
+                    (self.is_saved_here)(&file_path, bytes.as_deref())
+                }),
+                Err(why) => unreadable.push((name, why)),
+            }
+        }
+        for (name, why) in unreadable {
+            let reason = format!("Its rules cannot be read, so no new file is taken in: {why}");
+            self.survey.skip(Skipped::new(&name, reason));
+            self.survey.unruled.insert(path.to_owned());
+        }
+    }
+
+    fn visit(&mut self, name: &str) -> Result<()> {
+        let Some(node) = self.folder.stat(name)? else { return Ok(()) };
+        let (path, survey) = (name.parse::<FilePath>(), &mut self.survey);
+        let spelled = path.as_ref().map_or(name, FilePath::as_str);
+        if survey.skipped_paths.contains(spelled) {
+            return Ok(());
+        }
+        let is_directory = node.kind == NodeKind::Directory;
+        let rules = survey.rules.as_ref();
+        if let Some(exclusion) = rules.and_then(|it| it.exclusion_in_walk(spelled, is_directory)) {
+            survey.skip(Skipped::excluded(name, exclusion));
             return Ok(());
         }
         let path = path?;
@@ -134,7 +141,7 @@ impl Folder<'_> {
         match node.kind {
             NodeKind::Directory => {
                 survey.directories.insert(path.to_string(), name.to_owned());
-                self.enter(survey, name, path.as_str())
+                self.enter(name, path.as_str())
             }
             NodeKind::File => {
                 check_size(&path, node.len)?;
@@ -144,6 +151,12 @@ impl Folder<'_> {
             NodeKind::Link => refuse("it is a symbolic link, which Stash does not follow"),
             NodeKind::Other => refuse("it is not a regular file"),
         }
+    }
+
+    /// Leaves out a file that cannot be taken, which is no problem if a rule leaves it out anyway.
+    fn skip(&mut self, name: &str, reason: &str) {
+        let ignored = self.survey.exclusion(name).is_some();
+        self.survey.skip(Skipped { ignored, ..Skipped::new(name, reason) });
     }
 }
 
@@ -158,30 +171,53 @@ impl Survey {
         path.ancestors().chain([path.as_str()]).any(|path| self.skipped_paths.contains(path))
     }
 
-    /// Whether the rules leave out a file at this path, be there one or not.
-    pub(crate) fn is_ignored(&self, path: &FilePath) -> bool {
-        path.as_str().split('/').any(|part| part.starts_with(TEMPORARY))
-            || path.ancestors().any(|directory| self.matches(directory, true))
-            || self.matches(path.as_str(), false)
+    /// Why the rules leave out a file at this path, be there one or not.
+    pub(crate) fn exclusion(&self, path: &str) -> Option<Exclusion> {
+        match path.split('/').any(|part| part.starts_with(TEMPORARY) || stands_for(part).is_some())
+        {
+            true => Some(Exclusion::Ignored),
+            false => self.rules.as_ref()?.exclusion(path, false),
+        }
     }
 
-    /// The verdict of the innermost rules that have one.
-    fn matches(&self, path: &str, is_directory: bool) -> bool {
-        let nested = path
-            .rmatch_indices('/')
-            .map(|(at, _)| (&path[..at], &path[at + 1..]))
-            .chain([("", path)]);
-        let own = nested.filter_map(|(directory, rest)| Some((self.rules.get(directory)?, rest)));
-        let mut verdicts = own
-            .chain(self.built_in.iter().map(|rules| (rules, path)))
-            .map(|(rules, rest)| rules.matched(Path::new(rest), is_directory));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    /// Why a file that is new to the stash must not be taken in, if it must not.
+    pub(crate) fn screen(&self, path: &FilePath, content: &[u8]) -> Option<Skipped> {
+        let Found { name, node } = self.files.get(path)?;
+        if path.ancestors().chain([""]).any(|directory| self.unruled.contains(directory)) {
+            let skipped = Skipped::new(name, "an ignore file that cannot be read may name it");
+            return Some(Skipped { ignored: true, ..skipped });
+        }
+        let is_private =
+            self.is_privacy_unusual && node.mode.is_some_and(credentials::is_owner_only);
+        let reason = credentials::suspicion(path, content, is_private)?;
+        let is_asked_for = self.rules.as_ref().is_some_and(|rules| rules.is_asked_for(path));
+        (!is_asked_for).then(|| Skipped { held: true, ..Skipped::new(name, reason) })
     }
 }
 
-/// As in git, a line that is no valid rule is passed over.
-fn compile<'a>(lines: impl Iterator<Item = &'a str>) -> Gitignore {
-    let mut builder = GitignoreBuilder::new(".");
-    lines.for_each(|line| drop(builder.add_line(None, line)));
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
+impl Skipped {
+    pub(crate) fn excluded(name: &str, exclusion: Exclusion) -> Self {
+        match exclusion {
+            Exclusion::Ignored => {
+                Self { ignored: true, ..Self::new(name, "an ignore rule matches it") }
+            }
+            Exclusion::Held => Self {
+                held: true,
+                ..Self::new(name, "its ignore rule was lifted elsewhere, and stays in force here")
+            },
+        }
+    }
+}
+
+/// The name of the file that iCloud has taken off the disk, if this is its placeholder's.
+fn stands_for(name: &str) -> Option<&str> {
+    name.strip_prefix('.')?.strip_suffix(".icloud").filter(|it| !it.is_empty())
+}
+
+fn has(sorted: &[OsString], name: &str) -> bool {
+    sorted.binary_search_by(|it| it.as_os_str().cmp(name.as_ref())).is_ok()
+}
+
+fn join(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
 }

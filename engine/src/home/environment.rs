@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::limits::Limits;
 use super::settings::{Layers, Variables};
 use super::spelling::Names;
 use crate::disk::Stamp;
-use crate::folder::FileSystem;
+use crate::folder::{FileSystem, GitUser};
 use crate::provider::{Context, Registry};
 use crate::sync::Pacer;
 use crate::{Clock, Entropy, HomeOptions, Result, Settings};
@@ -17,6 +18,8 @@ pub(crate) struct Environment {
     pub(crate) entropy: Arc<dyn Entropy>,
     pub(crate) file_system: Arc<dyn FileSystem>,
     pub(crate) pacer: Pacer,
+    pub(crate) limits: Limits,
+    pub(crate) git_user: GitUser,
     pub(super) config_file: PathBuf,
     variables: Variables,
     names: Names,
@@ -35,6 +38,8 @@ impl Environment {
             entropy,
             file_system,
             pacer: Pacer::default(),
+            limits: Limits::new(),
+            git_user: GitUser::new(&variables),
             config_file,
             variables,
             names,

@@ -1,6 +1,7 @@
 //! The folder that holds a person's stashes and settings.
 
 mod environment;
+mod limits;
 mod remotes;
 mod settings;
 mod spelling;
@@ -10,6 +11,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -17,13 +19,16 @@ pub(crate) use self::environment::Environment;
 pub use self::remotes::{ConnectOptions, JoinOptions};
 pub use self::settings::{DaemonSettings, Settings, SyncSettings};
 use crate::ambient::{SystemEntropy, millis};
-use crate::disk::{Layout, Meta, Stamp, private_directory, remove_abandoned, sync_directory};
+use crate::disk::{Layout, Lock, Meta, Stamp, private_directory, remove_abandoned, sync_directory};
 use crate::error::At;
 use crate::folder::{FileSystem, SystemFiles};
 use crate::names::DocId;
 use crate::provider::Registry;
 use crate::tree::{Plan, Step};
 use crate::{Clock, Entropy, Error, Key, Result, Stash, StashName, SystemClock};
+
+/// How long other processes get to close a stash that is being deleted, which Windows insists on.
+const LETTING_GO: Duration = Duration::from_secs(5);
 
 /// A folder of stashes. Clones are cheap and share their open stashes.
 ///
@@ -103,6 +108,22 @@ impl Home {
     /// same variables and file as the others. A list or an object is an error.
     pub fn setting(&self, name: &str) -> Result<Option<String>> {
         self.0.environment.setting(name)
+    }
+
+    /// The lowest number that no other process of this home has, for as long as the file is open.
+    /// Callers that run side by side differ by it, and one that starts again gets its own back.
+    pub fn claim_number(&self) -> Result<(usize, fs::File)> {
+        let folder = self.path().join(".callers");
+        self.prepare().and_then(|()| private_directory(&folder))?;
+        let mut number = 0;
+        loop {
+            let Lock { file, path } = Lock::open(folder.join(number.to_string()))?;
+            match file.try_lock() {
+                Ok(()) => return Ok((number, file)),
+                Err(fs::TryLockError::WouldBlock) => number += 1,
+                Err(fs::TryLockError::Error(cause)) => return Err(cause).at(path),
+            }
+        }
     }
 
     /// The providers.
@@ -191,17 +212,25 @@ impl Home {
     }
 
     /// Removes a stash's folder. The caller holds its sync lock.
-    fn erase(&self, stash: &Stash, sync_lock: fs::File) -> Result<()> {
+    fn erase(&self, stash: &Stash, sync_lock: Lock) -> Result<()> {
         let layout = &stash.shared.layout;
         stash.remove_link()?;
         let trash = self.scratch_folder()?;
         let moved = trash.path().join("stash");
         // Without its `meta.json` the folder is no stash, so other processes let go of it.
-        stash.locked(|_| fs::remove_file(layout.meta()).at(layout.meta()))?;
+        let hidden = layout.meta().with_added_extension("deleted");
+        stash.locked(|_| fs::rename(layout.meta(), &hidden).at(layout.meta()))?;
         stash.close();
         drop(sync_lock);
         self.stashes().remove(stash.name());
-        fs::rename(&layout.root, &moved).at(&layout.root)?;
+        let started = Instant::now();
+        while let Err(cause) = fs::rename(&layout.root, &moved) {
+            if started.elapsed() > LETTING_GO {
+                fs::rename(hidden, layout.meta()).at(layout.meta())?;
+                return Err(cause).at(&layout.root);
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
         trash.close().at(moved)
     }
 

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Home, settings};
 use crate::ambient::millis;
+use crate::crdt::Doc;
 use crate::disk::Meta;
 use crate::index::RemoteCopy;
 use crate::names::DocId;
 use crate::provider::{Context, Remote, RemoteError, RemoteErrorKind, RemoteResult, Store};
-use crate::sync::{Mode, retrying, survey};
+use crate::sync::{Mode, retrying, structure, survey};
 use crate::{Error, Key, Progress, Result, Stash, StashName, SyncOptions, SyncReport};
 
 /// How to join.
@@ -168,8 +169,14 @@ impl Home {
             }
             let _lock = stash.lock_sync().await?;
             let theirs = self.claim(&stash, key, *public, progress).await?;
+            let structure = match stash.remote(key).await? {
+                Remote::Store(store) if !theirs.is_empty() => {
+                    retrying(self.environment(), progress, || structure(store.as_ref())).await?
+                }
+                _ => None,
+            };
             let key = key.clone();
-            stash.blocking(move |stash| switch(stash, old.as_ref(), key, &theirs)).await?;
+            stash.blocking(move |it| switch(it, old.as_ref(), key, &theirs, structure)).await?;
         }
         stash.sync_as(Mode::Connect, &options).await
     }
@@ -287,12 +294,21 @@ impl Home {
 }
 
 /// Points a stash at `key`, unless the documents there are those of an unrelated stash.
-fn switch(stash: &Stash, old: Option<&Key>, key: Key, theirs: &[DocId]) -> Result<()> {
+fn switch(
+    stash: &Stash,
+    old: Option<&Key>,
+    key: Key,
+    theirs: &[DocId],
+    structure: Option<Vec<u8>>,
+) -> Result<()> {
+    let structure = structure.and_then(|bytes| Doc::load(&bytes).ok());
     stash.locked(|locked| {
+        let is_same = locked.inspect_structure(|ours| ours.is_related_to(structure.as_ref()?))?;
         let layout = locked.layout();
         let ours = layout.doc_ids()?;
         let mut theirs = theirs.iter().filter(|id| !id.is_structure()).peekable();
-        if !ours.is_empty()
+        if is_same != Some(true)
+            && !ours.is_empty()
             && theirs.peek().is_some()
             && !theirs.any(|id| ours.binary_search(id).is_ok())
         {

@@ -61,6 +61,10 @@ impl Index {
         self.all(sql, starting_with(prefix), |row| row.get(0))
     }
 
+    pub(crate) fn paths_ending(&self, end: &str) -> Result<Vec<String>> {
+        self.all("SELECT path FROM files WHERE path GLOB '*' || ?", [end], |row| row.get(0))
+    }
+
     /// Lends each path that starts with `prefix` and is after `after`, in order, with its text.
     /// It stops when `look` breaks, and gives the value. The index has no text of a file that is
     /// stored whole.

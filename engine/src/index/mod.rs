@@ -31,21 +31,41 @@ const SCHEMA: i64 = 2;
 pub(crate) struct Index {
     db: Connection,
     path: PathBuf,
-    identity: Option<u64>,
+    pub(crate) identity: Option<u64>,
+    /// Why nothing can be saved in it, if it only stands in for one hold of the lock.
+    obstacle: Option<Error>,
 }
 
 impl Index {
-    /// Opens the index, or starts it afresh if it is missing, damaged or of another schema.
+    /// Opens the index, or starts it afresh if it is missing, damaged or of another schema. On a
+    /// full disk it gives one that answers rightly and saves nothing.
     pub(crate) fn open(path: &Path) -> Result<Self> {
+        let error = match Self::open_shared(path) {
+            Err(error @ (Error::NoSpace | Error::Index(_))) => error,
+            other => return other,
+        };
+        // The file through which processes share a database is made anew, and so needs room.
+        let alone = Self::connect(path, "PRAGMA locking_mode = EXCLUSIVE;").ok();
+        let index = match alone.filter(|index| index.schema() == Some(SCHEMA)) {
+            Some(index) => index,
+            None => Self::connect(Path::new(":memory:"), "")?.with_schema()?,
+        };
+        Ok(Self { obstacle: Some(error), ..index })
+    }
+
+    fn open_shared(path: &Path) -> Result<Self> {
         if Stamp::at(path)?.is_some() {
-            match Self::connect(path) {
+            match Self::connect(path, "") {
                 Ok(index) if index.schema() == Some(SCHEMA) => return Ok(index),
                 Ok(_) | Err(Error::IndexDamaged) => {}
                 Err(other) => return Err(other),
             }
         }
         Self::discard(path);
-        let index = Self::connect(path)?;
+        Self::connect(path, "")?.with_schema()
+    }
+
+    fn with_schema(self) -> Result<Self> {
         let mut script = format!("BEGIN; {}", include_str!("schema.sql"));
         for table in ["docs", "files", "remote", "remote_files"] {
             for (event, row) in [("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")] {
@@ -56,18 +76,19 @@ impl Index {
             }
         }
         script += &format!("PRAGMA user_version = {SCHEMA}; COMMIT;");
-        index.db.execute_batch(&script).map_err(failure)?;
-        Ok(index)
+        self.db.execute_batch(&script).map_err(failure).map(|()| self)
     }
 
-    fn connect(path: &Path) -> Result<Self> {
+    fn connect(path: &Path, first: &str) -> Result<Self> {
         let db = Connection::open(path).map_err(failure)?;
         db.set_prepared_statement_cache_capacity(64);
         // NORMAL never syncs a commit, yet a power cut can only roll the file back, not garble it.
-        db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;")
-            .map_err(failure)?;
+        // Nothing is written before the commit, so that a full disk fails nothing else.
+        let settings = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+            PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY; SELECT count(*) FROM sqlite_schema";
+        db.execute_batch(&format!("{first} {settings}")).map_err(failure)?;
         let identity = Stamp::at(path)?.map(|stamp| stamp.identity);
-        Ok(Self { db, path: path.to_owned(), identity })
+        Ok(Self { db, path: path.to_owned(), identity, obstacle: None })
     }
 
     fn schema(&self) -> Option<i64> {
@@ -91,8 +112,8 @@ impl Index {
         self.run("BEGIN", [])
     }
 
-    pub(crate) fn commit(&self) -> Result<()> {
-        self.run("COMMIT", [])
+    pub(crate) fn commit(&mut self) -> Result<()> {
+        self.obstacle.take().map_or_else(|| self.run("COMMIT", []), Err)
     }
 
     /// A small value saved under a name, or its default.
@@ -131,8 +152,15 @@ impl Index {
 
 type Read<T> = fn(&Row<'_>) -> rusqlite::Result<T>;
 
+/// Whether SQLite failed for lack of room, be it for a page or for the memory that processes share.
+pub(crate) fn is_out_of_room(error: &rusqlite::Error) -> bool {
+    let codes = [rusqlite::ffi::SQLITE_FULL, rusqlite::ffi::SQLITE_IOERR_SHMSIZE];
+    error.sqlite_error().is_some_and(|error| codes.contains(&error.extended_code.get()))
+}
+
 fn failure(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
+        _ if is_out_of_room(&error) => Error::NoSpace,
         // Without a code, a value did not have the form it was stored in.
         None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
             tracing::warn!(%error, "the index is damaged");

@@ -82,6 +82,12 @@ impl Index {
         self.all(sql, [damaged], |row| row.try_into())
     }
 
+    /// Whether the remote has the document of any file that is, or was, here.
+    pub(crate) fn shares_a_file(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM remote JOIN docs USING (id) WHERE id != 'structure'";
+        Ok(self.one(sql, [], |_| Ok(()))?.is_some())
+    }
+
     /// The paths that the remote's structure gives a document.
     pub(crate) fn remote_paths(&self, id: &DocId) -> Result<Vec<String>> {
         self.all("SELECT path FROM remote_files WHERE id = ?", [id], |row| row.get(0))

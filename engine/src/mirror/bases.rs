@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
@@ -12,11 +13,43 @@ use serde::{Deserialize, Serialize};
 use super::look::Sight;
 use crate::{Error, FilePath, Result, Version};
 
+/// The most versions in a base's history. Past that, the earliest changes count as one.
+const MAX_HISTORY: usize = 32;
+
 /// What a file on disk held when it last agreed with a version in the stash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Base {
     pub(super) version: Version,
     pub(super) sight: Sight,
+    /// The versions that the file has had on disk since the last save here, the oldest first. An
+    /// editor may still hold any of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) history: Vec<Version>,
+}
+
+impl Base {
+    pub(super) fn new(version: Version, sight: Sight) -> Self {
+        Self { version, sight, history: Vec::new() }
+    }
+
+    /// The base once a version from the stash is on disk.
+    pub(super) fn followed_by(&self, version: Version, sight: Sight) -> Self {
+        let mut history = self.history.clone();
+        history.extend(history.is_empty().then(|| self.version.clone()));
+        history.push(version.clone());
+        if history.len() > MAX_HISTORY {
+            history.remove(1);
+        }
+        Self { version, sight, history }
+    }
+
+    /// The versions that the next save may be made from.
+    pub(super) fn candidates(&self) -> Vec<Version> {
+        match self.history.last() == Some(&self.version) {
+            true => self.history.clone(),
+            false => vec![self.version.clone()],
+        }
+    }
 }
 
 /// A step that may or may not have been taken.
@@ -24,8 +57,11 @@ pub(super) struct Base {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Intent {
     Take(Take),
+    /// A file that was moved on disk moves in the stash.
     Move(Move),
-    Swap(Swap),
+    Swap(Box<Swap>),
+    /// A file that was moved in the stash moves on disk, where it has this identity.
+    Rename(Move, u64),
 }
 
 /// A save goes into the stash, as a write that carries `request`.
@@ -36,7 +72,7 @@ pub(super) struct Take {
     pub(super) request: String,
 }
 
-/// A file that was moved on disk moves in the stash.
+/// A file goes to another path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Move {
     pub(super) from: FilePath,
@@ -65,7 +101,7 @@ pub(super) struct Bases {
 
 impl Bases {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let db = Database::open(path)?;
+        let db = Database::open(path, Duration::from_secs(2))?;
         let files = db.with(|db| {
             let mut select = db.prepare("SELECT path, base FROM bases")?;
             let rows = select.query_map([], |row| {
@@ -79,7 +115,7 @@ impl Bases {
     /// One file's base, without reading the others.
     pub(super) fn peek(file: &Path, path: &FilePath) -> Result<Option<Base>> {
         let select = "SELECT base FROM bases WHERE path = ?";
-        Database::open(file)?
+        Database::open(file, Duration::ZERO)?
             .with(|db| db.query_row(select, [path.as_str()], |row| decode(row, 0)).optional())
     }
 
@@ -137,11 +173,13 @@ struct Database {
 }
 
 impl Database {
-    fn open(path: &Path) -> Result<Self> {
+    fn open(path: &Path, patience: Duration) -> Result<Self> {
         let connection = Connection::open(path).map_err(|error| failure(path, &error))?;
         let db = Self { connection, path: path.to_owned() };
+        // Only a look at one base runs without the link's lock, and need not wait for its holder.
+        db.with(|db| db.busy_timeout(patience))?;
         // EXTRA also syncs the removal of the journal, which is what commits a transaction.
-        let schema = "PRAGMA synchronous = EXTRA;
+        let schema = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;
             CREATE TABLE IF NOT EXISTS bases (path TEXT PRIMARY KEY, base TEXT NOT NULL) WITHOUT ROWID;
             CREATE TABLE IF NOT EXISTS intents (intent TEXT NOT NULL);";
         db.with(|db| db.execute_batch(schema)).map(|()| db)
@@ -153,6 +191,9 @@ impl Database {
 }
 
 fn failure(path: &Path, error: &rusqlite::Error) -> Error {
+    if crate::index::is_out_of_room(error) {
+        return Error::NoSpace;
+    }
     Error::Link(format!(
         "Cannot use {}: {error}. If it is damaged, unlink the folder and link it again",
         path.display()

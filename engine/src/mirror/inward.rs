@@ -8,17 +8,22 @@ use super::look::Sight;
 use super::plan::Saves;
 use crate::bulk::batches;
 use crate::crdt::{Doc, Note};
+use crate::folder::Activity;
 use crate::stash::{self, Locked, NewFile};
 use crate::text::{MAX_MERGEABLE, pair_moves};
 use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Plan, Step, is_mass_deletion};
-use crate::{Edit, Error, FilePath, MassDeletion, Result, Skipped, Version};
+use crate::{Edit, Error, FilePath, MassDeletion, Result, Skipped, Version, Written};
 
 /// The most files on either side whose contents are compared, to find moves that came with edits.
 const MAX_COMPARED: usize = 50;
 
 impl Round<'_> {
-    pub(super) fn take_in(&mut self, mut saves: Saves) -> Result<()> {
+    pub(super) fn take_in(
+        &mut self,
+        mut saves: Saves,
+        moves: Vec<(FilePath, FilePath)>,
+    ) -> Result<()> {
         for (path, sight) in &self.look.sights {
             if let Some(base) = self
                 .bases
@@ -26,18 +31,9 @@ impl Round<'_> {
                 .get(path)
                 .filter(|base| base.sight.digest == sight.digest && base.sight != *sight)
             {
-                self.bases
-                    .set(path, Some(Base { version: base.version.clone(), sight: sight.clone() }));
+                self.bases.set(path, Some(Base { sight: sight.clone(), ..base.clone() }));
             }
         }
-        let moves = self.find_moves(&saves)?;
-        let (count, total) = (saves.removed.len() - moves.len(), self.bases.files.len());
-        if self.options.mass_deletion == MassDeletion::Pause && is_mass_deletion(count, total) {
-            let (stash, place) =
-                (self.stash.name().clone(), self.folder.root.display().to_string());
-            return Err(Error::MassDeletion { stash, place, count, total });
-        }
-
         self.take_moves(moves, &mut saves)?;
         self.take_removals(&saves.removed)?;
         // Deletions have had their wait, and go first here so that they free their paths.
@@ -52,7 +48,17 @@ impl Round<'_> {
         self.bases.save(&[])
     }
 
-    fn find_moves(&self, saves: &Saves) -> Result<Vec<(FilePath, FilePath)>> {
+    pub(super) fn check_deletions(&self, count: usize) -> Result<()> {
+        let total = self.bases.files.len();
+        if self.options.mass_deletion == MassDeletion::Pause && is_mass_deletion(count, total) {
+            let (stash, place) =
+                (self.stash.name().clone(), self.folder.root.display().to_string());
+            return Err(Error::MassDeletion { stash, place, count, total });
+        }
+        Ok(())
+    }
+
+    pub(super) fn find_moves(&self, saves: &Saves) -> Result<Vec<(FilePath, FilePath)>> {
         let mut removed: Vec<(&FilePath, &Base)> =
             self.bases.files.iter().filter(|(path, _)| saves.removed.contains(*path)).collect();
         let mut added: Vec<(&FilePath, &Sight)> =
@@ -135,7 +141,7 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn rebase_move(&mut self, Move { from, to, name }: Move) {
+    pub(super) fn rebase_move(&mut self, Move { from, to, name }: Move) {
         let base = self.bases.files.get(&from).cloned();
         self.bases.set(&from, None);
         self.bases.set(
@@ -182,20 +188,21 @@ impl Round<'_> {
             .zip(created)
             .chain(edited.into_iter().map(|edited| (edited, None)));
         for ((Take { path, sight, .. }, NewFile { content, request, .. }), created) in all {
-            let base = self.bases.files.get(&path).map(|base| base.version.clone());
-            let version = match created {
-                Some(written) => written.version,
-                None => self.write_save(&path, content, base, request)?,
+            let versions = self.bases.files.get(&path).map(Base::candidates).unwrap_or_default();
+            let Written { version, kept, .. } = match created {
+                Some(written) => written,
+                None => self.write_save(&path, content, versions, request)?,
             };
             // If a power cut took the save back after its base had moved on, that would be an edit.
             let _ = self.folder.system.sync(&self.folder.location(&sight.name));
-            self.bases.set(&path, Some(Base { version, sight }));
+            // What was kept from this save is not kept from the next, so deleting it again sticks.
+            self.bases.set(&path, Some(Base { version, sight, history: Vec::from_iter(kept) }));
             self.report.taken_in += 1;
         }
         Ok(())
     }
 
-    /// A saved file's content, unless it has vanished or shrunk again since it was looked at.
+    /// A saved file's content, unless what it has become since it was looked at needs a look too.
     fn read_save(&mut self, path: &FilePath) -> Option<(Sight, Vec<u8>)> {
         let seen = self.look.sights.get(path)?.clone();
         let content = self
@@ -204,27 +211,30 @@ impl Round<'_> {
             .inspect_err(|error| self.look.survey.skip(Skipped::new(&seen.name, error)))
             .ok()??;
         let now = Sight::of(&seen.name, &content);
-        (now.len >= seen.len).then(|| (if now.digest == seen.digest { seen } else { now }, content))
+        if now.digest == seen.digest {
+            return Some((seen, content));
+        }
+        let is_new = self.bases.files.get(path).is_none_or(|base| base.sight.len == 0);
+        let is_held = is_new && self.look.survey.screen(path, &content).is_some();
+        let is_plain = now.len >= seen.len && !is_held && self.git_activity() == Activity::Idle;
+        is_plain.then_some((now, content))
     }
 
     pub(super) fn write_save(
         &self,
         path: &FilePath,
         content: Vec<u8>,
-        base: Option<Version>,
+        versions: Vec<Version>,
         request: Option<String>,
-    ) -> Result<Version> {
+    ) -> Result<Written> {
         let note = Note { request, ..Note::default() };
-        Ok(self
-            .stash
-            .write_from(path, &Edit::Content(content), &stash::Base::Saved(base), note)?
-            .version)
+        self.stash.write_from(path, &Edit::Content(content), &stash::Base::Saved(versions), note)
     }
 
     /// Moves a base on if the write of a round that was cut short did land.
     pub(super) fn recover_take(&mut self, Take { path, sight, request }: Take) -> Result<()> {
         if let Some(version) = self.stash.query(|locked| locked.find_write(&request))? {
-            self.bases.set(&path, Some(Base { version, sight }));
+            self.bases.set(&path, Some(Base::new(version, sight)));
         }
         Ok(())
     }

@@ -1,15 +1,22 @@
 //! Making and ending the link between a stash and a folder.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::bases::Bases;
+use super::consent::Agreed;
+use super::look::Look;
+use super::plan::{self, Update};
 use crate::disk::{Layout, Meta, Stamp, parent};
 use crate::error::At;
-use crate::folder::{Folder, Ignore, NodeKind};
-use crate::{Error, Key, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json};
+use crate::folder::{Folder, NodeKind};
+use crate::{
+    Error, FilePath, Key, Preview, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json,
+};
 
 /// The file in a linked folder that names its stash. Without it, an unmounted disk would look like
 /// the deletion of every file.
@@ -52,26 +59,61 @@ impl Stash {
         self.blocking(move |stash| {
             let folder = resolve(&folder)?;
             let layout = &stash.shared.layout;
-            match stash.linked()? {
-                Some(link) if link.folder == folder => stash.mark(stash.folder(&folder))?,
-                Some(link) => {
-                    let (name, other) = (stash.name(), link.folder.display());
-                    return Err(Error::Link(format!(
-                        "{name} is linked to {other}; run `stash unlink {name}` first"
-                    )));
-                }
-                None => {
-                    stash.check_linkable(&folder)?;
-                    remove(&layout.link_bases())?;
-                    stash.mark(stash.folder(&folder))?;
-                    Link { folder, paused: None, skipped: Vec::new() }.save(layout)?;
-                }
+            let is_new = stash.is_new_link(&folder)?;
+            if is_new {
+                remove(&layout.link_bases())?;
+                Agreed::forget_folder(layout)?;
+            }
+            stash.mark(stash.folder(&folder))?;
+            if is_new {
+                Link { folder, paused: None, skipped: Vec::new() }.save(layout)?;
             }
             drop(lock);
             Ok(())
         })
         .await?;
         self.mirror(&SyncOptions::reporting(progress)).await
+    }
+
+    /// What [`link`](Self::link) would do. It changes nothing.
+    pub fn preview_link(&self, folder: &Path) -> Result<Preview> {
+        let (root, layout) = (resolve(folder)?, &self.shared.layout);
+        let (folder, mut rules) = (self.folder(&root), Agreed::read(layout)?.rules);
+        let mut bases = BTreeMap::new();
+        match self.is_new_link(&root)? {
+            true => rules.allowed.clear(),
+            false => bases = Bases::open(&layout.link_bases())?.files,
+        }
+        let look = folder.stat("")?.map(|_| Look::take(self, folder, &bases, rules));
+        let look = look.transpose()?.unwrap_or_default();
+        let files = self.query(|locked| locked.index.contents())?;
+        let differs = |path: &FilePath| {
+            let stashed = files.get(path).and_then(Option::as_ref).map(|(_, digest)| digest);
+            look.sights.get(path).map(|sight| &sight.digest) != stashed
+        };
+        let saves = plan::inward(&bases, &look.sights, |path| look.is_unknown(path));
+        let saved = &(&saves.added | &saves.edited) | &saves.removed;
+        let updates = plan::outward(&bases, &files, |path| look.is_unknown(path)).into_iter();
+        let updates = updates.filter(|(_, update)| !matches!(update, Update::Rebase(_)));
+        Ok(Preview {
+            taken_in: saved.into_iter().filter(differs).collect(),
+            written_out: updates.map(|(path, _)| path).filter(differs).collect(),
+            skipped: look.survey.skipped.clone(),
+        })
+    }
+
+    /// Whether the folder is not linked yet. Fails if it cannot be.
+    fn is_new_link(&self, folder: &Path) -> Result<bool> {
+        match self.linked()? {
+            Some(link) if link.folder == folder => Ok(false),
+            Some(link) => {
+                let (name, other) = (self.name(), link.folder.display());
+                Err(Error::Link(format!(
+                    "{name} is linked to {other}; run `stash unlink {name}` first"
+                )))
+            }
+            None => self.check_linkable(folder).map(|()| true),
+        }
     }
 
     /// Mirrors once more if it can, and ends the link. The folder keeps its files. Returns the
@@ -156,7 +198,7 @@ impl Stash {
                 return refuse("it is not a folder".to_owned());
             }
             Some(_) => {
-                let files = folder.survey(Ignore::Nothing)?.files.into_iter();
+                let files = folder.survey(None, &|_, _| true)?.files.into_iter();
                 let markers = files.filter(|(path, _)| path.name() == MARKER);
                 nearby.extend(
                     markers.map(|(_, found)| parent(&folder.location(&found.name)).to_owned()),

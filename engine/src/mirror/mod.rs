@@ -6,27 +6,32 @@
 //! first as an intent, so that a round cut short anywhere can be told apart from a person's edit.
 
 mod bases;
+mod consent;
 mod inward;
 mod link;
 mod look;
 mod outward;
 mod plan;
+mod replace;
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
 use self::bases::{Bases, Intent};
+use self::consent::Agreed;
 pub use self::link::Link;
 use self::look::Look;
-use crate::disk::Layout;
-use crate::folder::Folder;
-use crate::{Error, FilePath, MassDeletion, Result, Stash, SyncOptions, SyncReport};
+use crate::disk::Lock;
+use crate::folder::{Activity, Folder};
+use crate::{Error, FilePath, MassDeletion, Result, Stash, SyncOptions, SyncReport, json};
 
 /// How long a file that vanished, appeared or shrank must stay so. An editor's save passes through
 /// such states, and taking one in would cost the file its identity.
 const GRACE: Duration = Duration::from_millis(150);
+
+/// How many of those a round waits for git.
+const MAX_GRACES: usize = 16;
 
 /// One round of mirroring.
 struct Round<'a> {
@@ -44,6 +49,8 @@ enum Ended {
     Done(SyncReport),
     /// Nothing was done, because these paths must be looked at again after the grace.
     Unsure(BTreeSet<FilePath>),
+    /// Nothing was done, because git is writing the folder's files.
+    Early,
 }
 
 impl Stash {
@@ -54,16 +61,18 @@ impl Stash {
         }
         let lock = self.lock_link().await?;
         let mut suspects = None;
-        loop {
+        for _ in 0..MAX_GRACES {
             let (lock, options, earlier) = (lock.clone(), options.clone(), suspects.take());
             // A save is the person's own, even when an agent's call is what takes it in.
             let owner = self.without_author();
             match crate::blocking(move || owner.mirror_once(&lock, &options, earlier)).await? {
                 Ended::Done(report) => return Ok(report),
                 Ended::Unsure(paths) => suspects = Some(paths),
+                Ended::Early => {}
             }
             self.shared.environment.clock.sleep(GRACE).await;
         }
+        Err(Error::Link("The folder was not mirrored, because git is still changing it".to_owned()))
     }
 
     /// Mirrors, leaving any failure to the status, and returns whether something was taken in.
@@ -72,14 +81,14 @@ impl Stash {
     }
 
     /// Blocking work holds a clone, so that the lock outlives work that a dropped future began.
-    async fn lock_link(&self) -> Result<Arc<File>> {
-        Layout::wait_for(self.shared.layout.link_lock()).await.map(Arc::new)
+    async fn lock_link(&self) -> Result<Arc<Lock>> {
+        Lock::wait_for(self.shared.layout.link_lock()).await.map(Arc::new)
     }
 
     /// Runs a round, and saves how it went for the status.
     fn mirror_once(
         &self,
-        _lock: &File,
+        _lock: &Lock,
         options: &SyncOptions,
         suspects: Option<BTreeSet<FilePath>>,
     ) -> Result<Ended> {
@@ -99,7 +108,8 @@ impl Stash {
             now.paused.as_ref().inspect(
                 |why| tracing::info!(stash = %self.name(), why, "the folder is not mirrored"),
             );
-            now.save(&self.shared.layout)?;
+            let saved = now.save(&self.shared.layout);
+            return ended.and_then(|ended| saved.map(|()| ended));
         }
         ended
     }
@@ -115,8 +125,8 @@ impl Stash {
         }
         let is_marked = self.is_marked(folder)?;
         if !is_marked && options.mass_deletion == MassDeletion::Pause {
-            return Err(Error::Link(format!(
-                "Paused: {} has lost its .stash marker, so it may be unmounted, moved or emptied. If it has moved, \
+            return Err(Error::Paused(format!(
+                "{} has lost its .stash marker, so it may be unmounted, moved or emptied. If it has moved, \
                  run `stash unlink {name}` and link it again. Otherwise bring it back, or run `stash sync {name} \
                  --restore-deletes` to fill it again, or `stash sync {name} --accept-deletes` to delete from the \
                  stash what it lacks",
@@ -135,15 +145,28 @@ impl Stash {
 impl Round<'_> {
     fn run(&mut self, suspects: Option<BTreeSet<FilePath>>) -> Result<Ended> {
         self.recover()?;
-        self.look = Look::take(self.folder, &self.bases.files)?;
+        let agreed = Agreed::read(&self.stash.shared.layout)?;
+        self.look = Look::take(self.stash, self.folder, &self.bases.files, agreed.rules.clone())?;
         self.remove_litter();
         let mut saves =
             plan::inward(&self.bases.files, &self.look.sights, |path| self.look.is_unknown(path));
+        // Git writes the files of another branch before it says that it is on one.
+        match if saves.is_empty() { Activity::Idle } else { self.git_activity() } {
+            Activity::Writing => return Ok(Ended::Early),
+            Activity::Settling => saves.suspects.extend(saves.edited.iter().cloned()),
+            Activity::Idle => {}
+        }
         match suspects {
             None if !saves.suspects.is_empty() => return Ok(Ended::Unsure(saves.suspects)),
             earlier => self.frozen = saves.defer_all_but(&earlier.unwrap_or_default()),
         }
-        self.take_in(saves)?;
+        let now = self.agree(&agreed)?;
+        let moves = self.find_moves(&saves)?;
+        self.check_deletions(saves.removed.len() - moves.len())?;
+        if now != agreed {
+            json::write(&self.stash.shared.layout.consent(), &now)?;
+        }
+        self.take_in(saves, moves)?;
         self.write_out()?;
         Ok(Ended::Done(self.report.clone()))
     }
@@ -159,7 +182,8 @@ impl Round<'_> {
             match intent {
                 Intent::Take(take) => self.recover_take(take)?,
                 Intent::Move(moved) => self.conclude_move(moved)?,
-                Intent::Swap(swap) => swaps.push(swap),
+                Intent::Swap(swap) => swaps.push(*swap),
+                Intent::Rename(moved, identity) => self.conclude_rename(moved, identity)?,
             }
         }
         self.conclude_swaps(swaps)

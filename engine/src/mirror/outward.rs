@@ -1,22 +1,18 @@
 //! Writes the stash's changes to the folder, without overwriting a save.
-//!
-//! A file is replaced by exchanging it with a temporary one, and removed by renaming it to one, so
-//! what was displaced can be checked afterwards: a save that slipped in at the last moment is put
-//! back, or taken in. Where the system cannot exchange, only the check just before guards it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::ErrorKind;
 
 use super::Round;
-use super::bases::{Base, Intent, Swap};
+use super::bases::{Base, Intent, Move, Swap};
 use super::look::Sight;
 use super::plan::{self, Update};
+use super::replace::collision;
 use crate::disk::parent;
 use crate::error::At;
-use crate::folder::TEMPORARY;
-use crate::index::Summary;
+use crate::folder::{Exclusion, TEMPORARY};
 use crate::names::DocId;
-use crate::{Edit, Error, FilePath, Result, Skipped};
+use crate::{Error, FilePath, Result, Skipped, Version};
 
 /// The most files that are staged at once.
 const BATCH: usize = 128;
@@ -26,15 +22,28 @@ impl Round<'_> {
         self.stash.sweep_once()?;
         self.keep_survivors()?;
         let files = self.stash.query(|locked| locked.index.contents())?;
-        let mut ignored = Vec::new();
-        let updates = plan::outward(&self.bases.files, &files, |path| {
-            let is_unknown = self.look.is_unknown(path);
-            ignored.extend((is_unknown && self.look.survey.is_ignored(path)).then(|| path.clone()));
-            is_unknown || self.frozen.contains(path)
-        });
-        for path in ignored {
+        let mut excluded = BTreeMap::new();
+        let mut plan = |round: &Self| {
+            plan::outward(&round.bases.files, &files, |path| {
+                let is_unknown = round.look.is_unknown(path);
+                let exclusion = is_unknown.then(|| round.look.survey.exclusion(path.as_str()));
+                excluded.extend(exclusion.flatten().map(|why| (path.clone(), why)));
+                is_unknown || round.frozen.contains(path)
+            })
+        };
+        let mut updates = plan(self);
+        if self.rename_moved(&updates, &files)? {
+            updates = plan(self);
+        }
+        for (path, exclusion) in excluded {
             let reason = "an ignore rule keeps the stash's change from the folder; remove the rule or the file";
-            self.look.survey.skip(Skipped::new(path.as_str(), reason));
+            match exclusion {
+                Exclusion::Ignored => self.look.survey.skip(Skipped::new(path.as_str(), reason)),
+                Exclusion::Held if self.look.survey.is_skipped(&path) => {}
+                Exclusion::Held => {
+                    self.look.survey.skip(Skipped::excluded(path.as_str(), exclusion));
+                }
+            }
         }
         // A file keeps its mode when it is replaced, and when it is moved.
         let mode = |path| self.look.survey.files.get(path)?.node.mode;
@@ -61,7 +70,8 @@ impl Round<'_> {
                     Err(error) => self.look.survey.skip(Skipped::new(path.as_str(), error)),
                 }
             }
-            self.bases.save(&swaps.iter().cloned().map(Intent::Swap).collect::<Vec<_>>())?;
+            self.bases
+                .save(&swaps.iter().cloned().map(Box::new).map(Intent::Swap).collect::<Vec<_>>())?;
             for swap in &swaps {
                 if let Err(error) = self.swap(swap) {
                     self.look.survey.skip(Skipped::new(swap.path.as_str(), error));
@@ -72,21 +82,76 @@ impl Round<'_> {
         Ok(())
     }
 
+    /// Renames the files that have moved in the stash, so that each stays the file that programs
+    /// have open. One that cannot be is left to be removed and written. Returns whether any moved.
+    fn rename_moved(
+        &mut self,
+        updates: &[(FilePath, Update)],
+        files: &BTreeMap<FilePath, Option<(Version, String)>>,
+    ) -> Result<bool> {
+        let removed = updates.iter().filter(|(_, update)| *update == Update::Remove);
+        let mut removed: HashMap<DocId, &FilePath> = removed
+            .filter_map(|(path, _)| Some((self.bases.files.get(path)?.version.doc.clone(), path)))
+            .collect();
+        let mut renames = Vec::new();
+        for (to, _) in updates {
+            if !self.bases.files.contains_key(to)
+                && let Some(Some((version, _))) = files.get(to)
+                && let Some(from) = removed.remove(&version.doc)
+                && let Some(identity) = self.look.survey.files.get(from).map(|it| it.node.identity)
+                && let Ok(name) = self.make_room(to)
+                && let Ok(None) = self.folder.stat(&name)
+            {
+                renames.push((Move { from: from.clone(), to: to.clone(), name }, identity));
+            }
+        }
+        let intents =
+            renames.iter().map(|(moved, identity)| Intent::Rename(moved.clone(), *identity));
+        self.bases.save(&intents.collect::<Vec<_>>())?;
+        let has_any = !renames.is_empty();
+        for (moved, identity) in renames {
+            if let Some(base) = self.bases.files.get(&moved.from) {
+                let [from, to] = [&base.sight.name, &moved.name].map(|it| self.folder.location(it));
+                let _ = self.folder.system.rename(&from, &to);
+            }
+            self.conclude_rename(moved, identity)?;
+        }
+        self.bases.save(&[]).map(|()| has_any)
+    }
+
+    /// Moves a file's base along if the file has moved. It serves after a crash too.
+    pub(super) fn conclude_rename(&mut self, moved: Move, identity: u64) -> Result<()> {
+        let Some(old) = self.bases.files.get(&moved.from).map(|it| it.sight.name.clone()) else {
+            return Ok(());
+        };
+        let Some(node) = self.folder.stat(&moved.name)? else { return Ok(()) };
+        if node.identity == identity || self.folder.stat(&old)?.is_none() {
+            self.sync_directories([old.as_str(), &moved.name])?;
+            self.prune(&old, &moved.from);
+            if let Some(found) = self.look.survey.files.remove(&moved.from) {
+                self.look.survey.files.insert(moved.to.clone(), found);
+            }
+            self.rebase_move(moved);
+            self.report.written_out += 1;
+        }
+        Ok(())
+    }
+
     /// Takes in, as files of their own, those whose documents have lost the version that is on disk.
     /// Writing the stash's shorter text over one would destroy what may be the only whole copy.
     fn keep_survivors(&mut self) -> Result<()> {
         let aside = self.stash.shared.layout.aside()?.into_iter();
         let hurt: BTreeSet<DocId> = aside.map(|(id, ..)| id).collect();
         let bases = self.bases.files.iter().filter(|(_, base)| hurt.contains(&base.version.doc));
-        for (path, Base { version, sight }) in
+        for (path, Base { version, sight, .. }) in
             bases.map(|(path, base)| (path.clone(), base.clone())).collect::<Vec<_>>()
         {
             if matches!(self.stash.read_at(&path, &version), Err(Error::UnknownVersion(_)))
                 && let Ok(Some(content)) = self.folder.read(&sight.name, &path)
             {
                 let sight = Sight::of(&sight.name, &content);
-                let version = self.write_save(&path, content, None, None)?;
-                self.bases.set(&path, Some(Base { version, sight }));
+                let version = self.write_save(&path, content, Vec::new(), None)?.version;
+                self.bases.set(&path, Some(Base::new(version, sight)));
             }
         }
         self.bases.save(&[])
@@ -106,7 +171,8 @@ impl Round<'_> {
                 return Ok(Some(Swap { path: path.clone(), temporary, old, new: None }));
             }
             Update::Rebase(version) => {
-                self.bases.set(path, old.map(|old| Base { version: version.clone(), ..old }));
+                self.bases
+                    .set(path, old.map(|old| old.followed_by(version.clone(), old.sight.clone())));
                 return Ok(None);
             }
             Update::Write => match self.stash.read(path) {
@@ -124,7 +190,11 @@ impl Round<'_> {
             .create(&location, &file.content, mode)
             .and_then(|()| self.folder.system.stat(&location));
         let identity = staged.at(self.folder.location(&name))?.identity;
-        let new = Base { version: file.version, sight: Sight::of(&name, &file.content) };
+        let sight = Sight::of(&name, &file.content);
+        let new = match &old {
+            Some(old) => old.followed_by(file.version, sight),
+            None => Base::new(file.version, sight),
+        };
         Ok(Some(Swap { path: path.clone(), temporary, old, new: Some((new, identity)) }))
     }
 
@@ -158,106 +228,49 @@ impl Round<'_> {
         Ok(prefix + path.name())
     }
 
-    fn swap(&self, swap: &Swap) -> Result<()> {
-        let (system, name) = (self.folder.system, swap.name());
-        let (temporary, location) =
-            (self.folder.location(&swap.temporary), self.folder.location(name));
-        self.folder.check(name)?;
-        if swap.old.is_none() {
-            return system
-                .rename(&temporary, &location)
-                .map_err(|cause| collision(&swap.path, cause, &location));
-        }
-        if self.is_old(name, swap)? != Some(true) {
-            return Ok(());
-        }
-        let is_removal = swap.new.is_none();
-        if is_removal {
-            system.rename(&location, &temporary)
-        } else {
-            system.exchange(&temporary, &location)
-        }
-        .at(&location)?;
-        match self.is_old(&swap.temporary, swap) {
-            Ok(None | Some(true)) => Ok(()),
-            // Back at once, since an editor that writes in place may still have it open.
-            _ if is_removal => system.rename(&temporary, &location).at(&location),
-            _ => system.exchange(&temporary, &location).at(&location),
-        }
-    }
-
-    /// Moves on the bases of the swaps that happened. It goes by what is on disk alone, and so
-    /// serves after a crash too.
+    /// Moves on the bases of the swaps that happened.
     pub(super) fn conclude_swaps(&mut self, swaps: Vec<Swap>) -> Result<()> {
-        let mut directories = BTreeSet::new();
+        let mut names = Vec::new();
         for swap in &swaps {
-            let left = self.folder.stat(&swap.temporary)?;
-            let has_happened = match (&swap.new, left) {
-                (Some((_, staged)), Some(left)) => left.identity != *staged,
-                // The staged file was renamed into place, unless someone cleaned it away after a crash.
-                (Some(_), None) => !matches!(self.is_old(swap.name(), swap), Ok(None | Some(true))),
-                (None, left) => left.is_some(),
-            };
-            if has_happened {
+            if self.has_happened(swap)? {
                 self.rescue(swap)?;
                 self.bases.set(&swap.path, swap.new.clone().map(|(base, _)| base));
-                directories.insert(parent(&self.folder.location(swap.name())).to_owned());
+                names.push(swap.name());
                 self.report.written_out += 1;
             }
         }
-        // If a power cut undid a swap after its base had moved on, that would be an edit.
-        for directory in &directories {
-            match self.folder.system.sync(directory) {
+        self.sync_directories(names)?;
+        self.bases.save(&[])?;
+        for swap in &swaps {
+            for name in [&swap.temporary, &swap.second_temporary()] {
+                let _ = self.folder.system.remove_file(&self.folder.location(name));
+            }
+            if swap.new.is_none() {
+                self.prune(swap.name(), &swap.path);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes these names durable. If a power cut undid a change after its base had moved on, that
+    /// would be an edit.
+    fn sync_directories<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let locations = names.into_iter().map(|name| self.folder.location(name));
+        for directory in locations.map(|it| parent(&it).to_owned()).collect::<BTreeSet<_>>() {
+            match self.folder.system.sync(&directory) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
                     return Err(error).at(directory);
                 }
                 _ => {}
             }
         }
-        self.bases.save(&[])?;
-        for swap in &swaps {
-            let _ = self.folder.system.remove_file(&self.folder.location(&swap.temporary));
-            if swap.new.is_none() {
-                self.prune(swap);
-            }
-        }
         Ok(())
     }
 
-    /// Whether the named file has the content of a swap's old base. `None` if there is no such file.
-    fn is_old(&self, name: &str, swap: &Swap) -> Result<Option<bool>> {
-        let old = swap.old.as_ref().map(|old| &old.sight.digest);
-        Ok(self
-            .folder
-            .read(name, &swap.path)?
-            .map(|bytes| Some(&Summary::digest_of(&bytes)) == old))
-    }
-
-    /// Keeps what a swap displaced, if that is not what it meant to.
-    fn rescue(&self, swap: &Swap) -> Result<()> {
-        let Some(old) = &swap.old else { return Ok(()) };
-        match self.folder.read(&swap.temporary, &swap.path) {
-            Ok(Some(content)) if Summary::digest_of(&content) != old.sight.digest => {
-                let request = Edit::Content(content.clone()).request_hash(&swap.temporary);
-                self.write_save(&swap.path, content, Some(old.version.clone()), Some(request))
-                    .map(drop)
-            }
-            Ok(_) => Ok(()),
-            Err(_) => {
-                let beside = self.folder.location(&format!("{}.displaced", swap.name()));
-                self.folder
-                    .system
-                    .rename(&self.folder.location(&swap.temporary), &beside)
-                    .at(beside)
-            }
-        }
-    }
-
-    /// Removes the directories that a removal has emptied.
-    fn prune(&mut self, swap: &Swap) {
-        let name = swap.name();
+    /// Removes the directories that a file has left empty.
+    fn prune(&mut self, name: &str, path: &FilePath) {
         let names = name.rmatch_indices('/').map(|(at, _)| &name[..at]);
-        for (name, path) in names.zip(swap.path.ancestors().collect::<Vec<_>>().into_iter().rev()) {
+        for (name, path) in names.zip(path.ancestors().collect::<Vec<_>>().into_iter().rev()) {
             if self.folder.system.remove_directory(&self.folder.location(name)).is_err() {
                 break;
             }
@@ -276,23 +289,5 @@ impl Round<'_> {
         {
             let _ = self.folder.system.remove_file(&self.folder.location(name));
         }
-    }
-}
-
-impl Swap {
-    fn name(&self) -> &str {
-        let base = self.old.as_ref().or(self.new.as_ref().map(|(base, _)| base));
-        base.map_or(self.path.as_str(), |base| &base.sight.name)
-    }
-}
-
-fn collision(path: &FilePath, cause: std::io::Error, location: &std::path::Path) -> Error {
-    match cause.kind() {
-        ErrorKind::AlreadyExists => Error::invalid(
-            "path",
-            path.as_str(),
-            "something else in the folder has that name, perhaps in another case; rename one of them",
-        ),
-        _ => Error::Io { path: location.to_owned(), cause },
     }
 }

@@ -40,6 +40,10 @@ pub(super) fn inward(
 }
 
 impl Saves {
+    pub(super) fn is_empty(&self) -> bool {
+        self.edited.is_empty() && self.added.is_empty() && self.removed.is_empty()
+    }
+
     /// Takes out, and returns, the suspects that were none at the last look.
     pub(super) fn defer_all_but(&mut self, earlier: &BTreeSet<FilePath>) -> BTreeSet<FilePath> {
         let mut deferred: BTreeSet<FilePath> = self.suspects.difference(earlier).cloned().collect();
@@ -106,9 +110,8 @@ mod tests {
 
     /// A version determines its content, and two may have the same.
     fn base() -> impl Strategy<Value = Base> {
-        (sight(), 0..2u128).prop_map(|(sight, doc)| Base {
-            version: Version { doc: DocId::new(0, doc), heads: sight.digest.clone() },
-            sight,
+        (sight(), 0..2u128).prop_map(|(sight, doc)| {
+            Base::new(Version { doc: DocId::new(0, doc), heads: sight.digest.clone() }, sight)
         })
     }
 

@@ -31,6 +31,11 @@ impl FilePath {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
+    /// Whether it is `scope` or lies under it. Every path is within the root, which is `None`.
+    pub fn is_within(&self, scope: Option<&Self>) -> bool {
+        scope.is_none_or(|scope| self == scope || self.ancestors().any(|it| it == scope.0))
+    }
+
     /// The directories that hold it, outermost first.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = &str> {
         self.0.match_indices('/').map(|(at, _)| &self.0[..at])

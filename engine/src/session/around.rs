@@ -1,12 +1,13 @@
 //! What a session does around each call: mirror the linked folder, and sync.
 
-use super::{Reply, Session, SyncState};
+use super::caller::Keeper;
+use super::{Caller, Reply, Session, SyncState};
 use crate::stash::Base;
-use crate::{Error, FilePath, Result, Stash, StashName, Written};
+use crate::{Address, Error, FilePath, Result, Stash, StashName, SyncOptions, Written};
 
 /// What a stash exchanges changes with, around a call.
 pub(super) struct Surroundings {
-    stash: Stash,
+    caller: Caller,
     is_linked: bool,
     syncs: bool,
     /// The state of a call that does not sync.
@@ -16,10 +17,9 @@ pub(super) struct Surroundings {
 /// How far a call got in its first trip to a blocking thread.
 enum Begun<T, F> {
     Done(T),
-    /// The work must wait for changes from elsewhere. The base is the file as it was before those.
+    /// The work must wait for changes from elsewhere.
     Waiting {
         work: F,
-        base: Base,
         has_saves: bool,
     },
 }
@@ -39,7 +39,7 @@ impl Session {
         &self,
         name: &StashName,
         file: Option<&FilePath>,
-        work: impl FnOnce(&Stash, Base) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Caller) -> Result<T> + Send + 'static,
     ) -> Result<(Reply<T>, Surroundings)> {
         let (session, name, file) = (self.clone(), name.clone(), file.cloned());
         let (begun, around) = crate::blocking(move || {
@@ -49,29 +49,29 @@ impl Session {
             let has_saves = link.as_ref().is_some_and(|link| {
                 file.as_ref().is_none_or(|path| stash.may_have_save(link, path))
             });
+            let keep = |identity| Keeper::Process(identity, session.memories.clone());
+            let keeper = session.caller.clone().map_or(Keeper::Nowhere, keep);
+            let mut caller = Caller { stash, keeper, unread: Base::Unknown(None) };
             let begun = if syncs || has_saves {
-                let seen =
-                    file.map(|path| stash.query(|locked| locked.version(&path))).transpose()?;
-                let base = seen
-                    .map_or(Base::Current, |version| version.map_or(Base::Absent, Base::Recent));
-                Begun::Waiting { work, base, has_saves }
+                if let Some(path) = file {
+                    let seen = caller.stash.query(|locked| locked.version(&path))?;
+                    caller.unread = seen.map_or(Base::Absent, |it| Base::Unknown(Some(it)));
+                }
+                Begun::Waiting { work, has_saves }
             } else {
-                Begun::Done(work(&stash, Base::Current)?)
+                Begun::Done(work(&caller)?)
             };
             let unsynced = if has_remote { SyncState::Pending } else { SyncState::Local };
-            Ok((begun, Surroundings { stash, is_linked: link.is_some(), syncs, unsynced }))
+            Ok((begun, Surroundings { caller, is_linked: link.is_some(), syncs, unsynced }))
         })
         .await?;
 
         let reply = match begun {
             Begun::Done(value) => Reply { value, sync: around.unsynced, sync_error: None },
-            Begun::Waiting { work, base, has_saves } => {
+            Begun::Waiting { work, has_saves } => {
                 let Reply { sync, sync_error, .. } = around.exchange(has_saves, ()).await;
-                Reply {
-                    value: around.stash.blocking(|stash| work(stash, base)).await?,
-                    sync,
-                    sync_error,
-                }
+                let caller = around.caller.clone();
+                Reply { value: crate::blocking(move || work(&caller)).await?, sync, sync_error }
             }
         };
         Ok((reply, around))
@@ -82,7 +82,7 @@ impl Session {
         &self,
         name: &StashName,
         file: Option<&FilePath>,
-        work: impl FnOnce(&Stash, Base) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Caller) -> Result<T> + Send + 'static,
     ) -> Result<(Reply<T>, Surroundings)> {
         if self.options.read_only {
             return Err(Error::ReadOnly);
@@ -94,19 +94,25 @@ impl Session {
     /// As [`change`](Self::change), and describes the write as the second exchange left it.
     pub(super) async fn change_file(
         &self,
-        name: &StashName,
-        file: &FilePath,
-        work: impl FnOnce(&Stash, Base) -> Result<Written> + Send + 'static,
+        address: &Address,
+        work: impl FnOnce(&Caller, &FilePath) -> Result<Written> + Send + 'static,
     ) -> Result<Reply<Written>> {
-        let (mut reply, around) = self.change(name, Some(file), work).await?;
+        let path = address.file()?.clone();
+        let change = self.change(&address.stash, Some(address.file()?), move |it| work(it, &path));
+        let (mut reply, around) = change.await?;
         if around.syncs || around.is_linked {
             let Written { path, version, .. } = reply.value.clone();
             let now = around
+                .caller
                 .stash
                 .blocking(move |stash| stash.locked(|locked| locked.written(&path, version, None)));
             // The write is on disk, so a failure to look again must not be reported as its own.
             if let Ok(now) = now.await {
-                (reply.value.path, reply.value.merged) = (now.path, now.merged);
+                if now.path != reply.value.path {
+                    around.caller.wrote(&reply.value.path, &now);
+                }
+                reply.value.path = now.path;
+                reply.value.merged |= now.merged;
             }
         }
         Ok(reply)
@@ -115,14 +121,19 @@ impl Session {
 
 impl Surroundings {
     async fn exchange<T>(&self, mirrors: bool, value: T) -> Reply<T> {
-        if mirrors {
-            self.stash.mirror_quietly().await;
+        let (stash, mut sync_error) = (&self.caller.stash, None);
+        // Other failures of the mirror are in the status, which these cannot reach.
+        if mirrors
+            && let Err(error) = stash.mirror(&SyncOptions::default()).await
+            && (error.is_storage() || matches!(error, Error::Busy { .. }))
+        {
+            sync_error = Some(format!("The linked folder was not mirrored: {error}"));
         }
         if !self.syncs {
-            return Reply { value, sync: self.unsynced, sync_error: None };
+            return Reply { value, sync: self.unsynced, sync_error };
         }
-        let prompted = self.stash.sync_briefly().await;
+        let prompted = stash.sync_briefly().await;
         let sync = if prompted.is_synced { SyncState::Synced } else { SyncState::Pending };
-        Reply { value, sync, sync_error: prompted.error }
+        Reply { value, sync, sync_error: prompted.error.or(sync_error) }
     }
 }

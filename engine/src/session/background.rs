@@ -15,6 +15,20 @@ impl Session {
     /// Syncs every stash that it can see, now and then at the interval in the settings. It never
     /// returns; drop the future to stop.
     pub async fn keep_synced(&self) {
+        let release = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                let release = |home: &Home| {
+                    home.environment().limits.release_deleted();
+                    Ok(())
+                };
+                let _ = self.home.blocking(release).await;
+            }
+        };
+        tokio::join!(self.sync_at_intervals(), release);
+    }
+
+    async fn sync_at_intervals(&self) {
         loop {
             for stash in self.stashes(|stash| Ok(stash.linked()?.is_some())).await {
                 stash.mirror_quietly().await;

@@ -1,51 +1,97 @@
-//! What each caller has seen of each file, which is the base of its next write.
+//! What a caller has seen of a file, and how each call changes that.
 
-use std::sync::PoisonError;
+use serde::{Deserialize, Serialize};
 
-use lru::LruCache;
+use crate::Version;
+use crate::stash::Base;
 
-use super::Session;
-use crate::{FilePath, StashName, Version};
-
-/// How many files are remembered, over all callers.
-const MEMORY: usize = 100_000;
-
-pub(super) type Memories = LruCache<(String, StashName, FilePath), Memory>;
+/// The most versions of one file that are remembered for callers with no name.
+const MAX_VIEWS: usize = 256;
 
 /// What a caller knows of a file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Memory {
-    /// All of this version.
+    /// This version, and nothing later.
     Whole(Version),
     /// An older version, and parts of this newer one. A rewrite could be based on neither.
     Mixed(Version),
+    /// The caller is really several, and each may hold any of these. The latest is last.
+    Shared(Vec<View>),
 }
 
-impl Session {
-    pub(super) fn recall(&self, name: &StashName, path: &FilePath) -> Option<Memory> {
-        let key = (self.caller.clone()?, name.clone(), path.clone());
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner).get(&key).cloned()
-    }
+/// A version that callers with no name were shown.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct View {
+    version: Version,
+    /// How many of them may yet rewrite it.
+    holders: usize,
+    /// How many of them read it and may yet add to it.
+    readers: usize,
+}
 
-    pub(super) fn remember(&self, name: &StashName, path: &FilePath, memory: Option<Memory>) {
-        let Some(caller) = self.caller.clone() else { return };
-        let key = (caller, name.clone(), path.clone());
-        let mut memories = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
-        match memory {
-            Some(memory) => memories.put(key, memory),
-            None => memories.pop(&key),
-        };
-        if memories.len() > MEMORY {
-            memories.pop_lru();
+/// Something that a caller did with a file.
+pub(super) enum Event<'a> {
+    /// It read all of this version.
+    Read(&'a Version),
+    /// It read or edited a part of the text, which was at `from` and is now at `to`.
+    Touched { from: &'a Version, to: &'a Version },
+    /// It made all of `version`, by rewriting `from` if that was the latest that it was shown.
+    Wrote { from: Option<&'a Version>, version: &'a Version },
+}
+
+impl Memory {
+    /// What one caller knows after an event.
+    pub(super) fn of_one(before: Option<Self>, event: &Event<'_>) -> Self {
+        match (before, event) {
+            (_, Event::Read(version) | Event::Wrote { version, .. }) => {
+                Self::Whole((*version).clone())
+            }
+            (None, Event::Touched { to, .. }) => Self::Whole((*to).clone()),
+            (Some(Self::Whole(seen)), Event::Touched { from, to }) if seen == **from => {
+                Self::Whole((*to).clone())
+            }
+            (Some(_), Event::Touched { to, .. }) => Self::Mixed((*to).clone()),
         }
     }
 
-    /// Notes work on the current text, which found the file at `from` and left it at `to`.
-    pub(super) fn advance(&self, name: &StashName, path: &FilePath, from: &Version, to: &Version) {
-        let memory = self.recall(name, path).map(|memory| match memory {
-            Memory::Whole(version) if version == *from => Memory::Whole(to.clone()),
-            _ => Memory::Mixed(to.clone()),
-        });
-        self.remember(name, path, memory);
+    /// What callers with no name know after an event of one of them.
+    pub(super) fn of_several(before: Option<Self>, event: &Event<'_>) -> Self {
+        let mut views = if let Some(Self::Shared(views)) = before { views } else { Vec::new() };
+        let (Event::Read(version)
+        | Event::Touched { to: version, .. }
+        | Event::Wrote { version, .. }) = event;
+        if let Event::Wrote { from: Some(from), .. } = event {
+            views.iter_mut().filter(|it| it.version == **from).for_each(|it| it.holders -= 1);
+            views.retain(|view| view.holders > 0);
+        }
+        let known = views.extract_if(.., |it| it.version == **version).next();
+        let mut view =
+            known.unwrap_or(View { version: (*version).clone(), holders: 0, readers: 0 });
+        view.holders += 1;
+        view.readers += usize::from(matches!(event, Event::Read(_)));
+        views.push(view);
+        views.drain(..views.len().saturating_sub(MAX_VIEWS));
+        Self::Shared(views)
+    }
+
+    /// Numbers a caller that adds to `base`. Each read of it stands for one, and any further
+    /// addition is taken for the last one's repeat.
+    pub(super) fn next_reader(&mut self, base: &Version) -> usize {
+        let Self::Shared(views) = self else { return 0 };
+        views.iter_mut().find(|view| view.version == *base).map_or(0, |view| {
+            view.readers = view.readers.saturating_sub(1);
+            view.readers
+        })
+    }
+
+    /// The base of a rewrite. `None` if no version will do.
+    pub(super) fn base(&self) -> Option<Base> {
+        match self {
+            Self::Whole(version) => Some(Base::Remembered(version.clone())),
+            Self::Mixed(_) => None,
+            Self::Shared(views) => {
+                Some(Base::Shown(views.iter().map(|it| it.version.clone()).collect()))
+            }
+        }
     }
 }

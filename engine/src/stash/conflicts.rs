@@ -50,8 +50,7 @@ pub struct ConflictSide {
 impl Stash {
     /// The conflicts that are open and have not been dismissed here, in order of paths.
     pub fn conflicts(&self) -> Result<Vec<Conflict>> {
-        self.sweep(false)?;
-        self.query(|locked| locked.undismissed())
+        self.swept(false, |locked| locked.undismissed())
     }
 
     /// Stops listing a file's present conflicts on this replica, and returns how many it had.

@@ -57,6 +57,7 @@ impl Stash {
                         version: arrival.doc.version(&arrival.id),
                         merged: false,
                         base: None,
+                        kept: None,
                         is_repeat: false,
                     }
                 }));

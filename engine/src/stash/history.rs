@@ -118,10 +118,7 @@ pub struct Diff {
 impl Stash {
     /// Who changed what, and when.
     pub fn history(&self, query: &HistoryQuery) -> Result<History> {
-        if query.path.is_none() {
-            self.sweep(false)?;
-        }
-        self.query(|locked| {
+        let list = |locked: &mut Locked<'_>| {
             let docs = query.path.as_ref().map(|path| locked.documents_under(path)).transpose()?;
             let left = match &query.path {
                 Some(path) if locked.index.entry(path.as_str())?.is_none() => Some(path.clone()),
@@ -154,11 +151,12 @@ impl Stash {
                 changes: changes.collect(),
                 cursor: format!("{epoch:x}-{}", locked.index.last_event()?),
             })
-        })
+        };
+        if query.path.is_none() { self.swept(false, list) } else { self.query(list) }
     }
 
-    /// Compares two versions of a file. `to` defaults to the latest, and `from` to the one before
-    /// `to` in the file's history.
+    /// Compares two versions of a file. `to` defaults to the latest, and `from` to `to`
+    /// without its latest edit.
     pub fn diff(
         &self,
         path: &FilePath,
@@ -245,21 +243,16 @@ impl Locked<'_> {
         Ok(self.require(&id, path)?.version())
     }
 
-    /// The version that comes before another in a file's history.
+    /// A version without its latest edit. Before a document's first comes the one that it replaced.
     fn before(&mut self, path: &FilePath, version: &Version) -> Result<Option<Version>> {
-        let filter = EventFilter {
-            docs: Some(self.lineage(path)?),
-            left: None,
-            after: 0,
-            offset: 0,
-            limit: usize::MAX,
-        };
-        let edits = self.index.events(&filter)?.into_iter().filter(|event| !event.structural);
-        let edits: Vec<_> = edits.filter_map(|event| Some((event.kind, event.version?))).collect();
-        // A version that merges several edits is no event's own, and stands for the newest.
-        let at = edits.iter().position(|(_, it)| it == version).unwrap_or(0);
-        let is_first = edits.get(at).is_none_or(|(kind, _)| *kind == ChangeKind::Created);
-        Ok(edits.into_iter().nth(at + 1).filter(|_| !is_first).map(|(_, version)| version))
+        let doc = &version.doc;
+        let heads =
+            self.inspect(doc, path, |it| it.before_last_edit(&it.resolve(&version.heads)?))?;
+        if let Some(heads) = heads {
+            return Ok(Some(Version { doc: doc.clone(), heads: heads.short() }));
+        }
+        let Some(replaced) = self.require(doc, path)?.replaces else { return Ok(None) };
+        Ok(self.summary(&replaced)?.map(|summary| summary.version()))
     }
 
     /// Puts back the document that `version` belongs to, or else the last one deleted at `path`.

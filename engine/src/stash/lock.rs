@@ -5,17 +5,15 @@
 //! disk once it has the lock, since anyone may have changed it meanwhile.
 
 use std::cell::Cell;
-use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::Stash;
 use super::cache::Cache;
+use super::{Shared, Stash};
 use crate::ambient::millis;
 use crate::crdt::Signer;
-use crate::disk::{Layout, Meta, Stamp};
+use crate::disk::{Layout, Lock, Meta, Stamp};
 use crate::error::At;
 use crate::index::Index;
 use crate::{Error, Result};
@@ -33,7 +31,7 @@ pub(crate) struct Open {
 
 #[derive(Debug)]
 struct LockFile {
-    file: File,
+    lock: Lock,
     stamp: Stamp,
 }
 
@@ -44,8 +42,23 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Stash {
-    /// Runs `work` under the lock, with the index's view of the structure up to date.
+    /// Runs `work` under the lock, with the index's view of the structure up to date. Its result
+    /// stands even if the index cannot be saved, since the documents are the truth.
     pub(crate) fn locked<T>(&self, work: impl FnOnce(&mut Locked<'_>) -> Result<T>) -> Result<T> {
+        let (value, saved) = self.hold(work)?;
+        if let Err(error) = saved {
+            tracing::debug!(%error, stash = %self.name(), "index not updated");
+        }
+        Ok(value)
+    }
+
+    /// As [`locked`](Self::locked), for work whose rows later work relies on.
+    pub(crate) fn recorded<T>(&self, work: impl FnOnce(&mut Locked<'_>) -> Result<T>) -> Result<T> {
+        self.hold(work).and_then(|(value, saved)| saved.map(|()| value))
+    }
+
+    /// The result of the work, and of saving the index.
+    fn hold<T>(&self, work: impl FnOnce(&mut Locked<'_>) -> Result<T>) -> Result<(T, Result<()>)> {
         // The state is out of the mutex during the work, so a panic drops it and frees the lock.
         let mut slot = self.shared.open.lock().unwrap_or_else(PoisonError::into_inner);
         let mut locked = match self.enter(slot.take()) {
@@ -53,21 +66,29 @@ impl Stash {
             other => other?,
         };
         let result = work(&mut locked);
+        let mut saved = Ok(());
         match &result {
             Err(Error::IndexDamaged) => locked.discard_index(),
             // The index may be half updated. Closing it rolls that back.
-            Err(Error::Index(_) | Error::Io { .. } | Error::Internal(_)) => locked.lock.disturb(),
-            _ => match locked.index.commit() {
-                Ok(()) if locked.lock.file.unlock().is_ok() => *slot = Some(locked.open),
-                Ok(()) => {}
-                // The work is on disk and stands. Its rows are stale, and will be made again.
-                Err(error) => {
-                    tracing::warn!(%error, stash = %self.name(), "index not updated");
-                    locked.lock.disturb();
+            Err(error) if error.is_storage() || matches!(error, Error::Internal(_)) => {
+                locked.lock.disturb();
+                drop(locked);
+            }
+            _ => {
+                saved = locked.index.commit();
+                match saved {
+                    Ok(()) => *slot = locked.lock.lock.file.unlock().ok().map(|()| locked.open),
+                    Err(_) => {
+                        // Its rows are stale, and will be made again.
+                        locked.lock.disturb();
+                        drop(locked);
+                    }
                 }
-            },
+            }
         }
-        result
+        drop(slot);
+        self.shared.environment.limits.note_use(&self.shared);
+        result.map(|value| (value, saved))
     }
 
     /// As [`locked`](Self::locked), for work that can be repeated if the index proves damaged.
@@ -117,9 +138,9 @@ impl Stash {
         let lock = loop {
             // Nothing is created in a folder that is not a stash, or is of a newer format.
             Meta::read(layout, self.name())?;
-            let file = Layout::open_lock(&layout.lock())?;
-            let stamp = Stamp::of(&file.metadata().at(layout.lock())?);
-            let lock = LockFile { file, stamp };
+            let lock = Lock::open(layout.lock())?;
+            let stamp = Stamp::of(&lock.file.metadata().at(layout.lock())?);
+            let lock = LockFile { lock, stamp };
             if lock.acquire(layout)? {
                 break lock;
             }
@@ -127,30 +148,42 @@ impl Stash {
         let meta_stamp = Stamp::at(&layout.meta())?;
         let meta = Meta::read(layout, self.name())?;
         layout.prepare()?;
-        self.shared.driver.swept.store(false, Ordering::Relaxed);
-        Ok(Open {
-            index: Index::open(&layout.index())?,
-            meta,
-            cache: Cache::new(),
-            meta_stamp,
-            lock,
-        })
+        let index = Index::open(&layout.index())?;
+        Ok(Open { index, meta, cache: Cache::new(), meta_stamp, lock })
+    }
+}
+
+impl Shared {
+    /// Closes the stash's files and connections, unless it is in use. They open again when needed.
+    pub(crate) fn release(&self) {
+        if let Ok(mut slot) = self.open.try_lock() {
+            *slot = None;
+            self.driver.disconnect();
+        }
+    }
+}
+
+/// Changes whenever the index may have fallen behind the documents.
+pub(crate) type Generation = (Stamp, Option<u64>);
+
+impl Open {
+    pub(crate) fn generation(&self) -> Generation {
+        (self.lock.stamp, self.index.identity)
     }
 }
 
 impl LockFile {
     /// Waits for the lock. False if the file has been replaced or disturbed since it was opened.
     fn acquire(&self, layout: &Layout) -> Result<bool> {
-        let path = layout.lock();
-        self.file.lock().at(&path)?;
-        Ok(Stamp::at(&path)? == Some(self.stamp))
+        self.lock.acquire()?;
+        Ok(Stamp::at(&layout.lock())? == Some(self.stamp))
     }
 
     /// Makes every process open the stash afresh, and so check the whole index. It needs no space
     /// on the disk, whose lack may be why the index is behind.
     fn disturb(&self) {
         let later = UNIX_EPOCH + Duration::from_nanos(self.stamp.modified) + Duration::from_secs(2);
-        if let Err(error) = self.file.set_modified(later) {
+        if let Err(error) = self.lock.file.set_modified(later) {
             tracing::warn!(%error, "other processes were not told that the index is behind");
         }
     }

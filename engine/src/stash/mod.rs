@@ -2,6 +2,7 @@
 //!
 //! These operations are local and block the calling thread.
 
+mod base;
 mod cache;
 mod conflicts;
 mod create;
@@ -20,16 +21,16 @@ mod write;
 
 use std::sync::{Arc, Mutex};
 
+pub(crate) use self::base::Base;
 pub use self::conflicts::{Conflict, ConflictKind, ConflictSide};
 pub(crate) use self::create::NewFile;
 pub(crate) use self::documents::Arrival;
 pub use self::history::{Change, ChangeKind, Diff, History, HistoryQuery};
-pub(crate) use self::lock::Locked;
+pub(crate) use self::lock::{Generation, Locked};
 pub use self::read::File;
 pub use self::search::{Match, Search};
 pub use self::status::{Problem, ProblemKind, Status};
-pub use self::transfer::{Skipped, Transfer, TransferOptions};
-pub(crate) use self::write::Base;
+pub use self::transfer::{Preview, Skipped, Transfer, TransferOptions};
 pub use self::write::Written;
 use crate::disk::Layout;
 use crate::home::Environment;

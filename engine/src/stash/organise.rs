@@ -4,16 +4,24 @@ use std::collections::BTreeSet;
 
 use super::{Locked, Stash};
 use crate::tree::{Entry, Plan};
-use crate::{Error, FilePath, Result};
+use crate::{Error, FilePath, Result, Version};
+
+/// Gives the version at which a caller saw the file at a path, if it has read it.
+type Seen<'a> = &'a dyn Fn(&FilePath) -> Result<Option<Version>>;
 
 impl Stash {
     /// Deletes a file. Its document stays on disk, for [`restore`](Self::restore).
     pub fn remove(&self, path: &FilePath) -> Result<()> {
+        self.remove_seen(path, &|_| Ok(None))
+    }
+
+    pub(crate) fn remove_seen(&self, path: &FilePath, seen: Seen<'_>) -> Result<()> {
         self.locked(|locked| {
             if locked.index.is_directory(path)? {
                 return Err(Error::IsDirectory(path.clone()));
             }
             let Entry { doc, .. } = locked.entry(path)?;
+            seen(path)?.map_or(Ok(()), |seen| locked.check_seen(path, &seen))?;
             let mut plan = Plan::default();
             plan.delete(&doc, locked.tombstone(&doc, path)?);
             locked.restructure(plan)
@@ -46,6 +54,16 @@ impl Stash {
         to: &FilePath,
         overwrite: bool,
     ) -> Result<Vec<(FilePath, FilePath)>> {
+        self.rename_seen(from, to, overwrite, &|_| Ok(None))
+    }
+
+    pub(crate) fn rename_seen(
+        &self,
+        from: &FilePath,
+        to: &FilePath,
+        overwrite: bool,
+        seen: Seen<'_>,
+    ) -> Result<Vec<(FilePath, FilePath)>> {
         self.locked(|locked| {
             let moves = locked.moves(from, to)?;
             if from == to {
@@ -60,6 +78,7 @@ impl Stash {
             for (_, target, _) in &moves {
                 match locked.obstacle(target, &leaving)? {
                     Some(Entry { doc, .. }) if overwrite => {
+                        seen(target)?.map_or(Ok(()), |seen| locked.check_seen(target, &seen))?;
                         plan.delete(&doc, locked.tombstone(&doc, target)?);
                     }
                     Some(_) => return Err(Error::FileExists(target.clone())),

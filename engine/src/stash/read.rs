@@ -44,6 +44,10 @@ impl Stash {
         })
     }
 
+    pub(crate) fn exists(&self, path: &FilePath) -> Result<bool> {
+        self.query(|locked| Ok(locked.index.entry(path.as_str())?.is_some()))
+    }
+
     /// The names directly in a directory, or in the root, in order. Those of directories end in
     /// `/`. A directory exists only through its files, so an unknown one is simply empty.
     /// As with `ls`, the listing of a file is its own name.

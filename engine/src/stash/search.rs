@@ -98,16 +98,11 @@ impl Stash {
         };
 
         let can_sift = !anchors_to_whole_input(&search.pattern);
-        let find = || {
-            self.query(|locked| {
-                let mut found =
-                    Found { search, regex: &regex, can_sift, passed: 0, matches: Vec::new() };
-                found.scan_stash(locked, &glob).map(|()| found.matches)
-            })
-        };
-        // The index is nearly always right, so it is searched while it is being checked.
-        let (matches, was_stale) = self.sweep_during(find)?;
-        if was_stale { find() } else { Ok(matches) }
+        self.swept_during(|locked| {
+            let mut found =
+                Found { search, regex: &regex, can_sift, passed: 0, matches: Vec::new() };
+            found.scan_stash(locked, &glob).map(|()| found.matches)
+        })
     }
 }
 

@@ -60,6 +60,8 @@ pub enum ProblemKind {
     Skipped,
     /// Bad bytes were set aside, and the document is usable.
     Recovered,
+    /// A file in the linked folder stays on this machine until someone allows it.
+    Held,
     /// The linked folder is left alone until someone decides.
     Paused,
 }
@@ -74,9 +76,8 @@ impl ProblemKind {
 impl Stash {
     /// Reports on the stash, loading only documents that have changed behind the index's back.
     pub fn status(&self) -> Result<Status> {
-        self.sweep(false)?;
         let now = self.shared.environment.clock.now();
-        self.query(|locked| {
+        self.swept(false, |locked| {
             let outcome = locked.last_outcome()?;
             Ok(Status {
                 key: locked.meta.key.clone(),
@@ -96,8 +97,7 @@ impl Stash {
     pub fn check(&self) -> Result<Vec<Problem>> {
         self.close();
         self.query(|locked| locked.verify_structure())?;
-        self.sweep(true)?;
-        self.query(|locked| locked.problems())
+        self.swept(true, |locked| locked.problems())
     }
 }
 
@@ -157,8 +157,15 @@ impl Locked<'_> {
             link.paused
                 .into_iter()
                 .for_each(|why| add(ProblemKind::Paused, link.folder.display().to_string(), why));
-            for Skipped { path, reason, .. } in link.skipped.into_iter().filter(|it| !it.ignored) {
-                add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}"));
+            for Skipped { path, reason, held, .. } in
+                link.skipped.into_iter().filter(|it| !it.ignored)
+            {
+                match held {
+                    true => {
+                        add(ProblemKind::Held, path.clone(), format!("{path} is held: {reason}"));
+                    }
+                    false => add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}")),
+                }
             }
         }
         Ok(problems)

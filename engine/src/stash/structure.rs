@@ -29,6 +29,12 @@ impl Locked<'_> {
         self.commit(&DocId::structure(), journal).map(drop)
     }
 
+    pub(crate) fn inspect_structure<T>(&mut self, look: impl FnOnce(&Doc) -> T) -> Result<T> {
+        let journal = self.check_out_structure()?;
+        let seen = look(&journal.doc);
+        self.commit(&DocId::structure(), journal).map(|_| seen)
+    }
+
     /// The structure as it is on disk, repaired, and with the index in agreement.
     pub(crate) fn check_out_structure(&mut self) -> Result<Journal> {
         let id = DocId::structure();

@@ -1,10 +1,10 @@
 //! Checking every row of the index against its document's file.
 
-use super::Stash;
-use crate::Result;
+use super::{Locked, Stash};
 use crate::bulk::{batches, beside, on_all_cores};
 use crate::disk::Stamp;
 use crate::names::DocId;
+use crate::{Error, Result};
 
 /// A document, and the stamp that the index has for it.
 type Row = (DocId, Option<Stamp>);
@@ -13,17 +13,39 @@ impl Stash {
     /// Brings every row of the index up to date. It loads the documents whose files have changed
     /// behind the index's back or, if `everything`, all of them.
     pub(crate) fn sweep(&self, everything: bool) -> Result<()> {
-        let rows = self.query(|locked| locked.index.stamps())?;
-        let stale = on_all_cores(rows.chunks(1024), |rows| Ok(self.stale(rows, everything)))?;
-        self.refresh(stale.concat())
+        self.refresh(self.stale_rows(everything)?)
     }
 
-    /// Runs `work` while another thread looks at the files, and says whether any row was stale.
-    pub(super) fn sweep_during<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, bool)> {
+    /// Runs `work` on an index whose every row is up to date, even if those cannot be saved.
+    pub(super) fn swept<T>(
+        &self,
+        everything: bool,
+        work: impl Fn(&mut Locked<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let unsaved = match self.sweep(everything) {
+            Err(error) if error.is_storage() => true,
+            other => other.map(|()| false)?,
+        };
+        self.query(|locked| {
+            if unsaved {
+                let stale = self.stale(&locked.index.stamps()?, everything);
+                row_batches(stale).try_for_each(|rows| locked.reload(&rows))?;
+            }
+            work(locked)
+        })
+    }
+
+    /// As [`swept`](Self::swept). The index is nearly always right, so `work` has a first try
+    /// while another thread looks at the files.
+    pub(super) fn swept_during<T>(&self, work: impl Fn(&mut Locked<'_>) -> Result<T>) -> Result<T> {
         let rows = self.query(|locked| locked.index.stamps())?;
-        let (value, stale) = beside(work, || Ok(self.stale(&rows, false)))?;
-        let was_stale = !stale.is_empty();
-        self.refresh(stale).map(|()| (value, was_stale))
+        let (value, stale) = beside(|| self.query(&work), || Ok(self.stale(&rows, false)))?;
+        if stale.is_empty() { Ok(value) } else { self.swept(false, work) }
+    }
+
+    fn stale_rows(&self, everything: bool) -> Result<Vec<(Row, u64)>> {
+        let rows = self.query(|locked| locked.index.stamps())?;
+        Ok(on_all_cores(rows.chunks(1024), |rows| Ok(self.stale(rows, everything)))?.concat())
     }
 
     /// The rows that differ from their files, each with its file's length. Without the lock a file
@@ -37,9 +59,14 @@ impl Stash {
     }
 
     fn refresh(&self, stale: Vec<(Row, u64)>) -> Result<()> {
-        batches(stale, |(_, len)| *len).into_iter().try_for_each(|batch| {
-            let rows: Vec<Row> = batch.into_iter().map(|(row, _)| row).collect();
-            self.query(|locked| locked.reload(&rows))
+        row_batches(stale).try_for_each(|rows| match self.recorded(|locked| locked.reload(&rows)) {
+            Err(Error::IndexDamaged) => self.recorded(|locked| locked.reload(&rows)),
+            other => other,
         })
     }
+}
+
+fn row_batches(stale: Vec<(Row, u64)>) -> impl Iterator<Item = Vec<Row>> {
+    let batches = batches(stale, |(_, len)| *len).into_iter();
+    batches.map(|batch| batch.into_iter().map(|(row, _)| row).collect())
 }

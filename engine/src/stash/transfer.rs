@@ -1,16 +1,17 @@
 //! One-off copies between a stash and a folder.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::{NewFile, Stash};
+use super::{Base, NewFile, Stash};
 use crate::bulk::{batches, overlapped};
+use crate::crdt::Note;
 use crate::error::At;
-use crate::folder::{Folder, Found, Ignore};
-use crate::{Edit, Error, FilePath, Progress, Result};
+use crate::folder::{Consent, Folder, Found, RuleSet, Rules, Survey, is_ignore_file, parse_rules};
+use crate::{Edit, Error, FilePath, Progress, Result, Version, json};
 
 /// How to import or export.
 #[derive(Clone, Debug, Default)]
@@ -48,11 +49,26 @@ pub struct Skipped {
     pub reason: String,
     /// Whether an ignore rule asked for it, so that nothing is wrong.
     pub ignored: bool,
+    /// Whether it may be private, and waits for [`Stash::allow`].
+    #[serde(default)]
+    pub held: bool,
+}
+
+/// What linking or importing a folder would do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Preview {
+    /// The files that would be taken into the stash, or deleted there.
+    pub taken_in: Vec<FilePath>,
+    /// The files that would be written in the folder, or removed.
+    pub written_out: Vec<FilePath>,
+    /// What would be left out.
+    pub skipped: Vec<Skipped>,
 }
 
 impl Skipped {
     pub(crate) fn new(path: &str, reason: impl ToString) -> Self {
-        Self { path: path.to_owned(), reason: reason.to_string(), ignored: false }
+        Self { path: path.to_owned(), reason: reason.to_string(), ignored: false, held: false }
     }
 }
 
@@ -61,13 +77,12 @@ impl Stash {
     /// none is deleted. One that cannot be taken is reported, and the others go on.
     pub fn import(&self, folder: &Path, options: &TransferOptions) -> Result<Transfer> {
         let folder = self.folder(folder);
-        let survey =
-            folder.survey(if options.include_ignored { Ignore::Nothing } else { Ignore::Rules })?;
+        let survey = self.survey_import(folder, options)?;
         let (done, total) = (AtomicUsize::new(0), survey.files.len());
         options.progress.step("Importing", 0, total);
-        let batches = batches(survey.files.into_iter().collect(), |(_, file)| file.node.len);
+        let batches = batches(survey.files.iter().collect(), |(_, file)| file.node.len);
         let parts = overlapped(batches, |batch| {
-            let (count, part) = (batch.len(), self.import_batch(folder, batch)?);
+            let (count, part) = (batch.len(), self.import_batch(folder, &survey, batch)?);
             options.progress.step(
                 "Importing",
                 done.fetch_add(count, Ordering::Relaxed) + count,
@@ -81,21 +96,130 @@ impl Stash {
             transfer.unchanged += part.unchanged;
             transfer.skipped.extend(part.skipped);
         }
+        let held = transfer.skipped.iter().filter(|skipped| skipped.held);
+        let held = held.filter_map(|it| {
+            Some((it.path.parse().ok()?, std::path::absolute(folder.location(&it.path)).ok()?))
+        });
+        let (earlier, mut all) = (self.held()?, self.held()?);
+        all.extend(held.filter(|(_, source)| source.to_str().is_some()));
+        if all != earlier {
+            json::write(&self.shared.layout.held(), &all)?;
+        }
         Ok(transfer)
     }
 
-    fn import_batch(&self, folder: Folder<'_>, batch: Vec<(FilePath, Found)>) -> Result<Transfer> {
+    /// What [`import`](Self::import) would do. It changes nothing.
+    pub fn preview_import(&self, folder: &Path, options: &TransferOptions) -> Result<Preview> {
+        let folder = self.folder(folder);
+        let survey = self.survey_import(folder, options)?;
+        let mut preview = Preview { skipped: survey.skipped.clone(), ..Preview::default() };
+        for (path, Found { name, .. }) in &survey.files {
+            match self.read_for_import(folder, &survey, path, name) {
+                Ok(Some(content)) if !self.read(path).is_ok_and(|it| it.content == content) => {
+                    preview.taken_in.push(path.clone());
+                }
+                Ok(_) => {}
+                Err(skipped) => preview.skipped.push(skipped),
+            }
+        }
+        Ok(preview)
+    }
+
+    /// Takes in the files within `scope` that imports have held, and returns their paths.
+    pub(crate) fn import_held(&self, scope: Option<&FilePath>) -> Result<BTreeSet<FilePath>> {
+        let (wanted, others): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            self.held()?.into_iter().partition(|(path, _)| path.is_within(scope));
+        let mut taken = BTreeSet::new();
+        for (path, source) in &wanted {
+            if let Some(content) = self.folder(source).read("", path)? {
+                self.write_from(
+                    path,
+                    &Edit::Content(content),
+                    &Base::Saved(Vec::new()),
+                    Note::default(),
+                )?;
+                taken.insert(path.clone());
+            }
+        }
+        if !wanted.is_empty() {
+            json::write(&self.shared.layout.held(), &others)?;
+        }
+        Ok(taken)
+    }
+
+    fn held(&self) -> Result<BTreeMap<FilePath, PathBuf>> {
+        Ok(json::read(&self.shared.layout.held())?.unwrap_or_default())
+    }
+
+    fn survey_import(&self, folder: Folder<'_>, options: &TransferOptions) -> Result<Survey> {
+        let rules =
+            || Ok::<_, Error>(Rules::new(Consent::default(), self.ignore_files(|_, _| true)?));
+        folder.survey((!options.include_ignored).then(rules).transpose()?, &|_, _| true)
+    }
+
+    /// The rules of those of the stash's ignore files that are `wanted`. One that cannot be read
+    /// leaves out everything.
+    pub(crate) fn ignore_files(
+        &self,
+        wanted: impl Fn(&FilePath, &Version) -> bool,
+    ) -> Result<RuleSet> {
+        self.query(|locked| {
+            let mut files = RuleSet::new();
+            for name in
+                locked.index.paths_ending("ignore")?.into_iter().filter(|it| is_ignore_file(it))
+            {
+                let path = name.parse()?;
+                if let Some(version) = locked.version(&path)?.filter(|it| wanted(&path, it)) {
+                    let lines = parse_rules(locked.past(&path, &version)?.1.bytes());
+                    files.insert(
+                        name,
+                        lines
+                            .unwrap_or_else(|_| vec!["*".to_owned(), format!("!/{}", path.name())]),
+                    );
+                }
+            }
+            Ok(files)
+        })
+    }
+
+    /// A file's content, if it is still there, or why it is left out.
+    fn read_for_import(
+        &self,
+        folder: Folder<'_>,
+        survey: &Survey,
+        path: &FilePath,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, Skipped> {
+        let content = folder.read(name, path).map_err(|error| Skipped::new(name, error));
+        match content.as_ref().ok().and_then(|it| survey.screen(path, it.as_ref()?)) {
+            Some(skipped) if !self.read(path).is_ok_and(|it| !it.content.is_empty()) => {
+                Err(skipped)
+            }
+            _ => content,
+        }
+    }
+
+    fn import_batch(
+        &self,
+        folder: Folder<'_>,
+        survey: &Survey,
+        batch: Vec<(&FilePath, &Found)>,
+    ) -> Result<Transfer> {
         let (mut transfer, mut files) = (Transfer::default(), Vec::new());
         for (path, Found { name, .. }) in batch {
-            match folder.read(&name, &path) {
-                Ok(Some(content)) => files.push(NewFile { path, content, request: None }),
+            match self.read_for_import(folder, survey, path, name) {
+                Ok(Some(content)) => {
+                    files.push(NewFile { path: path.clone(), content, request: None });
+                }
                 Ok(None) => {}
-                Err(error) => transfer.skipped.push(Skipped::new(&name, error)),
+                Err(skipped) => transfer.skipped.push(skipped),
             }
         }
         let created = self.create_all(&files)?;
         for (NewFile { path, content, .. }, created) in files.into_iter().zip(created) {
-            match created.map_or_else(|| self.write(&path, &Edit::Content(content)), Ok) {
+            let (edit, base) = (Edit::Content(content), Base::Unknown(None));
+            match created.map_or_else(|| self.write_from(&path, &edit, &base, Note::default()), Ok)
+            {
                 Ok(written) if written.base.as_ref() == Some(&written.version) => {
                     transfer.unchanged += 1;
                 }
@@ -113,7 +237,6 @@ impl Stash {
     /// that cannot be written is reported, and the others go on.
     pub fn export(&self, folder: &Path, options: &TransferOptions) -> Result<Transfer> {
         std::fs::create_dir_all(folder).at(folder)?;
-        self.sweep(false)?;
         let files = self.query(|locked| locked.index.files(""))?;
         let mut transfer = Transfer::default();
         let mut spellings = HashMap::<String, Vec<&FilePath>>::new();
@@ -162,6 +285,7 @@ impl Stash {
     }
 
     pub(crate) fn folder<'a>(&'a self, root: &'a Path) -> Folder<'a> {
-        Folder { system: self.shared.environment.file_system.as_ref(), root }
+        let environment = &self.shared.environment;
+        Folder { system: environment.file_system.as_ref(), git_user: &environment.git_user, root }
     }
 }

@@ -7,13 +7,13 @@ use std::mem::take;
 
 use super::create::Creation;
 use super::forecast::{Forecast, Slow};
-use super::{Locked, Stash};
+use super::{Base, Locked, Stash};
 use crate::crdt::{Doc, Heads, Intent, Note, Signer};
 use crate::index::{Kind, Summary};
 use crate::text::{Outcome, Splice};
 use crate::tombstone::Tombstone;
 use crate::tree::{Entry, Plan, Step};
-use crate::{Edit, Error, FilePath, Result, Version};
+use crate::{Edit, FilePath, Result, Version};
 
 /// The most bytes that are loaded, compared or spliced while the lock is held.
 pub(super) const SMALL: usize = 32 * 1024;
@@ -31,38 +31,10 @@ pub struct Written {
     pub merged: bool,
     /// The version it was made on, if the file existed.
     pub(crate) base: Option<Version>,
+    /// If that was inferred to be an older one: this write with the changes that were kept from it.
+    pub(crate) kept: Option<Version>,
     /// It had been made before, and nothing was done.
     pub(crate) is_repeat: bool,
-}
-
-/// What the writer had seen of the file.
-#[derive(Clone, Debug)]
-pub(crate) enum Base {
-    /// Whatever is there now.
-    Current,
-    /// That there was no file.
-    Absent,
-    /// This version, and it said so. The same write on the same base acts once.
-    Given(Version),
-    /// This version, a moment ago.
-    Recent(Version),
-    /// This version, maybe long ago, so the write does not follow the file to another path.
-    Remembered(Version),
-    /// This version or no file, in a linked folder. The save has happened and cannot be refused, so
-    /// it becomes a conflict copy if nothing else will do.
-    Saved(Option<Version>),
-}
-
-impl Base {
-    pub(super) fn version(&self) -> Option<&Version> {
-        match self {
-            Self::Current | Self::Absent => None,
-            Self::Given(version) | Self::Recent(version) | Self::Remembered(version) => {
-                Some(version)
-            }
-            Self::Saved(version) => version.as_ref(),
-        }
-    }
 }
 
 enum Next {
@@ -93,7 +65,8 @@ impl Stash {
     /// The write follows a file that has been moved, and brings back one that has been deleted. It
     /// is refused if the path now holds another file.
     pub fn write_at(&self, path: &FilePath, edit: &Edit, base: &Version) -> Result<Written> {
-        self.write_from(path, edit, &Base::Given(base.clone()), Note::default())
+        let base = Base::Given { version: base.clone(), caller: String::new() };
+        self.write_from(path, edit, &base, Note::default())
     }
 
     pub(crate) fn write_from(
@@ -103,9 +76,32 @@ impl Stash {
         base: &Base,
         note: Note,
     ) -> Result<Written> {
+        let Some(stale) = self.stale_base(path, edit, base)? else {
+            return self.write_on(path, edit, base, note);
+        };
+        let written = self.write_on(path, edit, &stale, note)?;
+        let (id, latest) = (&written.version.doc, base.version());
+        // The write is on disk, so a failure to list what it kept must not be reported as its own.
+        let _ = self.locked(|locked| {
+            let Some((mut journal, _)) = locked.check_out(id)? else { return Ok(()) };
+            if let Some(heads) = journal.doc.resolve(&written.version.heads) {
+                journal.doc.note_kept(&heads, &locked.signer())?;
+            }
+            locked.commit(id, journal).map(drop)
+        });
+        Ok(Written { kept: Some(written.version.with(latest)), ..written })
+    }
+
+    fn write_on(&self, path: &FilePath, edit: &Edit, base: &Base, note: Note) -> Result<Written> {
         let request = match base {
-            Base::Given(version) => {
-                Some(edit.request_hash(&format!("{version} {:?}", self.author())))
+            Base::Given { version, caller } => {
+                let mut who = format!("{version} {:?}", self.author());
+                // Equal rewrites are one change whoever makes them, and equal additions are two.
+                if edit.is_insertion() {
+                    who +=
+                        &self.query(|locked| Ok(format!(" {} {caller}", locked.meta.actor_id)))?;
+                }
+                Some(edit.request_hash(&who))
             }
             _ => note.request,
         };
@@ -174,19 +170,7 @@ impl Locked<'_> {
         if let Some(written) = self.repeat_of(path, note)? {
             return Ok(Next::Done(written));
         }
-        let seen = match base {
-            Base::Given(version) if !edit.needs_base() => self.past(path, version).map(|_| None)?,
-            Base::Given(version) => Some(version),
-            Base::Saved(Some(version)) => match self.past(path, version) {
-                Ok(_) => Some(version),
-                Err(Error::UnknownVersion(_) | Error::Damaged(_) | Error::NotArrived(_)) => None,
-                Err(other) => return Err(other),
-            },
-            Base::Recent(version) | Base::Remembered(version) if edit.needs_base() => Some(version),
-            _ => None,
-        };
-        if let Some(version) = seen {
-            let at = self.locate_base(path, version, base)?;
+        if let Some((at, version)) = self.place_base(path, edit, base)? {
             return self.plan_edit(&at, edit, version, note, forecast);
         }
 
@@ -219,31 +203,6 @@ impl Locked<'_> {
                 base: None,
             })),
             (None, _) => Err(self.absence(id, path)),
-        }
-    }
-
-    /// The path at which to write a file that was seen at `path`, at `version`.
-    fn locate_base(&mut self, path: &FilePath, version: &Version, base: &Base) -> Result<FilePath> {
-        let outdated = |reason: String| Err(Error::Outdated { path: path.clone(), reason });
-        let holder = self.index.entry(path.as_str())?;
-        if holder.as_ref().is_some_and(|entry| entry.doc == version.doc) {
-            return Ok(path.clone());
-        }
-        match self.past(path, version) {
-            Err(Error::UnknownVersion(_)) if !matches!(base, Base::Given(_)) => {
-                return outdated("is not the file that was read".to_owned());
-            }
-            other => other?,
-        };
-        match self.index.find(&version.doc)? {
-            _ if holder.is_some() && !matches!(base, Base::Saved(_)) => {
-                outdated("was replaced by another file".to_owned())
-            }
-            Some((now, _)) if matches!(base, Base::Remembered(_)) => {
-                outdated(format!("was moved to {now}"))
-            }
-            Some((now, _)) => Ok(now),
-            None => Ok(path.clone()),
         }
     }
 
@@ -346,7 +305,7 @@ impl Locked<'_> {
     ) -> Result<Written> {
         let path = self.index.find(&version.doc)?.map_or_else(|| path.clone(), |(at, _)| at);
         let merged = self.version(&path)?.is_some_and(|now| now != version);
-        Ok(Written { path, version, merged, base, is_repeat: false })
+        Ok(Written { path, version, merged, base, kept: None, is_repeat: false })
     }
 }
 

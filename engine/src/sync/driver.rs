@@ -3,7 +3,6 @@
 //! Each stash has at most one worker in a process. Callers prompt it and wait a short while for a
 //! pass that began after they asked; those who ask meanwhile share the next one.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::retry::Retry;
 use super::{Mode, SyncOptions};
 use crate::provider::{Context, Registry, Remote, RemoteErrorKind};
+use crate::stash::Generation;
 use crate::{Key, Result, Stash};
 
 /// The longest that a caller waits for a sync.
@@ -22,8 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) struct Driver {
     state: watch::Sender<State>,
     remote: Mutex<Option<(Key, Context, Remote)>>,
-    /// Whether this process has checked the whole index against the documents, since it opened it.
-    pub(crate) swept: AtomicBool,
+    /// The generation in which this process last checked the whole index against the documents.
+    pub(super) swept: Mutex<Option<Generation>>,
 }
 
 #[derive(Debug, Default)]
@@ -47,6 +47,11 @@ pub(crate) struct Prompted {
 }
 
 impl Driver {
+    /// Drops the remote, and with it any connection that it keeps open.
+    pub(crate) fn disconnect(&self) {
+        *self.remote.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
     pub(super) fn remote(
         &self,
         key: &Key,

@@ -101,6 +101,13 @@ pub(crate) async fn survey(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
     Ok(documents.into_keys().collect())
 }
 
+/// The bytes of the structure that a remote has now.
+pub(crate) async fn structure(store: &dyn Store) -> Result<Option<Vec<u8>>> {
+    let Some(head) = store.head(None).await? else { return Ok(None) };
+    let wanted = store.list(&head).await?.remove_entry(&DocId::structure().object_name());
+    Ok(Fetch::objects(store, &head, wanted.into_iter().collect()).all().await?.into_values().next())
+}
+
 /// Merges whatever the remote has at `head` and this replica lacks.
 async fn pull(
     replica: &Replica,
@@ -130,7 +137,7 @@ async fn pull(
         }
         locked.index.unmerged(false)
     });
-    let wanted: Listing =
+    let mut wanted: Listing =
         wanted.await?.into_iter().map(|(id, print)| (id.object_name(), print)).collect();
     let Some(at) = head.filter(|_| !wanted.is_empty()) else { return Ok(state) };
 
@@ -140,8 +147,17 @@ async fn pull(
         progress.step("Receiving", done, total);
     };
     advance(0);
-    let mut fetch = Fetch::objects(store, at, wanted);
     let mut structure = Vec::new();
+    // A remote with no file in common may hold another stash, of which nothing must be kept.
+    if replica.mode() != Mode::Connect
+        && replica.locked(|locked| locked.may_be_unrelated()).await?
+        && let Some(own) = wanted.remove_entry(&DocId::structure().object_name())
+    {
+        let bytes = Fetch::objects(store, at, [own].into()).all().await?.into_values().next();
+        replica.check_related(bytes.clone()).await?;
+        structure.push((DocId::structure(), bytes));
+    }
+    let mut fetch = Fetch::objects(store, at, wanted);
     while let Some(objects) = fetch.next().await? {
         let documents = objects
             .into_iter()

@@ -44,7 +44,7 @@ impl Stash {
         };
         let incoming = on_all_cores(documents, prepare)?;
 
-        self.locked(|locked| {
+        self.recorded(|locked| {
             let (mut changed, mut successors, mut structure) = (Vec::new(), Vec::new(), None);
             for incoming in incoming {
                 match incoming {
@@ -113,15 +113,10 @@ impl Locked<'_> {
             Ok(locked.index.files("")?.into_iter().map(|(path, entry)| (entry.doc, path)).collect())
         };
 
-        let mut journal = self.check_out_structure()?;
-        if mode != Mode::Connect && journal.doc.is_stranger_to(&theirs) {
-            let (name, key) = (self.stash.name(), self.meta.key.as_ref().map_or("", AsRef::as_ref));
-            return Err(RemoteError::rejected(format!(
-                "{key} now holds another stash. Run `stash connect {name} KEY` with a new key to sync elsewhere, \
-                 or with the same one to merge the two"
-            ))
-            .into());
+        if mode != Mode::Connect {
+            self.check_related(&theirs)?;
         }
+        let mut journal = self.check_out_structure()?;
         let before = placed(self)?;
         let copy = theirs.fork();
         if let Err(error) = journal.doc.merge(theirs, &self.signer()) {
@@ -133,6 +128,27 @@ impl Locked<'_> {
         self.index.set_remote_copy(&id, &RemoteCopy::Merged(heads), None)?;
         self.index.set_remote_paths(&paths)?;
         Ok(before.symmetric_difference(&placed(self)?).map(|(id, _)| id.clone()).collect())
+    }
+
+    /// Whether the remote has files that are new here and none that is known, though this replica
+    /// is not a new one.
+    pub(super) fn may_be_unrelated(&mut self) -> Result<bool> {
+        let is_file = |(id, _): &(DocId, _)| !id.is_structure();
+        Ok(!self.index.shares_a_file()?
+            && self.index.unmerged(false)?.iter().any(is_file)
+            && !self.inspect_structure(Doc::is_new_structure)?)
+    }
+
+    pub(super) fn check_related(&mut self, theirs: &Doc) -> Result<()> {
+        if self.inspect_structure(|ours| ours.is_related_to(theirs))? != Some(false) {
+            return Ok(());
+        }
+        let (name, key) = (self.stash.name(), self.meta.key.as_ref().map_or("", AsRef::as_ref));
+        Err(RemoteError::rejected(format!(
+            "{key} now holds another stash. Run `stash connect {name} KEY` with a new key to sync elsewhere, \
+             or with the same one to merge the two"
+        ))
+        .into())
     }
 
     /// Notes that the remote's copy is of no use, which lets a whole local one replace it.

@@ -20,7 +20,7 @@ mod skipped;
 mod state;
 
 pub(crate) use self::driver::Driver;
-pub(crate) use self::exchange::survey;
+pub(crate) use self::exchange::{structure, survey};
 pub(crate) use self::pace::Pacer;
 pub(crate) use self::pass::Mode;
 pub use self::pass::{MassDeletion, SyncOptions, SyncReport};

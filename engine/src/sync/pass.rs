@@ -1,7 +1,6 @@
 //! One attempt at a sync, with its outcome recorded, and the explicit sync that retries it.
 
-use std::fs::File;
-use std::sync::atomic::Ordering;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use super::exchange::exchange;
@@ -9,7 +8,7 @@ use super::retry::{DEFAULT_PAUSE, MAX_PAUSE};
 use super::state::Outcome;
 use super::{Replica, retrying};
 use crate::ambient::millis;
-use crate::disk::{Layout, remove_abandoned};
+use crate::disk::{Lock, remove_abandoned};
 use crate::provider::{Remote, RemoteError, RemoteErrorKind};
 use crate::{Key, Progress, Result, Stash};
 
@@ -92,7 +91,7 @@ impl Stash {
     pub(crate) async fn sync_as(&self, mode: Mode, options: &SyncOptions) -> Result<SyncReport> {
         if options.verify {
             let _lock = self.lock_sync().await?;
-            self.blocking(|stash| stash.locked(|locked| locked.forget_remote())).await?;
+            self.blocking(|stash| stash.recorded(|locked| locked.forget_remote())).await?;
         }
         let tally = std::sync::Arc::default();
         let attempt = || self.pass(mode, options, std::sync::Arc::clone(&tally));
@@ -109,6 +108,7 @@ impl Stash {
         if self.blocking(Self::key).await?.is_none() {
             return Ok(SyncReport::default());
         }
+        let _turn = self.shared.environment.limits.syncs.acquire().await;
         let lock = self.lock_sync().await?;
         let Some((key, outcome)) = self.blocking(Self::begin_pass).await? else {
             return Ok(SyncReport::default());
@@ -155,10 +155,11 @@ impl Stash {
 
     /// A power cut can leave the index behind the documents, and every process is new after one.
     pub(crate) fn sweep_once(&self) -> Result<()> {
-        let swept = &self.shared.driver.swept;
-        // Under the lock, since taking it is how a process learns that it must look again.
-        if !self.query(|_| Ok(swept.swap(true, Ordering::Relaxed)))? {
-            self.sweep(false).inspect_err(|_| swept.store(false, Ordering::Relaxed))?;
+        let swept = || self.shared.driver.swept.lock().unwrap_or_else(PoisonError::into_inner);
+        let generation = Some(self.query(|locked| Ok(locked.generation()))?);
+        if *swept() != generation {
+            self.sweep(false)?;
+            *swept() = generation;
             remove_abandoned(&self.shared.layout.scratch());
         }
         Ok(())
@@ -182,7 +183,7 @@ impl Stash {
     }
 
     /// Waits until no other pass, in any process, is running on this stash.
-    pub(crate) async fn lock_sync(&self) -> Result<File> {
-        Layout::wait_for(self.shared.layout.sync_lock()).await
+    pub(crate) async fn lock_sync(&self) -> Result<Lock> {
+        Lock::wait_for(self.shared.layout.sync_lock()).await
     }
 }

@@ -1,13 +1,13 @@
 //! The local side of a sync, as a provider sees it.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::{Mode, SyncOptions, SyncReport};
 use crate::bulk::{batches, overlapped};
-use crate::crdt::Heads;
+use crate::crdt::{Doc, Heads};
+use crate::disk::Lock;
 use crate::index::RemoteCopy;
 use crate::names::DocId;
 use crate::provider::{Budget, Objects};
@@ -28,7 +28,7 @@ struct Inner {
     budget: OnceLock<Budget>,
     tally: SharedTally,
     /// Blocking work holds a clone of the replica, so this outlives work that a dropped pass began.
-    _lock: File,
+    _lock: Lock,
 }
 
 pub(super) type SharedTally = Arc<Mutex<Tally>>;
@@ -80,6 +80,7 @@ impl Replica {
     /// Merges the remote's documents into the live ones, durably. Names that are not those of
     /// documents are ignored, and a damaged document does not stop the others.
     pub async fn merge(&self, documents: Objects) -> Result<()> {
+        self.check_related(documents.get(&DocId::structure().object_name()).cloned()).await?;
         let named = documents
             .into_iter()
             .filter_map(|(name, bytes)| Some((DocId::from_object_name(&name)?, Some(bytes))));
@@ -112,7 +113,7 @@ impl Replica {
         key: Key,
         mode: Mode,
         options: SyncOptions,
-        lock: File,
+        lock: Lock,
         tally: SharedTally,
     ) -> Self {
         Self(Arc::new(Inner {
@@ -169,6 +170,13 @@ impl Replica {
         Ok(())
     }
 
+    /// Fails if these are the bytes of another stash's structure, unless that is to be merged.
+    pub(super) async fn check_related(&self, structure: Option<Vec<u8>>) -> Result<()> {
+        let Some(bytes) = structure.filter(|_| self.mode() != Mode::Connect) else { return Ok(()) };
+        self.locked(move |locked| Doc::load(&bytes).map_or(Ok(()), |it| locked.check_related(&it)))
+            .await
+    }
+
     pub(super) async fn has_structure(&self) -> Result<bool> {
         let copy = self.locked(|locked| locked.index.remote_copy(&DocId::structure())).await?;
         Ok(copy != RemoteCopy::Absent)
@@ -186,7 +194,7 @@ impl Replica {
         &self,
         work: impl FnOnce(&mut Locked<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.blocking(|stash| stash.locked(work)).await
+        self.blocking(|stash| stash.recorded(work)).await
     }
 
     pub(super) fn set_budget(&self, budget: Option<Budget>) {

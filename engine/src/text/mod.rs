@@ -6,6 +6,7 @@ mod edit;
 mod moves;
 pub(crate) mod overlap;
 mod replace;
+mod stale;
 
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ pub(crate) use self::diff::{diff, unified};
 pub use self::edit::{Edit, MAX_FILE_SIZE, Replacement};
 pub(crate) use self::edit::{MAX_MERGEABLE, Outcome, check_size, mergeable};
 pub(crate) use self::moves::pair_moves;
+pub(crate) use self::stale::{Trace, undoes};
 
 /// Replaces a range of a text's bytes. In a list, splices are in order and do not overlap.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -111,7 +111,9 @@ fn server_for(session: &Session, headers: &HeaderMap) -> Option<Server> {
     // Under the older protocols a client gives its name only once, to a server that keeps no state.
     let agent = headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
     let product = agent.and_then(|agent| agent.split(['/', ' ']).next());
-    Some(Server::new(session.clone()).with_client(product.map(str::to_owned)))
+    Some(
+        Server::new(session.clone().with_unnamed_callers()).with_client(product.map(str::to_owned)),
+    )
 }
 
 async fn stop(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {

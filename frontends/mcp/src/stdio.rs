@@ -40,7 +40,14 @@ pub async fn serve(
     output: impl AsyncWrite + Send + Unpin + 'static,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let server = Server::new(session.clone().with_caller("stdio")).with_author(author);
+    // Two agents of one kind have the same author, and must not be taken for one that repeats itself.
+    let claim =
+        (!session.options().read_only).then(|| session.home().claim_number().ok()).flatten();
+    let caller = match &claim {
+        Some((number, _)) => format!("stdio {number}"),
+        None => format!("process {}", std::process::id()),
+    };
+    let server = Server::new(session.clone().with_caller(caller)).with_author(author);
     let ended = CancellationToken::new();
     let transport = Draining {
         inner: AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_SIZE),

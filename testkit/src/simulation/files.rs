@@ -191,6 +191,13 @@ impl FileSystem for MemoryFiles {
         disk.insert(path, entry)
     }
 
+    fn overwrite(&self, path: &Path, len: u64, bytes: &[u8]) -> Result<()> {
+        let mut disk = self.call();
+        let content =
+            [bytes, disk.get(path)?.bytes.get(len as usize..).unwrap_or_default()].concat();
+        disk.write(path, &content)
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         let mut disk = self.call();
         let entry = disk.get(from)?.clone();

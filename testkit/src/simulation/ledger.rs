@@ -38,6 +38,9 @@ pub(super) struct Ledger {
     pub(super) erased: BTreeSet<Tag>,
     /// Deleted as plain files, where the ledger cannot tell which document held them.
     pub(super) released: BTreeSet<Tag>,
+    /// On a line that had arrived in a folder, and that a person there cut down. That can look like
+    /// a save from a stale buffer, and the line is then kept beside theirs.
+    pub(super) doubtful: BTreeSet<Tag>,
     /// Paths changed as plain files, likewise.
     pub(super) outside_paths: BTreeSet<String>,
 }
@@ -77,6 +80,9 @@ impl Ledger {
                 self.inserted.contains(tag),
                 "tag {tag} is there, though its write was refused"
             );
+            if self.doubtful.contains(tag) && (count > 0 || must_be_gone.contains(tag)) {
+                continue;
+            }
             require!(count <= 1, "tag {tag} is doubled: it is there {count} times");
             if must_be_gone.contains(tag) {
                 require!(count == 0, "tag {tag} was removed, and is back");

@@ -28,6 +28,10 @@ pub(super) struct Unseen {
     has_edits: bool,
     erased: BTreeSet<Tag>,
     has_moved: bool,
+    /// The lines that held an erased tag, as they were.
+    cut_lines: Vec<BTreeSet<Tag>>,
+    /// The tags of the texts that they saved.
+    pub(super) saved: BTreeSet<Tag>,
 }
 
 /// A client's linked folder.
@@ -35,6 +39,8 @@ pub(super) struct Desk {
     pub(super) files: Arc<MemoryFiles>,
     pub(super) root: PathBuf,
     pub(super) unseen: Unseen,
+    /// The tags of saves that the stash has taken in, which the person has therefore seen.
+    pub(super) known: BTreeSet<Tag>,
 }
 
 enum Act {
@@ -81,6 +87,8 @@ impl World {
             None => {}
         }
         drop(disk);
+        let arrived = desk.unseen.cut_lines.drain(..).filter(|line| !line.is_subset(&desk.known));
+        self.ledger.doubtful.extend(arrived.flatten());
         self.clients[client].desk = Some(desk);
         Ok(())
     }
@@ -175,6 +183,9 @@ impl World {
             Act::Write(_, new) if [old, new].iter().all(|bytes| str::from_utf8(bytes).is_ok()) => {
                 self.ledger.rewrote(&tags(old), &tags(new));
                 unseen.erased.extend(tags(old).difference(&tags(new)));
+                let lines = old.split(|byte| *byte == b'\n').map(tags);
+                unseen.cut_lines.extend(lines.filter(|line| !line.is_subset(&tags(new))));
+                unseen.saved.extend(tags(new));
             }
             other => {
                 // Text that was erased but not yet seen is then never erased from the document.

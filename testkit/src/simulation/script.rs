@@ -146,7 +146,7 @@ fn step(at_the_host: BoxedStrategy<Step>) -> impl Strategy<Value = Step> {
         1 => Just(Step::Join),
         1 => index().prop_map(Step::CopyHome),
         4 => at_the_host,
-        5 => (index(), index(), any::<bool>(), proptest::option::weighted(0.8, 5..60usize), tweak())
+        5 => (index(), index(), any::<bool>(), proptest::option::weighted(0.8, 5..75usize), tweak())
             .prop_map(|(folder, file, outward, crash, tweak)| Step::Interrupt(folder, Target::File(file), outward, crash, tweak)),
         12 => (index(), action(), any::<bool>()).prop_map(|(folder, action, by_rename)| Step::InFolder(folder, action, by_rename)),
     ]
@@ -202,8 +202,8 @@ fn trouble() -> impl Strategy<Value = Trouble> {
         3 => (gate(), action()).prop_map(|(gate, action)| Trouble::Meanwhile(gate, action)),
         3 => (index(), action()).prop_map(|(client, action)| Trouble::Rival(client, action)),
         3 => (0..30usize).prop_map(Trouble::Cancel),
-        6 => (0..70usize).prop_map(Trouble::Crash),
-        6 => (0..70usize, index()).prop_map(|(call, file)| Trouble::Save(call, Target::File(file))),
+        6 => (0..85usize).prop_map(Trouble::Crash),
+        6 => (0..85usize, index()).prop_map(|(call, file)| Trouble::Save(call, Target::File(file))),
         3 => (0..8usize, proptest::sample::select(faults.to_vec())).prop_map(|(n, fault)| Trouble::Request(n, fault)),
     ]
 }

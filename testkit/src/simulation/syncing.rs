@@ -12,7 +12,6 @@ use stash_engine::{MassDeletion, SyncOptions};
 
 use super::editing::Tag;
 use super::gate::Stop;
-use super::people::Unseen;
 use super::script::Trouble;
 use super::world::World;
 use super::{Verdict, require};
@@ -147,7 +146,7 @@ impl World {
         if !saved.is_empty() {
             desk.note_save();
         } else if is_synced {
-            desk.unseen = Unseen::default();
+            desk.known.extend(std::mem::take(&mut desk.unseen).saved);
         }
         let mut disk = desk.files.disk();
         disk.strikes.clear();

@@ -1,5 +1,6 @@
 //! The clients of one script, and the steps that start, stop and copy them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -86,8 +87,12 @@ impl World {
         for (client, quirks) in script.folders.iter().enumerate() {
             let files = Arc::new(MemoryFiles::new(world.clock.clone(), *quirks));
             let root = world.folder.path().canonicalize()?.join("folder");
-            world.clients[client].desk =
-                Some(Desk { files, root: root.clone(), unseen: Unseen::default() });
+            world.clients[client].desk = Some(Desk {
+                files,
+                root: root.clone(),
+                unseen: Unseen::default(),
+                known: BTreeSet::new(),
+            });
             world.restart(client)?;
             world.clients[client].stash.link(&root, &Progress::default()).await?;
         }

@@ -95,3 +95,19 @@ fn a_diff_defaults_to_the_last_change() {
     assert!(hunks(Some(&first), None).ends_with(" one\n+two\n+three\n"));
     assert!(hunks(None, Some(&first)).ends_with("@@\n+one\n"));
 }
+
+#[tokio::test]
+async fn the_diff_to_any_version_shows_its_own_change_alone() {
+    let (a, b) = crate::peer::pair(&[("f", "one\n.\n.\n.\n.\ntwo\n")]).await;
+    let first = a.edit("f", "one", "ONE").unwrap().version;
+    let second = b.edit("f", "two", "TWO").unwrap().version;
+    crate::peer::settle(&[&b, &a]).await;
+    let merged = a.version("f");
+    let long = a.append("f", &"long\n".repeat(10_000)).version;
+    a.append("f", "later\n");
+    for (to, expected) in [(first, "+ONE"), (second, "+TWO"), (merged, "+TWO"), (long, "+long")] {
+        let hunks = a.stash.diff(&path("f"), None, Some(&to)).unwrap().hunks.unwrap();
+        let added: Vec<&str> = hunks.lines().filter(|line| line.starts_with('+')).collect();
+        assert_eq!(added, vec![expected; if expected == "+long" { 10_000 } else { 1 }]);
+    }
+}

@@ -177,6 +177,7 @@ async fn another_stash_at_the_same_key_is_merged_only_on_purpose() {
 
     let error = a.stash.sync(&SyncOptions::default()).await.unwrap_err().to_string();
     assert!(error.contains("now holds another stash"), "{error}");
+    assert!(!a.folder().join(stranger.object("theirs")).exists());
     stranger.sync().await;
     assert_eq!((a.files().len(), stranger.files().len()), (1, 1));
     a.home.connect(&notes(), &key, &quiet).await.unwrap();
@@ -190,4 +191,16 @@ async fn a_file_named_like_a_temporary_one_survives_a_linked_folder() {
     a.stash.link(folder.path(), &Progress::default()).await.unwrap();
     a.sync().await;
     assert_eq!(a.read(".stash-tmp-link-1"), "x");
+}
+
+#[tokio::test]
+async fn a_remote_that_holds_this_stash_is_accepted_with_no_file_in_common() {
+    let (a, b) = pair(&[("old", "x")]).await;
+    let (key, quiet) = (crate::peer::new_key(), Progress::default());
+    a.home.connect(&notes(), &key, &quiet).await.unwrap();
+    a.remove("old");
+    a.write("new", "y");
+    a.sync().await;
+    b.home.connect(&notes(), &key, &quiet).await.unwrap();
+    assert_eq!(settle(&[&a, &b]).await, crate::peer::files(&[("new", "y")]));
 }

@@ -4,7 +4,9 @@ use std::io::{self, IsTerminal, Read};
 
 use clap::Args;
 use serde_json::json;
-use stash_engine::{Address, ChangeKind, Edit, Error, HistoryQuery, Home, MAX_FILE_SIZE, Stash};
+use stash_engine::{
+    Address, Caller, ChangeKind, Edit, Error, HistoryQuery, Home, MAX_FILE_SIZE, Reading, Stash,
+};
 
 use super::{Format, file, optional, place};
 use crate::failure::{Failure, Result, quoted};
@@ -51,11 +53,9 @@ pub(super) struct Cat {
 impl Cat {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let (stash, path) = file(home, &self.addr)?;
-        let file = match optional(self.version.as_deref())? {
-            Some(version) => stash.read_at(&path, &version)?,
-            None => stash.read(&path).map_err(|error| explain(error, &stash))?,
-        };
-        out.bytes(&file.content);
+        let reading = optional(self.version.as_deref())?.map_or(Reading::Whole, Reading::At);
+        let file = Caller::lasting(stash.clone()).read(&path, &reading);
+        out.bytes(&file.map_err(|error| explain(error, &stash))?.content);
         Ok(())
     }
 }
@@ -85,11 +85,18 @@ pub(super) struct Write {
     /// Add to the end of the file
     #[arg(long, short)]
     append: bool,
+    /// The version that the text was made from [default: the one last printed or written here]
+    #[arg(long, value_name = "V")]
+    base: Option<String>,
+    /// Replace whatever is there, also lines that you have not seen
+    #[arg(long, conflicts_with_all = ["append", "base"])]
+    force: bool,
 }
 
 impl Write {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let (stash, path) = file(home, &self.addr)?;
+        let base = optional(self.base.as_deref())?;
         let is_typed = io::stdin().is_terminal();
         if is_typed {
             let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
@@ -110,8 +117,27 @@ impl Write {
         if is_typed && bytes.is_empty() {
             return Err(prompt::cancelled());
         }
-        stash
-            .write(&path, &if self.append { Edit::Append(bytes) } else { Edit::Content(bytes) })?;
+        let (caller, address) = (Caller::lasting(stash.clone()), quoted(&self.addr));
+        let written = match (self.force, self.append) {
+            (true, _) => caller.overwrite(&path, bytes),
+            (_, true) => caller.write(&path, &Edit::Append(bytes), base),
+            _ => caller.write(&path, &Edit::Content(bytes), base),
+        };
+        let written = written.map_err(|error| match error {
+            Error::Outdated { .. } => Failure::from(error).hint(format_args!(
+                "`stash cat {address}` reads it, and `stash write --force {address}` replaces it unread"
+            )),
+            other => other.into(),
+        })?;
+        if written.path != path {
+            out.note(format_args!("The file is now {}:{}", stash.name(), written.path));
+        }
+        if written.merged && !self.append {
+            out.note(format_args!("{path} was merged with changes that you had not seen"));
+            out.hint(format_args!(
+                "`stash cat {address}` shows the result, and `--force` replaces them"
+            ));
+        }
         Ok(())
     }
 }
@@ -131,7 +157,7 @@ impl Mv {
     pub(super) fn run(self, home: &Home) -> Result {
         let source: Address = self.from.parse()?;
         let (from, to) = source.move_to(&self.to.parse()?)?;
-        match home.stash(&source.stash)?.rename(&from, &to, self.overwrite) {
+        match Caller::lasting(home.stash(&source.stash)?).rename(&from, &to, self.overwrite) {
             Err(error @ Error::FileExists(_)) => Err(Failure::from(error).hint(format_args!(
                 "`stash mv --overwrite {} {}` replaces it",
                 quoted(&self.from),

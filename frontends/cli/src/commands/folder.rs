@@ -1,12 +1,12 @@
-//! `link` and `unlink`.
+//! `link`, `unlink` and `allow`.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use stash_engine::{Home, Link};
+use stash_engine::{Home, Link, Preview, StashName};
 
-use super::{stash, sync};
-use crate::failure::Result;
+use super::{place, stash, sync};
+use crate::failure::{Failure, Result, quoted};
 use crate::process::block_on;
 use crate::terminal::Terminal;
 
@@ -19,12 +19,19 @@ pub(super) struct LinkFolder {
     stash: String,
     /// The folder, which is created if need be. Its files are taken in, and none is deleted
     folder: PathBuf,
+    /// List what would be taken in, written out and held, and change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl LinkFolder {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let stash = stash(home, &self.stash)?;
         let name = stash.name();
+        if self.dry_run {
+            show_preview(&stash.preview_link(&self.folder)?, out);
+            return Ok(());
+        }
         let report = out.with_progress(format_args!("Linking {name}"), |progress| {
             block_on(async { Ok(stash.link(&self.folder, &progress).await?) })
         })?;
@@ -33,6 +40,14 @@ impl LinkFolder {
         out.line(format_args!("Linked {name} to {folder}: {}", sync::summary(&report, "")));
         if let Some(ignored) = status.link.as_ref().and_then(ignored) {
             out.note(format_args!("Ignored: {ignored}"));
+        }
+        for held in status.link.iter().flat_map(|link| &link.skipped).filter(|it| it.held) {
+            out.note(format_args!(
+                "Held {}: {}; {}",
+                held.path,
+                held.reason,
+                allowing(name, &held.path)
+            ));
         }
         sync::point_out_trouble(name, &status, out);
         if stash_daemon::running(home)?.is_none() {
@@ -66,6 +81,59 @@ impl Unlink {
         }
         Ok(())
     }
+}
+
+#[derive(Args)]
+pub(super) struct Allow {
+    /// The file; a directory or STASH: for all that is held in it; or an ignore file, to lift the
+    /// rules that were taken out of it elsewhere
+    addr: String,
+}
+
+impl Allow {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let (stash, path) = place(home, &self.addr)?;
+        let name = stash.name();
+        let allow = |_| block_on(async { Ok(stash.allow(path.as_ref()).await?) });
+        let allowed = out.with_progress("Taking in", allow)?;
+        allowed.iter().for_each(|path| out.line(format_args!("Allowed {name}:{path}")));
+        let nothing = format!("Nothing is held at {}", self.addr);
+        match allowed.is_empty() {
+            true if path.is_some() && stash.list(path.as_ref())?.is_empty() => {
+                return Err(
+                    Failure::new(nothing).hint(format_args!("`stash status {name}` lists what is"))
+                );
+            }
+            true => out.note(nothing),
+            false => {}
+        }
+        Ok(())
+    }
+}
+
+/// How to take in a path that is held.
+pub(super) fn allowing(name: &StashName, path: &str) -> String {
+    format!("`stash allow {}` takes it in", quoted(&format!("{name}:{path}")))
+}
+
+/// A line for each file that a dry run would touch or leave out.
+pub(super) fn show_preview(preview: &Preview, out: &mut Terminal) {
+    let moved = [("take in", &preview.taken_in), ("write out", &preview.written_out)];
+    let moved = moved.into_iter().flat_map(|(verb, paths)| {
+        paths.iter().map(move |path| [verb.to_owned(), path.to_string()])
+    });
+    let left = preview.skipped.iter().map(|it| {
+        let verb = if it.held {
+            "hold"
+        } else if it.ignored {
+            "ignore"
+        } else {
+            "skip"
+        };
+        [verb.to_owned(), format!("{} ({})", it.path, it.reason)]
+    });
+    out.table(moved.chain(left));
+    out.note("This was a dry run, and nothing was changed");
 }
 
 /// One line on what the ignore rules leave out, if anything.

@@ -2,7 +2,9 @@
 
 use clap::Args;
 use serde_json::{Value, json};
-use stash_engine::{Change, Conflict, ConflictKind, HistoryQuery, Home, StashName, Version};
+use stash_engine::{
+    Caller, Change, Conflict, ConflictKind, HistoryQuery, Home, StashName, Version,
+};
 
 use super::{Format, file, optional, place, selection, stash};
 use crate::failure::{Result, quoted};
@@ -65,7 +67,7 @@ fn author_or_unknown(author: &str) -> &str {
 pub(super) struct Diff {
     /// The file, as STASH:PATH
     addr: String,
-    /// The older version [default: the one before --to]
+    /// The older version [default: --to without its latest edit]
     #[arg(long, value_name = "V")]
     from: Option<String>,
     /// The newer version [default: the latest]
@@ -116,7 +118,8 @@ pub(super) struct Restore {
 impl Restore {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let (stash, path) = file(home, &self.addr)?;
-        let written = stash.restore(&path, optional(self.version.as_deref())?.as_ref())?;
+        let version = optional(self.version.as_deref())?;
+        let written = Caller::lasting(stash.clone()).restore(&path, version.as_ref())?;
         out.line(format_args!("Restored {}:{}", stash.name(), written.path));
         Ok(())
     }

@@ -67,6 +67,8 @@ enum Command {
     Link(folder::LinkFolder),
     /// End a stash's link; the folder keeps its files
     Unlink(folder::Unlink),
+    /// Take in a file that is held or ignored on this machine
+    Allow(folder::Allow),
 
     /// List a directory, or the stashes
     Ls(files::Ls),
@@ -154,6 +156,7 @@ impl Cli {
             Command::Check(it) => it.run(&open_home()?, out),
             Command::Link(it) => it.run(&open_home()?, out),
             Command::Unlink(it) => it.run(&open_home()?, out),
+            Command::Allow(it) => it.run(&open_home()?, out),
             Command::Ls(it) => it.run(&open_home()?, out),
             Command::Cat(it) => it.run(&open_home()?, out),
             Command::Write(it) => it.run(&open_home()?, out),

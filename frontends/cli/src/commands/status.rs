@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::{Value, json};
 use stash_daemon::Running;
-use stash_engine::{Error, Home, Key, Problem, Stash, StashName};
+use stash_engine::{Error, Home, Key, Problem, ProblemKind, Stash, StashName};
 
 use super::{Format, folder, selection};
 use crate::failure::{Failure, Result};
@@ -91,7 +91,13 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let survey = Survey::of(home, self.name.as_deref(), Stash::status)?;
+        let survey = Survey::of(home, self.name.as_deref(), |stash| {
+            let mut status = stash.status()?;
+            for held in status.problems.iter_mut().filter(|it| it.kind == ProblemKind::Held) {
+                held.message += &format!("; {}", folder::allowing(stash.name(), &held.subject));
+            }
+            Ok(status)
+        })?;
         let daemon = stash_daemon::running(home)?;
         let healthy = match &daemon {
             Some(daemon) => block_on(async { Ok(stash_daemon::is_healthy(daemon).await) })?,

@@ -1,10 +1,10 @@
 //! `sync`.
 
 use clap::Args;
-use stash_engine::{Home, MassDeletion, StashName, Status, SyncOptions, SyncReport};
+use stash_engine::{Error, Home, MassDeletion, StashName, Status, SyncOptions, SyncReport};
 
 use super::selection;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::process::block_on;
 use crate::terminal::Terminal;
 use crate::terminal::wording::count;
@@ -13,7 +13,7 @@ use crate::terminal::wording::count;
 pub(super) struct Sync {
     /// The stash [default: all of them]
     name: Option<String>,
-    /// After a pause for many files deleted outside Stash, delete them in the stash too
+    /// After a pause for deleted files or another branch, make the stash follow
     #[arg(long, conflicts_with = "restore_deletes")]
     accept_deletes: bool,
     /// After such a pause, put the files back
@@ -30,22 +30,53 @@ impl Sync {
         if names.is_empty() {
             out.note(super::status::NO_STASHES);
         }
-        out.each(names, |out, name| self.sync(home, name, out))
+        let decision = match (self.accept_deletes, self.restore_deletes) {
+            (true, _) => MassDeletion::Accept,
+            (_, true) => MassDeletion::Restore,
+            _ => MassDeletion::Pause,
+        };
+        let paused = match decision {
+            MassDeletion::Pause => None,
+            _ if names.len() == 1 => names.first().cloned(),
+            _ => self.only_paused(home, &names)?,
+        };
+        out.each(names, |out, name| {
+            let is_meant = paused.as_ref() == Some(name);
+            self.sync(home, name, if is_meant { decision } else { MassDeletion::Pause }, out)
+        })
     }
 
-    fn sync(&self, home: &Home, name: &StashName, out: &mut Terminal) -> Result {
+    /// The stash that a decision is for. A pause shows only in a sync, so each has one first.
+    fn only_paused(&self, home: &Home, names: &[StashName]) -> Result<Option<StashName>> {
+        let mut paused = Vec::new();
+        for name in names {
+            let Ok(stash) = home.stash(name) else { continue };
+            let outcome = block_on(async { Ok(stash.sync(&SyncOptions::default()).await) })?;
+            if let Err(Error::Paused(_) | Error::MassDeletion { .. }) = outcome {
+                paused.push(name);
+            }
+        }
+        let [first, _, ..] = paused[..] else { return Ok(paused.pop().cloned()) };
+        let flag = if self.accept_deletes { "--accept-deletes" } else { "--restore-deletes" };
+        let names = paused.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+        Err(Failure::usage(format_args!("More than one stash is paused: {names}"))
+            .hint(format_args!("name the one that you mean, as in `stash sync {first} {flag}`")))
+    }
+
+    fn sync(
+        &self,
+        home: &Home,
+        name: &StashName,
+        decision: MassDeletion,
+        out: &mut Terminal,
+    ) -> Result {
         let stash = home.stash(name)?;
         if stash.key()?.is_none() && stash.linked()?.is_none() {
             out.line(format_args!("{name}: local, so there is nothing to sync"));
             return Ok(());
         }
         let mut options = SyncOptions::default();
-        options.verify = self.verify;
-        options.mass_deletion = match (self.accept_deletes, self.restore_deletes) {
-            (true, _) => MassDeletion::Accept,
-            (_, true) => MassDeletion::Restore,
-            _ => MassDeletion::Pause,
-        };
+        (options.verify, options.mass_deletion) = (self.verify, decision);
         let report = out.with_progress(format_args!("Syncing {name}"), |progress| {
             options.progress = progress;
             block_on(async { Ok(stash.sync(&options).await?) })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use stash_engine::{Home, Skipped, Transfer, TransferOptions};
 
-use super::stash;
+use super::{folder, stash};
 use crate::failure::{Failure, Result, quoted};
 use crate::terminal::Terminal;
 use crate::terminal::wording::count;
@@ -19,17 +19,32 @@ pub(super) struct Import {
     /// Also take what .gitignore, .stashignore and the built-in rules leave out, such as .env
     #[arg(long)]
     include_ignored: bool,
+    /// List what would be taken in and held, and change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Import {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let stash = stash(home, &self.stash)?;
+        let mut options = TransferOptions::default();
+        options.include_ignored = self.include_ignored;
+        if self.dry_run {
+            folder::show_preview(&stash.preview_import(&self.folder, &options)?, out);
+            return Ok(());
+        }
         let transfer = out.with_progress(stash.name(), |progress| {
-            let mut options = TransferOptions::default();
-            (options.include_ignored, options.progress) = (self.include_ignored, progress);
+            options.progress = progress;
             stash.import(&self.folder, &options)
         })?;
         let result = report("Imported", &transfer, out);
+        for held in transfer.skipped.iter().filter(|skipped| skipped.held) {
+            out.hint(format_args!(
+                "{} is held; {}",
+                held.path,
+                folder::allowing(stash.name(), &held.path)
+            ));
+        }
         if transfer.skipped.iter().any(|skipped| skipped.ignored) {
             let arguments = arguments(&self.stash, &self.folder);
             out.hint(format_args!(

@@ -7,3 +7,5 @@
 mod full_disk;
 mod home;
 mod kills;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod no_space;

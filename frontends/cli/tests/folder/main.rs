@@ -8,11 +8,14 @@
 #[path = "../cli/world.rs"]
 mod world;
 
+mod crowding;
 mod desk;
+mod leaks;
 mod linking;
 mod pauses;
 mod saves;
 mod scans;
 mod service;
 mod skipped;
+mod unseen;
 mod watching;

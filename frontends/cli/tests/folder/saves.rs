@@ -127,7 +127,7 @@ fn a_tool_call_sees_a_save_made_just_before_it_and_its_write_is_on_disk_after() 
 }
 
 #[test]
-fn a_stale_buffer_reverts_an_edit_and_history_brings_it_back() {
+fn a_save_that_only_undoes_is_deliberate_and_history_brings_the_edit_back() {
     let world = World::new();
     let ada = world.linked(&[("a.md", "one\n")]);
     let written = ada.call("stash_write", json!({ "path": "notes:a.md", "append": "two\n" }));

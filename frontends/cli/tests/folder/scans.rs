@@ -30,6 +30,7 @@ impl FileSystem for Spy {
         list(directory: &Path) -> Vec<OsString>;
         stat(path: &Path) -> Node;
         create(path: &Path, bytes: &[u8], mode: Option<u32>) -> ();
+        overwrite(path: &Path, len: u64, bytes: &[u8]) -> ();
         rename(from: &Path, to: &Path) -> ();
         exchange(from: &Path, to: &Path) -> ();
         remove_file(path: &Path) -> ();

@@ -34,16 +34,75 @@ async fn changes_are_credited_to_the_header_or_else_to_the_client() {
 }
 
 #[tokio::test]
-async fn only_a_caller_with_a_name_has_its_reads_remembered() {
+async fn a_callers_write_is_remembered_with_a_name_or_without() {
     let rig = Rig::start(&[]).await;
     let (eve, bob) = ([("X-Stash-Author", "eve")], [("X-Stash-Author", "bob")]);
-    for (path, writer, expected) in [("notes:a", &eve[..], "ONE\nbob\n"), ("notes:b", &[], "ONE\n")]
-    {
+    for (path, writer) in [("notes:a", &eve[..]), ("notes:b", &[])] {
         rig.call(writer, "stash_write", json!({ "path": path, "content": "one\n" })).await;
         rig.call(&bob, "stash_write", json!({ "path": path, "content": "one\nbob\n" })).await;
         rig.call(writer, "stash_write", json!({ "path": path, "content": "ONE\n" })).await;
-        assert_eq!(rig.call(&[], "stash_read", json!({ "path": path })).await["content"], expected);
+        assert_eq!(
+            rig.call(&[], "stash_read", json!({ "path": path })).await["content"],
+            "ONE\nbob\n"
+        );
     }
+}
+
+impl Rig {
+    async fn read(&self) -> String {
+        let read = self.call(&[], "stash_read", json!({ "path": "notes:a" })).await;
+        read["content"].as_str().unwrap().to_owned()
+    }
+
+    async fn write(&self, content: &str) {
+        let written =
+            self.call(&[], "stash_write", json!({ "path": "notes:a", "content": content })).await;
+        assert_eq!(written["success"], true, "{written}");
+    }
+}
+
+#[tokio::test]
+async fn callers_without_names_erase_nothing_of_each_others_however_many_they_are() {
+    let rig = Rig::start(&[]).await;
+    rig.write("start\n").await;
+    // Each reads, and writes only once up to five others have had their turn.
+    let mut waiting = std::collections::VecDeque::new();
+    for caller in 0..30 {
+        waiting.push_back(format!("{}line from caller {caller}\n", rig.read().await));
+        while waiting.len() > if caller < 29 { caller % 6 } else { 0 } {
+            rig.write(&waiting.pop_front().unwrap()).await;
+        }
+    }
+    let text = rig.read().await;
+    for caller in 0..30 {
+        assert_eq!(text.matches(&format!("line from caller {caller}\n")).count(), 1, "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_caller_without_a_name_can_take_back_its_own_line() {
+    let rig = Rig::start(&[]).await;
+    for text in ["one\n", "one\ntwo\n", "ONE\n"] {
+        rig.write(text).await;
+    }
+    assert_eq!(rig.read().await, "ONE\n");
+}
+
+#[tokio::test]
+async fn each_caller_without_a_name_that_read_a_version_appends_to_it_once() {
+    let rig = Rig::start(&[]).await;
+    rig.write("").await;
+    rig.read().await;
+    let base = rig.call(&[], "stash_read", json!({ "path": "notes:a" })).await["version"].take();
+    for _ in 0..3 {
+        rig.call(
+            &[],
+            "stash_write",
+            json!({ "path": "notes:a", "append": "done\n", "base": base }),
+        )
+        .await;
+    }
+    assert_eq!(rig.read().await, "done\ndone\n");
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stash_engine::{Change, Conflict, FilePath, HistoryQuery, Session};
+use stash_engine::{Change, Conflict, HistoryQuery, Session};
 
 use super::Tool;
 use crate::answer::{Answer, Outcome};
@@ -43,7 +43,7 @@ impl Tool for History {
             .await?;
         let (history, conflicts) = &reply.value;
 
-        let open = conflicts.iter().filter(|it| is_within(&it.path, address.path.as_ref()));
+        let open = conflicts.iter().filter(|it| it.path.is_within(address.path.as_ref()));
         let shown = Page::fill(PAGE_SIZE / 3, open.clone().map(describe_conflict));
         let unshown = open.count() - shown.items.len();
         let room = PAGE_SIZE.saturating_sub(shown.size);
@@ -55,13 +55,6 @@ impl Tool for History {
             .with_some("more_conflicts", (unshown > 0).then_some(unshown))
             .with_page("changes", offset, changes))
     }
-}
-
-fn is_within(path: &FilePath, scope: Option<&FilePath>) -> bool {
-    scope.is_none_or(|scope| {
-        let rest = path.as_str().strip_prefix(scope.as_str());
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    })
 }
 
 fn describe_change(change: &Change) -> Value {

@@ -121,6 +121,7 @@ async fn reading_an_old_version_does_not_make_it_the_base() {
 #[tokio::test]
 async fn a_callers_own_delete_clears_its_base() {
     let (machine, mut client) = overtaken().await;
+    client.read(A).await;
     client.ok("stash_delete", json!({ "path": A })).await;
     assert_eq!(client.write(A, "new\n").await["merged"], false);
     assert_eq!(machine.text("a"), "new\n");
@@ -197,4 +198,21 @@ async fn a_write_that_collides_shows_the_overlap() {
     assert_eq!(written["conflicts"][0]["line"], 1, "{written}");
     let sides = written["conflicts"][0]["sides"].as_array().unwrap();
     assert!(sides.contains(&json!({ "author": "ada", "text": "limit 150" })), "{written}");
+}
+
+#[tokio::test]
+async fn a_file_that_changed_since_it_was_read_is_neither_deleted_nor_moved_over() {
+    for (tool, arguments) in [
+        ("stash_delete", json!({ "path": A })),
+        ("stash_move", json!({ "from": "notes:b", "to": A, "overwrite": true })),
+    ] {
+        let (machine, mut client) = overtaken().await;
+        machine.put("b", "b");
+        let error = client.error(tool, arguments.clone()).await;
+        assert!(error.contains("read it again"), "{tool}: {error}");
+        assert_eq!(machine.text("a"), "one\nperson\n");
+        client.read(A).await;
+        client.append(A, "own\n").await;
+        client.ok(tool, arguments).await;
+    }
 }
