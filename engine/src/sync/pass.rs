@@ -105,10 +105,10 @@ impl Stash {
         options: &SyncOptions,
         tally: super::replica::SharedTally,
     ) -> Result<SyncReport> {
+        let _turn = self.shared.environment.limits.syncs.acquire().await;
         if self.blocking(Self::key).await?.is_none() {
             return Ok(SyncReport::default());
         }
-        let _turn = self.shared.environment.limits.syncs.acquire().await;
         let lock = self.lock_sync().await?;
         let Some((key, outcome)) = self.blocking(Self::begin_pass).await? else {
             return Ok(SyncReport::default());

@@ -96,9 +96,10 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     run(&mut Builder::new_current_thread(), work)
 }
 
-/// Runs a server, on enough threads that one large request does not hold up the rest.
+/// Runs a server, on enough threads that one large request does not hold up the rest. Each
+/// blocking thread may have a stash's files open, so there are few of them.
 pub(crate) fn serve_on_threads(work: impl Future<Output = Result>) -> Result {
-    run(Builder::new_multi_thread().worker_threads(2), work)
+    run(Builder::new_multi_thread().worker_threads(2).max_blocking_threads(24), work)
 }
 
 fn run<T>(builder: &mut Builder, work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -62,7 +62,8 @@ async fn a_daemon_mirrors_and_syncs_200_stashes_within_256_open_files() {
         });
     }
     assert_eq!(world.machine("ada").json("status s0")["daemon"]["healthy"], true);
-    assert!(!world.read("ada/.stash/.daemon/daemon.log").contains("WARN"));
+    let log = world.read("ada/.stash/.daemon/daemon.log");
+    assert!(!log.contains("WARN"), "{log}");
 }
 
 #[test]
