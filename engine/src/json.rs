@@ -39,7 +39,5 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 /// Replaces a file, durably and readable by its owner alone.
 pub(crate) fn write(path: &Path, value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value).map_err(|e| Error::Internal(e.to_string()))?;
-    // Through a link, since people keep settings in a dotfiles repository.
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    disk::replace(&path, (text + "\n").as_bytes(), disk::parent(&path)).map(drop)
+    disk::replace_file(path, (text + "\n").as_bytes(), false)
 }

@@ -55,6 +55,8 @@ mod version;
 
 pub(crate) use crate::ambient::SystemClock;
 pub use crate::ambient::{Clock, Entropy};
+#[doc(hidden)]
+pub use crate::disk::replace_file;
 pub use crate::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};

@@ -90,6 +90,19 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], scratch: &Path) -> Result<Stamp
     Ok(stamp)
 }
 
+/// Gives a file new content, durably and all or nothing, by way of a temporary file beside it.
+///
+/// It writes through a symbolic link, since people keep settings in a dotfiles repository. A file
+/// that exists keeps its permissions if `keeps_mode`, and any other is its owner's alone.
+pub fn replace_file(path: &Path, bytes: &[u8], keeps_mode: bool) -> Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let staged = Staged::write(&path, bytes, parent(&path))?;
+    if let Some(old) = path.metadata().ok().filter(|_| keeps_mode) {
+        fs::set_permissions(&staged.path, old.permissions()).at(&path)?;
+    }
+    staged.place(&path).and_then(|_| sync_directory(parent(&path)))
+}
+
 /// Adds to a file that is `len` bytes long.
 pub(super) fn append(path: &Path, len: u64, bytes: &[u8]) -> Result<Stamp> {
     let mut file = OpenOptions::new().append(true).open(path).at(path)?;

@@ -6,6 +6,7 @@ mod layout;
 mod lock;
 mod meta;
 
+pub use self::durable::replace_file;
 pub(crate) use self::durable::{Staged, Stamp, parent, private_directory, replace, sync_directory};
 pub(crate) use self::journal::{Journal, Opened};
 pub(crate) use self::layout::{Aside, Layout, remove_abandoned};

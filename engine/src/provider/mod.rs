@@ -12,10 +12,12 @@
 
 mod error;
 mod path;
+mod push;
 mod registry;
 mod rendering;
 mod store;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,10 +27,16 @@ pub use inventory;
 
 pub use self::error::{RemoteError, RemoteErrorKind, RemoteResult};
 pub use self::path::absolute_path;
+pub use self::push::{Content, Push, Pushed};
 pub use self::registry::{About, Context, Provider, Registration, Registry, Setting};
 pub use self::rendering::{Outside, OutsideChange, Rendering};
 pub use self::store::{Batch, Fingerprint, Listing, Object, Objects, Revision, Store};
 pub use crate::sync::{Outgoing, Replica};
+
+/// Yields whenever a remote may have changed, upon which a process that keeps the stash synced
+/// syncs it. Polling goes on, so an item may be missed. If it ends, the engine asks for another at
+/// the next poll.
+pub type Changes = Pin<Box<dyn futures_core::Stream<Item = ()> + Send>>;
 
 /// An opened remote, at one of the two levels.
 #[derive(Clone)]
@@ -49,6 +57,13 @@ impl Remote {
     /// Wraps a [`SyncProvider`].
     pub fn custom(provider: impl SyncProvider + 'static) -> Self {
         Self::Custom(Arc::new(provider))
+    }
+
+    pub(crate) fn changes(&self) -> Option<Changes> {
+        match self {
+            Self::Store(store) => store.changes(),
+            Self::Custom(provider) => provider.changes(),
+        }
     }
 
     pub(crate) async fn exists(&self) -> RemoteResult<bool> {
@@ -102,6 +117,11 @@ pub trait SyncProvider: Send + Sync {
 
     /// How often the remote may be written to, if that is limited.
     fn budget(&self) -> Option<Budget> {
+        None
+    }
+
+    /// Present if it can tell when the remote changes.
+    fn changes(&self) -> Option<Changes> {
         None
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-use super::{Budget, RemoteResult, Rendering};
+use super::{Budget, Changes, Push, Pushed, RemoteResult, Rendering};
 use crate::FilePath;
 
 /// Names one state of a remote. Its form is the store's own; the engine only saves and compares it.
@@ -71,6 +71,29 @@ pub trait Store: Send + Sync {
     /// damage is mended.
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision>;
 
+    /// As [`publish`](Self::publish), which by default it calls with all of the push in memory.
+    ///
+    /// The engine calls only this. A store that implements it reads one content at a time, and
+    /// then implements `publish` by it, with `Push::from`.
+    async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
+        let batch = push.load(self)?;
+        let put = batch.put.iter().map(|it| (it.name.clone(), it.fingerprint.clone()));
+        Ok(Pushed::new(self.publish(base, &batch).await?, put.collect()))
+    }
+
+    /// Whether bytes that were read are those which a listing gave this fingerprint.
+    ///
+    /// A store that wraps another and changes the bytes has only the other's fingerprints. It
+    /// checks what it reads against those, leaves out what fails, and says yes here.
+    fn verify(&self, bytes: &[u8], fingerprint: &str) -> bool {
+        self.fingerprint(bytes) == fingerprint
+    }
+
+    /// Present if the store can tell when the remote changes.
+    fn changes(&self) -> Option<Changes> {
+        None
+    }
+
     /// The fingerprint that [`list`](Self::list) gives for these bytes: by default their SHA-256,
     /// in hexadecimal.
     fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {
@@ -123,7 +146,11 @@ pub struct Object {
 impl Object {
     /// An object bound for `store`.
     pub fn new(store: &dyn Store, name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), fingerprint: store.fingerprint(&bytes), bytes: Arc::new(bytes) }
+        Self::with(store.fingerprint(&bytes), name.into(), bytes)
+    }
+
+    pub(super) fn with(fingerprint: Fingerprint, name: String, bytes: Vec<u8>) -> Self {
+        Self { name, fingerprint, bytes: Arc::new(bytes) }
     }
 
     /// Its name in the store.

@@ -1,8 +1,10 @@
 //! The syncing that a session does between calls, and at its end.
 
+use std::collections::HashMap;
+use std::future::poll_fn;
 use std::time::Duration;
 
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 use super::Session;
 use crate::sync::Mode;
@@ -29,13 +31,36 @@ impl Session {
     }
 
     async fn sync_at_intervals(&self) {
+        let (mut tasks, mut listeners) = (JoinSet::new(), HashMap::<_, AbortHandle>::new());
         loop {
             for stash in self.stashes(|stash| Ok(stash.linked()?.is_some())).await {
                 stash.mirror_quietly().await;
             }
+            let mut earlier = std::mem::take(&mut listeners);
             for stash in self.stashes(|stash| Ok(stash.key()?.is_some())).await {
+                if let Ok(Some(key)) = stash.blocking(Stash::key).await {
+                    let id = (stash.name().clone(), key.clone());
+                    let mut listener = earlier.remove(&id).filter(|it| !it.is_finished());
+                    if listener.is_none()
+                        && let Some(mut changes) =
+                            stash.remote(&key).await.ok().and_then(|it| it.changes())
+                    {
+                        let stash = stash.clone();
+                        listener = Some(tasks.spawn(async move {
+                            while poll_fn(|context| changes.as_mut().poll_next(context))
+                                .await
+                                .is_some()
+                            {
+                                stash.prompt_sync();
+                            }
+                        }));
+                    }
+                    listeners.extend(listener.map(|listener| (id, listener)));
+                }
                 stash.prompt_sync();
             }
+            earlier.values().for_each(AbortHandle::abort);
+            while tasks.try_join_next().is_some() {}
             let interval = self.home.blocking(|home| Ok(home.settings().sync.interval_secs)).await;
             self.home.environment().clock.sleep(Duration::from_secs(interval.unwrap_or(1))).await;
         }

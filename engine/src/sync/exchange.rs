@@ -3,20 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::fetch::Fetch;
-use super::outbox::Outbox;
-use super::render::PlainFiles;
 use super::skipped::{self, SkippedFiles};
 use super::state::{OutsideState, RemoteState};
 use super::{Mode, Replica, outside};
 use crate::disk::FORMAT;
 use crate::names::DocId;
-use crate::provider::{Batch, Fingerprint, Listing, Object, RemoteError, Revision, Store};
+use crate::provider::{Fingerprint, Listing, RemoteError, Revision, Store};
 use crate::{Error, Key, Result};
 
-const FORMAT_OBJECT: &str = "format";
+pub(super) const FORMAT_OBJECT: &str = "format";
 
-pub(super) fn format_object(store: &dyn Store) -> Object {
-    Object::new(store, FORMAT_OBJECT, format!("{FORMAT}\n").into_bytes())
+pub(super) fn format_bytes() -> Vec<u8> {
+    format!("{FORMAT}\n").into_bytes()
 }
 
 pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()> {
@@ -55,17 +53,20 @@ pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()>
     }
 }
 
-/// The documents at a revision, once it is known to be of a format that this version may touch. With
-/// them come whether it has a format object, and the fingerprint of its list of skipped files.
+/// The objects at a revision, once it is known to be of a format that this version may touch, as it
+/// is if its format object has the fingerprint `checked`.
 async fn list(
     store: &dyn Store,
     key: &Key,
     at: Option<&Revision>,
-) -> Result<(BTreeMap<DocId, Fingerprint>, bool, Option<Fingerprint>)> {
-    let Some(at) = at else { return Ok((BTreeMap::new(), false, None)) };
+    checked: Option<&Fingerprint>,
+) -> Result<Listing> {
+    let Some(at) = at else { return Ok(Listing::new()) };
     let listing = store.list(at).await?;
-    let format = listing.get(FORMAT_OBJECT);
-    if let Some(other) = format.filter(|found| **found != format_object(store).fingerprint()) {
+    let is_known = |found: &Fingerprint| {
+        Some(found) == checked || *found == store.fingerprint(&format_bytes())
+    };
+    if let Some(other) = listing.get(FORMAT_OBJECT).filter(|found| !is_known(found)) {
         let wanted = Listing::from([(FORMAT_OBJECT.to_owned(), other.clone())]);
         let bytes =
             Fetch::objects(store, at, wanted).all().await?.into_values().next().unwrap_or_default();
@@ -82,17 +83,20 @@ async fn list(
             }
         }
     }
-    let (has_format, skip_list) = (format.is_some(), listing.get(skipped::OBJECT).cloned());
-    let documents = listing
+    Ok(listing)
+}
+
+fn documents(listing: Listing) -> BTreeMap<DocId, Fingerprint> {
+    listing
         .into_iter()
-        .filter_map(|(name, print)| Some((DocId::from_object_name(&name)?, print)));
-    Ok((documents.collect(), has_format, skip_list))
+        .filter_map(|(name, print)| Some((DocId::from_object_name(&name)?, print)))
+        .collect()
 }
 
 /// The documents at a remote that a stash is about to be given. It refuses one of plain files.
 pub(crate) async fn survey(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
     let head = store.head(None).await?;
-    let (documents, ..) = list(store, key, head.as_ref()).await?;
+    let documents = documents(list(store, key, head.as_ref(), None).await?);
     if let (Some(at), Some(rendering), true) = (&head, store.rendering(), documents.is_empty())
         && rendering.outside(at).await?.changes.iter().any(|change| change.fingerprint.is_some())
     {
@@ -117,7 +121,9 @@ async fn pull(
 ) -> Result<RemoteState> {
     let mut news = None;
     if !state.describes(head) {
-        let (documents, has_format, fingerprint) = list(store, replica.key(), head).await?;
+        let listing = list(store, replica.key(), head, state.format.as_ref()).await?;
+        let [format, fingerprint] =
+            [FORMAT_OBJECT, skipped::OBJECT].map(|it| listing.get(it).cloned());
         let files = match head {
             Some(at) if fingerprint != state.skip_list.1 => {
                 SkippedFiles::read(store, at, fingerprint.as_ref()).await?
@@ -126,9 +132,11 @@ async fn pull(
             None => SkippedFiles::default(),
         };
         let (skipped, skip_list) = (files.messages(), (files, fingerprint));
-        let (revision, outside) = (head.cloned(), OutsideState::Unchecked);
-        state = RemoteState { listed: true, revision, has_format, outside, skipped, skip_list };
-        news = Some((documents, state.clone()));
+        let (revision, outside, has_format) =
+            (head.cloned(), OutsideState::Unchecked, format.is_some());
+        state =
+            RemoteState { listed: true, revision, has_format, format, outside, skipped, skip_list };
+        news = Some((documents(listing), state.clone()));
     }
     let wanted = replica.locked(|locked| {
         if let Some((documents, state)) = news {
@@ -187,30 +195,18 @@ async fn push(
         return Ok(());
     }
     let (at, renders) = (base.clone(), store.rendering().is_some());
-    let outbox = replica.locked(move |locked| locked.outbox(at.as_ref(), renders)).await?;
-    let Outbox { differences, documents, plain_files, summary } = outbox;
-    let PlainFiles { render, unrender } = plain_files;
-
-    let remove = differences.iter().filter(|it| it.remove).map(|it| it.id.object_name()).collect();
-    let keep = state.skip_list.0.fingerprints();
-    let mut batch = Batch { put: Vec::new(), remove, render, unrender, keep, summary };
-    let mut sent = Vec::new();
-    for document in documents {
-        let object = Object::new(store, document.id.object_name(), document.bytes);
-        sent.push((document.id, document.heads, object.fingerprint().to_owned()));
-        batch.put.push(object);
-    }
-    if (batch.put.is_empty() && batch.remove.is_empty()) || !replica.may_publish() {
+    let mut outbox = replica.locked(move |locked| locked.outbox(at.as_ref(), renders)).await?;
+    let push = &mut outbox.push;
+    if (push.put.is_empty() && push.remove.is_empty()) || !replica.may_publish() {
         return Ok(());
     }
-    batch.put.extend((!state.has_format).then(|| format_object(store)));
+    push.keep = state.skip_list.0.fingerprints();
+    push.put.extend((!state.has_format).then(|| (FORMAT_OBJECT.to_owned(), format_bytes().into())));
 
-    let (progress, total) = (&replica.options().progress, differences.len());
+    let (progress, total) = (&replica.options().progress, outbox.differences.len());
     progress.step("Sending", 0, total);
-    let revision = store.publish(base.as_ref(), &batch).await?;
+    let pushed = store.push(base.as_ref(), &outbox.push).await?;
     progress.step("Sending", total, total);
-    replica.tally().sent.extend(differences.iter().map(|difference| difference.id.clone()));
-    replica
-        .locked(move |locked| locked.note_published(base.as_ref(), revision, &differences, &sent))
-        .await
+    replica.tally().sent.extend(outbox.differences.iter().map(|difference| difference.id.clone()));
+    replica.locked(move |locked| locked.note_published(base.as_ref(), pushed, &outbox)).await
 }

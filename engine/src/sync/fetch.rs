@@ -41,8 +41,9 @@ impl<'a> Fetch<'a> {
         };
         let mut settled = Vec::new();
         for (name, bytes) in answer {
-            let bytes = bytes
-                .filter(|bytes| self.wanted.get(&name) == Some(&self.store.fingerprint(bytes)));
+            let bytes = bytes.filter(|bytes| {
+                self.wanted.get(&name).is_some_and(|it| self.store.verify(bytes, it))
+            });
             if bytes.is_some() || !self.failed_once.insert(name.clone()) {
                 self.wanted.remove(&name);
                 settled.push((name, bytes));

@@ -17,6 +17,7 @@ mod render;
 mod replica;
 mod retry;
 mod skipped;
+mod spool;
 mod state;
 
 pub(crate) use self::driver::Driver;

@@ -1,13 +1,13 @@
 //! What the remote lacks, and the record that it has been sent.
 
 use super::Outgoing;
-use super::render::PlainFiles;
+use super::spool::Spool;
 use super::state::OutsideState;
 use crate::crdt::{Heads, whole_prefix};
 use crate::error::{At, excerpt};
 use crate::index::{Kind, RemoteCopy};
 use crate::names::DocId;
-use crate::provider::{Fingerprint, RemoteError, Revision};
+use crate::provider::{Push, Pushed, RemoteError, Revision};
 use crate::stash::Locked;
 use crate::{FilePath, Result};
 
@@ -33,9 +33,9 @@ impl Difference {
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     pub(super) differences: Vec<Difference>,
-    pub(super) documents: Vec<Outgoing>,
-    pub(super) plain_files: PlainFiles,
-    pub(super) summary: String,
+    /// The heads of each document that is put.
+    pub(super) documents: Vec<(DocId, Heads)>,
+    pub(super) push: Push,
 }
 
 impl Locked<'_> {
@@ -96,19 +96,23 @@ impl Locked<'_> {
         self.revive_touched()?;
         let mut stale = renders.then(|| self.restructured()).transpose()?;
         let mut outbox = Outbox { differences: self.differences()?, ..Outbox::default() };
-        let mut is_whole = true;
-        for Difference { id, send, remote_paths, .. } in &outbox.differences {
+        let (mut is_whole, spool) = (true, Spool::new(self.layout().scratch()));
+        for Difference { id, send, remove, remote_paths, .. } in &outbox.differences {
             if *send {
                 let outgoing = self.outgoing(id)?;
                 is_whole &= outgoing.is_some();
-                outbox.documents.extend(outgoing);
+                if let Some(Outgoing { bytes, id, heads }) = outgoing {
+                    outbox.push.put.insert(id.object_name(), spool.add(&bytes)?);
+                    outbox.documents.push((id, heads));
+                }
             }
+            outbox.push.remove.extend(remove.then(|| id.object_name()));
             if let Some(stale) = &mut stale {
                 stale.add(id, remote_paths);
             }
         }
         if let Some(stale) = stale {
-            outbox.plain_files = self.plan_rendering(stale)?;
+            self.plan_rendering(stale, &spool, &mut outbox.push)?;
         }
         // Damage found just now, or a rebuilt index, means that the remote must be read first.
         if !is_whole
@@ -117,7 +121,7 @@ impl Locked<'_> {
         {
             return Err(RemoteError::lost_race().into());
         }
-        outbox.summary = summarise(&outbox.differences, &self.stash.author());
+        outbox.push.summary = summarise(&outbox.differences, &self.stash.author());
         Ok(outbox)
     }
 
@@ -133,13 +137,12 @@ impl Locked<'_> {
         self.reopen(id).map(|()| None)
     }
 
-    /// Notes that a push on top of `base` made `revision`. `sent` describes each document in it.
+    /// Notes that a push on top of `base` has landed.
     pub(super) fn note_published(
         &mut self,
         base: Option<&Revision>,
-        revision: Revision,
-        differences: &[Difference],
-        sent: &[(DocId, Heads, Fingerprint)],
+        Pushed { revision, fingerprints }: Pushed,
+        Outbox { differences, documents, .. }: &Outbox,
     ) -> Result<()> {
         let is_current = self.update_remote_state(base, |state| {
             (state.revision, state.has_format, state.outside) =
@@ -148,8 +151,8 @@ impl Locked<'_> {
         if !is_current {
             return Ok(());
         }
-        for (id, heads, fingerprint) in sent {
-            self.note_sent(id, heads, Some(fingerprint))?;
+        for (id, heads) in documents {
+            self.note_sent(id, heads, fingerprints.get(&id.object_name()).map(String::as_str))?;
         }
         for Difference { id, remove, path, .. } in differences {
             if *remove {

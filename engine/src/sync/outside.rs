@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::exchange::format_object;
+use super::exchange::{FORMAT_OBJECT, format_bytes};
 use super::fetch::Fetch;
 use super::intake::{Alteration, Intake};
 use super::skipped::{self, SkippedFiles, is_lfs_pointer};
@@ -15,7 +15,7 @@ use super::{MassDeletion, Mode, Replica};
 use crate::crdt::Doc;
 use crate::names::DocId;
 use crate::provider::{
-    Batch, Listing, Object, Outside, OutsideChange, RemoteError, RemoteErrorKind, Revision, Store,
+    Listing, Outside, OutsideChange, Push, RemoteError, RemoteErrorKind, Revision, Store,
 };
 use crate::text::check_size;
 use crate::tree::is_mass_deletion;
@@ -59,8 +59,8 @@ pub(super) async fn take_in(
     if !replica.may_publish() {
         return Ok(Taken::NotYet);
     }
-    match store.publish(Some(at), &batch).await {
-        Ok(revision) => Ok(Taken::Published(revision)),
+    match store.push(Some(at), &batch).await {
+        Ok(pushed) => Ok(Taken::Published(pushed.revision)),
         Err(error) if error.kind() == RemoteErrorKind::Auth && !has_own().await? => {
             mark(replica, Some(at), OutsideState::Declined).await.map(|()| Taken::NotYet)
         }
@@ -88,7 +88,7 @@ async fn prepare(
     store: &dyn Store,
     at: &Revision,
     outside: Outside,
-) -> Result<Option<Batch>> {
+) -> Result<Option<Push>> {
     let is_adopting = outside.since.is_none() && !replica.has_structure().await?;
     if is_adopting && replica.mode() != (Mode::Join { adopt: true }) {
         return Err(Error::RemoteForeign(replica.key().clone()));
@@ -193,25 +193,22 @@ async fn prepare(
         return Ok(None);
     }
 
-    let mut put: Vec<Object> = result
-        .documents
-        .into_iter()
-        .map(|(id, bytes)| Object::new(store, id.object_name(), bytes))
-        .collect();
-    put.extend(Some(format_object(store)).filter(|format| !now.contains_key(format.name())));
+    let put = result.documents.into_iter().map(|(id, bytes)| (id.object_name(), bytes));
+    let format =
+        (!now.contains_key(FORMAT_OBJECT)).then(|| (FORMAT_OBJECT.to_owned(), format_bytes()));
     // A document that changed since may hold edits that its tombstone does not cover.
     let mut remove: Vec<String> =
         result.deleted.iter().chain(&result.replaced).map(DocId::object_name).collect();
     remove.retain(|name| now.get(name).is_some_and(|print| then.get(name) == Some(print)));
     let summary =
         if is_adopting { "Make these files a stash" } else { "Take in edits made outside Stash" };
-    let mut batch = Batch {
-        put,
+    let mut batch = Push {
+        put: put.chain(format).map(|(name, bytes)| (name, bytes.into())).collect(),
         remove,
-        render: result.render,
+        render: result.render.into_iter().map(|(path, bytes)| (path, bytes.into())).collect(),
         unrender: result.unrender,
         summary: summary.to_owned(),
-        ..Batch::default()
+        ..Push::default()
     };
     skipped.publish(store, &now, &mut batch)?;
     Ok(Some(batch))

@@ -1,19 +1,14 @@
 //! Which plain files a push writes and removes, at a remote that shows them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::spool::Spool;
+use crate::Result;
 use crate::crdt::Heads;
 use crate::index::{Kind, RemoteCopy};
 use crate::names::DocId;
+use crate::provider::Push;
 use crate::stash::Locked;
-use crate::{FilePath, Result};
-
-/// The files to write, and the paths to remove.
-#[derive(Debug, Default)]
-pub(super) struct PlainFiles {
-    pub(super) render: BTreeMap<FilePath, Vec<u8>>,
-    pub(super) unrender: Vec<String>,
-}
 
 /// What may be out of date among the remote's plain files.
 #[derive(Debug, Default)]
@@ -51,25 +46,28 @@ impl Locked<'_> {
         Ok(stale)
     }
 
-    pub(super) fn plan_rendering(&mut self, stale: Stale) -> Result<PlainFiles> {
+    pub(super) fn plan_rendering(
+        &mut self,
+        stale: Stale,
+        spool: &Spool,
+        push: &mut Push,
+    ) -> Result<()> {
         let Stale { mut documents, paths } = stale;
-        let mut vacated = Vec::new();
         for path in paths {
             if self.index.entry(&path)?.is_none() {
                 documents.extend(self.obstructed_by(&path)?);
-                vacated.push(path);
+                push.unrender.push(path);
             }
         }
-        let mut contents = BTreeMap::new();
         for id in &documents {
             if let Some((path, _)) = self.index.find(id)?
                 && let Some(summary) = self.summary(id)?.filter(|it| it.kind != Kind::Nothing)
             {
-                let content = self.body(&summary, &path)?.into_bytes();
-                contents.insert(path, content);
+                let content = spool.add(self.body(&summary, &path)?.bytes())?;
+                push.render.insert(path, content);
             }
         }
-        Ok(PlainFiles { render: contents, unrender: vacated })
+        Ok(())
     }
 
     /// The files that cannot have been shown while one stood at `path`.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fetch::Fetch;
 use crate::error::excerpt;
-use crate::provider::{Batch, Fingerprint, Listing, Object, OutsideChange, Revision, Store};
+use crate::provider::{Fingerprint, Listing, OutsideChange, Push, Revision, Store};
 use crate::{Error, FilePath, Result};
 
 pub(super) const OBJECT: &str = "skipped.json";
@@ -41,7 +41,7 @@ impl SkippedFiles {
         &self,
         store: &dyn Store,
         listing: &Listing,
-        batch: &mut Batch,
+        batch: &mut Push,
     ) -> Result<()> {
         batch.keep = self.fingerprints();
         if self.0.is_empty() {
@@ -49,9 +49,8 @@ impl SkippedFiles {
         } else {
             let bytes = serde_json::to_vec_pretty(self);
             let bytes = bytes.map_err(|error| Error::Internal(error.to_string()))?;
-            let object = Object::new(store, OBJECT, bytes);
-            if listing.get(OBJECT).is_none_or(|known| known != object.fingerprint()) {
-                batch.put.push(object);
+            if listing.get(OBJECT).is_none_or(|known| *known != store.fingerprint(&bytes)) {
+                batch.put.insert(OBJECT.to_owned(), bytes.into());
             }
         }
         Ok(())

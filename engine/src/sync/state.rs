@@ -23,6 +23,8 @@ pub(crate) struct RemoteState {
     pub(super) listed: bool,
     pub(super) revision: Option<Revision>,
     pub(super) has_format: bool,
+    /// The fingerprint of a format object that was read, and has a number that this version may touch.
+    pub(super) format: Option<Fingerprint>,
     pub(super) outside: OutsideState,
     /// Plain files at the remote that could not be taken in, each with the reason.
     pub(crate) skipped: Vec<(String, String)>,

@@ -1,0 +1,108 @@
+//! A batch whose contents are read one at a time, so that a push of any size takes little memory.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Batch, Listing, Object, RemoteResult, Revision, Store};
+use crate::FilePath;
+
+/// Changes to a remote that take effect together or not at all. Each field means what it does in a
+/// [`Batch`]. Clones share the contents.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Push {
+    /// Objects to add or replace, by name.
+    pub put: BTreeMap<String, Content>,
+    /// Names of objects to remove.
+    pub remove: Vec<String>,
+    /// Plain files to add or replace.
+    pub render: BTreeMap<FilePath, Content>,
+    /// Plain files to remove.
+    pub unrender: Vec<String>,
+    /// Plain files that stay while they have these fingerprints.
+    pub keep: Listing,
+    /// One line for people. A store that wraps another and hides what it holds empties it.
+    pub summary: String,
+}
+
+/// What a push made of a remote.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// The new revision.
+    pub revision: Revision,
+    /// What [`Store::list`] gives there for each object that was put.
+    pub fingerprints: Listing,
+}
+
+impl Pushed {
+    /// A push that made `revision`.
+    pub fn new(revision: Revision, fingerprints: Listing) -> Self {
+        Self { revision, fingerprints }
+    }
+}
+
+/// Bytes that are fetched when they are wanted, and are the same each time.
+#[derive(Clone)]
+pub struct Content {
+    size: u64,
+    read: Arc<dyn Fn() -> RemoteResult<Vec<u8>> + Send + Sync>,
+}
+
+impl Content {
+    /// The `size` bytes that `read` gives.
+    pub fn new(
+        size: u64,
+        read: impl Fn() -> RemoteResult<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { size, read: Arc::new(read) }
+    }
+
+    /// How many bytes there are.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The bytes. It may wait for the local disk.
+    pub fn read(&self) -> RemoteResult<Vec<u8>> {
+        (self.read)()
+    }
+}
+
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::new(bytes.len() as u64, move || Ok(bytes.clone()))
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Content({} bytes)", self.size)
+    }
+}
+
+impl Push {
+    /// All of it in memory.
+    pub(super) fn load<S: Store + ?Sized>(&self, store: &S) -> RemoteResult<Batch> {
+        let Self { put, remove, render, unrender, keep, summary } = self.clone();
+        let mut batch = Batch { remove, unrender, keep, summary, ..Batch::default() };
+        for (name, content) in put {
+            let bytes = content.read()?;
+            batch.put.push(Object::with(store.fingerprint(&bytes), name, bytes));
+        }
+        for (path, content) in render {
+            batch.render.insert(path, content.read()?);
+        }
+        Ok(batch)
+    }
+}
+
+impl From<&Batch> for Push {
+    fn from(batch: &Batch) -> Self {
+        let Batch { put, remove, render, unrender, keep, summary } = batch.clone();
+        let put = put.iter().map(|it| (it.name().to_owned(), it.bytes().to_vec().into())).collect();
+        let render = render.into_iter().map(|(path, bytes)| (path, bytes.into())).collect();
+        Self { put, remove, render, unrender, keep, summary }
+    }
+}
