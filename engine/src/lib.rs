@@ -29,56 +29,49 @@
 //! that you want. Items that are hidden from this documentation serve Stash's own crates and macros,
 //! and may change in any release.
 
-mod ambient;
-mod bulk;
+// The layers, from the bottom up. `tests/layers.rs` keeps each to those of the groups before its own.
+mod model;
+
+mod env;
+
 mod crdt;
 mod disk;
-mod error;
-mod folder;
-mod home;
-mod index;
-mod json;
-mod mirror;
-mod names;
-mod progress;
-#[cfg(test)]
-mod properties;
 pub mod provider;
-mod repair;
-mod session;
-mod stash;
-mod sync;
-mod text;
-mod tombstone;
-mod tree;
-mod version;
 
-pub(crate) use crate::ambient::SystemClock;
-pub use crate::ambient::{Clock, Entropy};
+mod folder;
+mod settings;
+
+mod replica;
+
+mod files;
+
+mod plain;
+
+mod mirror;
+mod sync;
+
+mod stash;
+
+mod home;
+
+mod session;
+
 #[doc(hidden)]
 pub use crate::disk::replace_file;
-pub use crate::error::{Error, Result};
+pub use crate::env::{Clock, Entropy};
+pub use crate::files::{
+    Change, Conflict, ConflictKind, Diff, File, History, HistoryQuery, Match, Search, Written,
+};
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};
-pub use crate::home::{
-    ConnectOptions, DaemonSettings, Home, HomeOptions, JoinOptions, Settings, SyncSettings,
+pub use crate::home::{ConnectOptions, Home, HomeOptions, JoinOptions};
+pub use crate::mirror::{Link, Watchlist};
+pub use crate::model::{
+    Address, ChangeKind, ConflictSide, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion,
+    Progress, ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions,
+    SyncReport, Version,
 };
-pub use crate::mirror::Link;
-pub use crate::names::{Address, FilePath, Key, StashName};
-pub use crate::progress::{Progress, ProgressEvent};
+pub use crate::plain::{Preview, Transfer, TransferOptions};
 pub use crate::session::{Caller, Reading, Reply, Session, SessionOptions, SyncState};
-pub use crate::stash::{
-    Change, ChangeKind, Conflict, ConflictKind, ConflictSide, Diff, File, History, HistoryQuery,
-    Match, Preview, Problem, ProblemKind, Search, Skipped, Stash, Status, Transfer,
-    TransferOptions, Written,
-};
-pub use crate::sync::{MassDeletion, SyncOptions, SyncReport};
-pub use crate::text::{Edit, MAX_FILE_SIZE, Replacement};
-pub use crate::version::Version;
-
-/// Runs `work` on a thread that may block. Dropping the future does not stop it.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Internal(error.to_string()))?
-}
+pub use crate::settings::{DaemonSettings, Settings, SyncSettings};
+pub use crate::stash::{Problem, ProblemKind, Stash, Status};

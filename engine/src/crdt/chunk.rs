@@ -38,3 +38,31 @@ pub(super) fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub(crate) fn whole_prefix(bytes: &[u8]) -> usize {
     chunks(bytes).map(<[u8]>::len).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::whole_prefix;
+    use crate::crdt::{Doc, Note, Signer};
+
+    proptest! {
+        #![proptest_config(crate::model::properties::seeded(1000))]
+
+        #[test]
+        fn the_whole_prefix_ends_before_the_first_bad_byte(at in any::<prop::sample::Index>(), flip in 1..=255u8, tail in vec(any::<u8>(), 0..30)) {
+            let signer = Signer { author: String::new(), replica: String::new(), millis: 0, random: 1.into() };
+            let first = Doc::new_file(b"text", &signer, Note::default()).unwrap().save();
+            let mut bytes = [&first[..], &first].concat();
+            prop_assert_eq!(whole_prefix(&[&bytes[..], &first[..4], &tail].concat()), bytes.len());
+
+            let at = at.index(bytes.len());
+            let boundary = at / first.len() * first.len();
+            prop_assert_eq!(whole_prefix(&bytes[..at]), boundary);
+            bytes[at] ^= flip;
+            prop_assert_eq!(whole_prefix(&bytes), boundary);
+            prop_assert!(Doc::load(&bytes).is_err() && Doc::load(&tail).is_err());
+        }
+    }
+}

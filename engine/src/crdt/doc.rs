@@ -9,12 +9,10 @@ use automerge::{
     ActorId, Author, Automerge, AutomergeError, Change, ChangeHash, ChangeMetadata, ReadDoc,
 };
 
-use super::chunk::chunks;
-use super::{Note, Signer, bug, whole_prefix};
-use crate::names::DocId;
-use crate::tombstone::Seen;
-use crate::version::HEAD_DIGITS;
-use crate::{Error, Result, Version};
+use super::bug;
+use super::chunk::{chunks, whole_prefix};
+use super::note::{Intent, Note, Signer};
+use crate::model::{DocId, Error, HEAD_DIGITS, Result, Seen, Version, to_json};
 
 /// A file this small takes one block of the disk whether or not it is compressed.
 const BLOCK: usize = 4096;
@@ -62,7 +60,7 @@ pub(crate) struct Record {
 impl Record {
     /// Counts this change in `seen`, if it is somebody's edit.
     pub(crate) fn count_in(&self, seen: &mut Seen) {
-        if self.note.intent != Some(super::Intent::Repair) {
+        if self.note.intent != Some(Intent::Repair) {
             seen.include(&self.actor, self.seq);
         }
     }
@@ -175,7 +173,7 @@ impl Doc {
         let mut changes = self.inner.get_changes_meta(&[]);
         changes.retain(|change| !later.contains(&change.hash));
         let note = |change: &ChangeMetadata<'_>| Note::parse(change.message.as_deref());
-        let last = changes.iter().rposition(|it| note(it).intent != Some(super::Intent::Repair))?;
+        let last = changes.iter().rposition(|it| note(it).intent != Some(Intent::Repair))?;
         let actor = changes.drain(last..).next()?.actor;
         // A long write is several changes, of which all but the last say that there is more.
         while let Some(at) = changes.iter().rposition(|it| it.actor == actor)
@@ -268,7 +266,7 @@ impl Doc {
             self.inner.set_actor(ActorId::from(signer.draw().to_be_bytes()));
             self.has_actor = true;
         }
-        let message = crate::json::encode(&Note { by: signer.author.clone(), ..note })?;
+        let message = to_json(&Note { by: signer.author.clone(), ..note })?;
         let options =
             CommitOptions::default().with_message(message).with_time(signer.millis / 1000);
         let mut transaction = self.inner.transaction();

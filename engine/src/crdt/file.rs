@@ -3,9 +3,10 @@
 use automerge::transaction::{Transactable, Transaction};
 use automerge::{Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value};
 
-use super::{Doc, Heads, Note, Signer, bug};
-use crate::text::{Splice, mergeable};
-use crate::{Error, Result};
+use super::bug;
+use super::doc::{Doc, Heads};
+use super::note::{Intent, Note, Signer};
+use crate::model::{Error, Result, Splice, mergeable, text};
 
 const CONTENT: &str = "content";
 
@@ -123,10 +124,9 @@ impl Doc {
             at += inserted;
         }
         self.write(&pieces, self.overlaps_touched(old, splices), signer, note)?;
-        self.known_text = is_exact.then(|| (self.heads(), crate::text::apply(old, splices)));
-        debug_assert!(
-            self.text_id().is_none_or(|id| self.text(&id).ok() == self.inner.text(id).ok())
-        );
+        self.known_text = is_exact.then(|| (self.heads(), text::apply(old, splices)));
+        let is_true = |id| self.text(&id).ok() == self.inner.text(id).ok();
+        debug_assert!(self.text_id().is_none_or(is_true));
         Ok(())
     }
 
@@ -179,18 +179,13 @@ impl Doc {
         }
     }
 
-    /// Deletes characters by position, as part of a repair.
-    pub(super) fn erase(
-        &mut self,
-        mut positions: Vec<usize>,
-        signer: &Signer,
-        note: Note,
-    ) -> Result<()> {
+    /// Deletes characters by position, as a repair.
+    pub(super) fn erase(&mut self, mut positions: Vec<usize>, signer: &Signer) -> Result<()> {
         positions.sort_unstable();
         positions.dedup();
         let runs = positions.chunk_by(|a, b| a + 1 == *b).rev();
         let pieces: Vec<_> = runs.flat_map(|run| deletion(run[0], run.len())).collect();
-        self.write(&pieces, Vec::new(), signer, note)
+        self.write(&pieces, Vec::new(), signer, Note::with_intent(Intent::Repair))
     }
 
     pub(super) fn text(&self, id: &ObjId) -> Result<String> {

@@ -12,11 +12,13 @@ use automerge::{ChangeHash, ChangeMetadata, Cursor, ObjId, PatchAction, ROOT, Re
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Doc, Heads, Intent, Note, Signer, bug, string};
-use crate::error::excerpt;
-use crate::text::overlap::{Collision, Hunk, collisions};
-use crate::text::{Splice, byte_offset, line_number, lines_around};
-use crate::{ConflictSide, Result};
+use super::doc::{Doc, Heads};
+use super::note::{Intent, Note, Signer};
+use super::{bug, string};
+use crate::model::{
+    Collision, ConflictSide, Hunk, Result, Splice, byte_offset, collisions, excerpt, line_number,
+    lines_around, to_json,
+};
 
 const OVERLAP: &str = "overlap:";
 
@@ -69,7 +71,7 @@ impl Doc {
 
         let position = |cursor| self.inner.get_cursor_position(&text, cursor, None).map_err(bug);
         let doubled = verdict.doubled.iter().map(position).collect::<Result<Vec<_>>>()?;
-        self.erase(doubled, signer, Note::with_intent(Intent::Repair))?;
+        self.erase(doubled, signer)?;
         self.note_overlaps(verdict.overlaps, signer)
     }
 
@@ -99,7 +101,7 @@ impl Doc {
         let mut noted = Vec::new();
         for (key, overlap) in overlaps {
             if self.inner.get(ROOT, &key).map_err(bug)?.is_none() {
-                noted.push((key, crate::json::encode(&overlap)?));
+                noted.push((key, to_json(&overlap)?));
             }
         }
         self.change(signer, Note::with_intent(Intent::Repair), |tx| {
@@ -223,9 +225,8 @@ fn describe(pair: &[Side<'_>; 2]) -> Result<Stored> {
                 stored.at.push(hex::encode(branch.cursor(at)?.to_bytes()));
             }
         }
-        stored
-            .sides
-            .push(ConflictSide { author: note.by.clone(), text: line_of(&branch.text, own) });
+        let text = line_of(&branch.text, own);
+        stored.sides.push(ConflictSide { author: note.by.clone(), text });
     }
     Ok(stored)
 }

@@ -14,10 +14,11 @@ pub(crate) use self::doc::{Doc, Heads, Record};
 pub(crate) use self::file::Body;
 pub(crate) use self::merge::Overlap;
 pub(crate) use self::note::{Intent, Note, Signer};
+use crate::model::Error;
 
 /// For a failure of an operation whose input this module has already checked.
-fn bug(error: automerge::AutomergeError) -> crate::Error {
-    crate::Error::Internal(format!("Automerge refused an operation: {error}"))
+fn bug(error: automerge::AutomergeError) -> Error {
+    Error::Internal(format!("Automerge refused an operation: {error}"))
 }
 
 /// A value as a string. Automerge 3 for JavaScript stores each string as Text, unless told not to.

@@ -6,9 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::FilePath;
-use crate::names::DocId;
-use crate::tree::FileEvent;
+use crate::model::{DocId, FileEvent, FilePath};
 
 /// The message of a change, stored as JSON. Changes made by other programs have none.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -7,11 +7,10 @@ use automerge::{
     ActorId, Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value,
 };
 
-use super::{Doc, Note, Signer, string};
-use crate::Result;
-use crate::names::DocId;
-use crate::tombstone::Tombstone;
-use crate::tree::{Claim, Entry, Plan, Step, Tree};
+use super::doc::Doc;
+use super::note::{Note, Signer};
+use super::string;
+use crate::model::{Claim, DocId, Entry, Plan, Result, Step, Tombstone, Tree};
 
 const FILES: &str = "files";
 const DELETED: &str = "deleted:";
@@ -139,15 +138,18 @@ fn objects(doc: &impl ReadDoc, parent: &ObjId, key: &str) -> Vec<ObjId> {
 
 fn tombstone(doc: &impl ReadDoc, key: &str) -> Option<Tombstone> {
     let values = doc.get_all(ROOT, key).ok()?;
-    values
-        .into_iter()
-        .filter_map(|value| Tombstone::parse(&string(doc, value)?))
-        .reduce(Tombstone::combine)
+    let parsed = values.into_iter().filter_map(|value| Tombstone::parse(&string(doc, value)?));
+    parsed.reduce(Tombstone::combine)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_change_of_a_structure_is_frozen() {
+        assert_eq!(Doc::new_structure().heads().short(), "582caa0159d824bf");
+    }
 
     #[test]
     fn a_tombstone_that_is_stored_as_text_counts() {

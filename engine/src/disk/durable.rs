@@ -1,15 +1,17 @@
 //! Writes that are on disk when they return, and a cheap way to tell that a file has changed.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use crate::Result;
-use crate::error::At;
+use crate::model::{At, Result};
+
+/// What the names of Stash's temporary files start with.
+pub(crate) const TEMPORARY: &str = ".stash-tmp-";
 
 /// A file's identity, length and time of change. While it is the same, so is the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,12 +37,7 @@ impl Stamp {
 
     /// `None` if there is no such file.
     pub(crate) fn at(path: &Path) -> Result<Option<Self>> {
-        match fs::metadata(path) {
-            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                Ok(None)
-            }
-            other => Ok(Some(Self::of(&other.at(path)?))),
-        }
+        Ok(fs::metadata(path).if_at(path)?.as_ref().map(Self::of))
     }
 
     pub(crate) fn to_bytes(self) -> Vec<u8> {
@@ -64,10 +61,8 @@ pub(crate) struct Staged {
 impl Staged {
     /// Writes to a new private file in `scratch`. A failure is reported against `target`.
     pub(crate) fn write(target: &Path, bytes: &[u8], scratch: &Path) -> Result<Self> {
-        let mut file = tempfile::Builder::new()
-            .prefix(crate::folder::TEMPORARY)
-            .tempfile_in(scratch)
-            .at(target)?;
+        let mut file =
+            tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(scratch).at(target)?;
         file.as_file_mut().write_all(bytes).at(target)?;
         file.as_file().sync_all().at(target)?;
         let stamp = Stamp::of(&file.as_file().metadata().at(target)?);
@@ -104,7 +99,7 @@ pub fn replace_file(path: &Path, bytes: &[u8], keeps_mode: bool) -> Result<()> {
 }
 
 /// Adds to a file that is `len` bytes long.
-pub(super) fn append(path: &Path, len: u64, bytes: &[u8]) -> Result<Stamp> {
+pub(crate) fn append(path: &Path, len: u64, bytes: &[u8]) -> Result<Stamp> {
     let mut file = OpenOptions::new().append(true).open(path).at(path)?;
     if let Err(cause) = file.write_all(bytes).and_then(|()| file.sync_data()) {
         // If this fails too, the next load cuts the torn tail.
@@ -114,7 +109,7 @@ pub(super) fn append(path: &Path, len: u64, bytes: &[u8]) -> Result<Stamp> {
     Ok(Stamp::of(&file.metadata().at(path)?))
 }
 
-pub(super) fn truncate(path: &Path, len: u64) -> Result<Stamp> {
+pub(crate) fn truncate(path: &Path, len: u64) -> Result<Stamp> {
     let file = OpenOptions::new().write(true).open(path).at(path)?;
     file.set_len(len).and_then(|()| file.sync_all()).at(path)?;
     Ok(Stamp::of(&file.metadata().at(path)?))

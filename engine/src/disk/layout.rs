@@ -5,12 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-
-use super::{parent, replace, sync_directory};
-use crate::error::At;
-use crate::names::DocId;
-use crate::{Key, Result};
+use super::durable::{TEMPORARY, parent, replace, sync_directory};
+use crate::model::{At, DocId, Key, Result, digest};
 
 /// The folder of one stash.
 #[derive(Clone, Debug)]
@@ -31,14 +27,13 @@ pub(crate) enum Aside {
     Text,
 }
 
-impl Aside {
-    const EXTENSIONS: [(Self, &str); 4] = [
-        (Self::Cut, "cut"),
-        (Self::Damaged, "damaged"),
-        (Self::Remote, "remote"),
-        (Self::Text, "txt"),
-    ];
-}
+/// The extension of the file that they are kept in, in the same order.
+const ASIDE: [(Aside, &str); 4] = [
+    (Aside::Cut, "cut"),
+    (Aside::Damaged, "damaged"),
+    (Aside::Remote, "remote"),
+    (Aside::Text, "txt"),
+];
 
 impl Layout {
     pub(crate) fn meta(&self) -> PathBuf {
@@ -66,7 +61,7 @@ impl Layout {
     }
 
     pub(crate) fn provider_cache(&self, key: &Key) -> PathBuf {
-        self.root.join("cache").join(hex::encode(&Sha256::digest(key.as_ref())[..8]))
+        self.root.join("cache").join(&digest(key.as_str().as_bytes())[..16])
     }
 
     /// Held for every look at the documents and the index.
@@ -119,10 +114,9 @@ impl Layout {
     pub(crate) fn set_aside(&self, id: &DocId, why: Aside, bytes: &[u8]) -> Result<()> {
         let folder = self.root.join("aside");
         create_directory(&folder)?;
-        let extension = Aside::EXTENSIONS[why as usize].1;
-        let digest = hex::encode(&Sha256::digest(bytes)[..4]);
-        replace(&folder.join(format!("{id}.{digest}.{extension}")), bytes, &self.scratch())
-            .map(drop)
+        let extension = ASIDE[why as usize].1;
+        let file = folder.join(format!("{id}.{:.8}.{extension}", digest(bytes)));
+        replace(&file, bytes, &self.scratch()).map(drop)
     }
 
     /// Everything that has been set aside.
@@ -130,8 +124,7 @@ impl Layout {
         let folder = self.root.join("aside");
         let parse = |name: &String| {
             let (id, _) = name.split_once('.')?;
-            let (why, _) =
-                Aside::EXTENSIONS.iter().find(|(_, extension)| name.ends_with(extension))?;
+            let (why, _) = ASIDE.iter().find(|(_, extension)| name.ends_with(extension))?;
             Some((id.parse().ok()?, *why, folder.join(name)))
         };
         Ok(file_names(&folder)?.iter().filter_map(parse).collect())
@@ -147,13 +140,9 @@ fn create_directory(path: &Path) -> Result<()> {
 }
 
 /// The names in a folder, in order. A missing folder has none.
-fn file_names(folder: &Path) -> Result<Vec<String>> {
-    let entries = match fs::read_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        other => other.at(folder)?,
-    };
+pub(crate) fn file_names(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for entry in entries {
+    for entry in fs::read_dir(folder).if_at(folder)?.into_iter().flatten() {
         names.extend(entry.at(folder)?.file_name().into_string());
     }
     names.sort_unstable();
@@ -164,11 +153,7 @@ fn file_names(folder: &Path) -> Result<Vec<String>> {
 /// in use, so it waits a day.
 pub(crate) fn remove_abandoned(folder: &Path) {
     let names = file_names(folder).unwrap_or_default();
-    for path in names
-        .iter()
-        .filter(|name| name.starts_with(crate::folder::TEMPORARY))
-        .map(|n| folder.join(n))
-    {
+    for path in names.iter().filter(|name| name.starts_with(TEMPORARY)).map(|n| folder.join(n)) {
         let age =
             fs::metadata(&path).and_then(|m| m.modified()).ok().and_then(|t| t.elapsed().ok());
         if age.is_some_and(|age| age > Duration::from_secs(24 * 60 * 60)) {

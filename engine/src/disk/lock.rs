@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::error::At;
-use crate::{Error, Result};
+use crate::env::blocking;
+use crate::model::{At, Error, Result};
 
 /// How long a wait lasts before the holder is looked at, and between two looks.
 const GLANCE: Duration = Duration::from_millis(250);
@@ -24,7 +24,7 @@ pub(crate) struct Lock {
 /// One wait for a lock. It polls, because a thread that is blocked on one cannot give up.
 struct Wait {
     started: Instant,
-    looked: Instant,
+    glances: u32,
     /// Whether another task of this process may be the holder.
     is_shared: bool,
 }
@@ -38,7 +38,7 @@ impl Lock {
 
     /// Waits on this thread, for a lock that no other thread of the process asks for meanwhile.
     pub(crate) fn acquire(&self) -> Result<()> {
-        let mut wait = Wait::new(false);
+        let mut wait = Wait { started: Instant::now(), glances: 0, is_shared: false };
         while let Some(pause) = self.attempt(&mut wait)? {
             std::thread::sleep(pause);
         }
@@ -47,7 +47,8 @@ impl Lock {
 
     /// Waits for a lock that is held across awaits.
     pub(crate) async fn wait_for(path: PathBuf) -> Result<Self> {
-        let (lock, mut wait) = (crate::blocking(move || Self::open(path)).await?, Wait::new(true));
+        let lock = blocking(move || Self::open(path)).await?;
+        let mut wait = Wait { started: Instant::now(), glances: 0, is_shared: true };
         while let Some(pause) = lock.attempt(&mut wait)? {
             tokio::time::sleep(pause).await;
         }
@@ -65,8 +66,8 @@ impl Lock {
             Err(TryLockError::WouldBlock) => {}
         }
         let waited = wait.started.elapsed();
-        if wait.looked.elapsed() >= GLANCE {
-            wait.looked = Instant::now();
+        if waited >= GLANCE * (wait.glances + 1) {
+            wait.glances += 1;
             let holder =
                 signer(&self.signature()).filter(|it| wait.is_shared || *it != std::process::id());
             let is_stopped = holder.and_then(is_stopped);
@@ -93,13 +94,6 @@ impl Lock {
     }
 }
 
-impl Wait {
-    fn new(is_shared: bool) -> Self {
-        let now = Instant::now();
-        Self { started: now, looked: now, is_shared }
-    }
-}
-
 fn signer(signature: &Path) -> Option<u32> {
     fs::read_to_string(signature).ok()?.trim().parse().ok()
 }
@@ -111,10 +105,8 @@ fn is_stopped(process: u32) -> Option<bool> {
         stat.rsplit(')').next()?.to_owned()
     } else if cfg!(unix) {
         let mut ps = std::process::Command::new("/bin/ps");
-        String::from_utf8(
-            ps.args(["-o", "state=", "-p", &process.to_string()]).output().ok()?.stdout,
-        )
-        .ok()?
+        let output = ps.args(["-o", "state=", "-p", &process.to_string()]).output().ok()?;
+        String::from_utf8(output.stdout).ok()?
     } else {
         // Windows has no key that stops a program.
         return Some(false);

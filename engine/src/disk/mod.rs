@@ -1,14 +1,15 @@
-//! Files that survive a crash: how they are written, recognised and recovered.
+//! Files that survive a crash, locks between processes, and where each is in a stash's folder.
 
 mod durable;
-mod journal;
+pub(crate) mod json;
 mod layout;
 mod lock;
-mod meta;
+mod sql;
 
 pub use self::durable::replace_file;
-pub(crate) use self::durable::{Staged, Stamp, parent, private_directory, replace, sync_directory};
-pub(crate) use self::journal::{Journal, Opened};
-pub(crate) use self::layout::{Aside, Layout, remove_abandoned};
+pub(crate) use self::durable::{
+    Staged, Stamp, TEMPORARY, append, parent, private_directory, replace, sync_directory, truncate,
+};
+pub(crate) use self::layout::{Aside, Layout, file_names, remove_abandoned};
 pub(crate) use self::lock::Lock;
-pub(crate) use self::meta::{FORMAT, Meta};
+pub(crate) use self::sql::{Sql, is_out_of_room, json_at, name_at};

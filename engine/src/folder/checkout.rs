@@ -4,11 +4,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::ignore_file::{self, Lines, Matcher};
+use super::ignore_file::{Lines, Matcher, parse_rules};
+use crate::model::{At, Result};
 
 /// How deep git's settings may include one another.
 const MAX_INCLUDES: usize = 10;
@@ -34,13 +35,9 @@ impl GitUser {
         let xdg = path("XDG_CONFIG_HOME").or_else(|| Some(home.as_ref()?.join(".config")));
         let under = |folder: &Option<PathBuf>, name| folder.as_ref().map(|it| it.join(name));
         let system = path("GIT_CONFIG_SYSTEM").or_else(|| Some("/etc/gitconfig".into()));
-        let configs = [
-            system,
-            under(&xdg, "git/config"),
-            under(&home, ".gitconfig"),
-            path("GIT_CONFIG_GLOBAL"),
-        ];
-        let configs = configs.into_iter().flatten().collect();
+        let own =
+            [under(&xdg, "git/config"), under(&home, ".gitconfig"), path("GIT_CONFIG_GLOBAL")];
+        let configs = system.into_iter().chain(own.into_iter().flatten()).collect();
         Self { default_ignore: under(&xdg, "git/ignore"), configs, home }
     }
 
@@ -54,11 +51,8 @@ impl GitUser {
             let Some((name, value)) = line.split_once('=') else { continue };
             let (name, value) = (name.trim().to_lowercase(), unquote(value));
             if section.starts_with("include") && name == "path" && depth < MAX_INCLUDES {
-                self.read_config(
-                    &self.resolve(&value, &file.with_file_name("")),
-                    depth + 1,
-                    values,
-                );
+                let included = self.resolve(&value, &file.with_file_name(""));
+                self.read_config(&included, depth + 1, values);
             }
             values.push((format!("{section}.{name}"), value));
         }
@@ -141,10 +135,8 @@ impl Checkout {
             }
         }
         let compile = |files: &[(String, Lines)]| -> Vec<_> {
-            files
-                .iter()
-                .map(|(way, lines)| (way.clone(), Matcher::new(lines, folds_case)))
-                .collect()
+            let matchers = files.iter().map(|(_, lines)| Matcher::new(lines, folds_case));
+            files.iter().map(|(way, _)| way.clone()).zip(matchers).collect()
         };
         let mut rules = compile(&files);
         let is_ignored = ignores_directory(&rules);
@@ -190,21 +182,16 @@ impl Checkout {
 }
 
 fn read_rules(file: &Path) -> Result<Lines, String> {
-    match fs::read(file) {
-        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(Lines::new())
-        }
-        read => ignore_file::parse(&read.map_err(|error| error.to_string())?),
-    }
+    let bytes = fs::read(file).if_at(file).map_err(|error| error.to_string())?;
+    parse_rules(&bytes.unwrap_or_default())
 }
 
 /// Whether the rules leave out the directory that their ways lead to, or one on the way.
 fn ignores_directory(rules: &[(String, Matcher)]) -> bool {
     let depth = rules.last().map_or(0, |(way, _)| way.matches('/').count());
     (0..depth).any(|up| {
-        let rule = rules
-            .iter()
-            .find_map(|(way, rules)| rules.rule(&way[..way.rmatch_indices('/').nth(up)?.0], true));
+        let above = |way: &str| Some(way[..way.rmatch_indices('/').nth(up)?.0].to_owned());
+        let rule = rules.iter().find_map(|(way, rules)| rules.rule(&above(way)?, true));
         rule.is_some_and(|rule| !rule.starts_with('!'))
     })
 }

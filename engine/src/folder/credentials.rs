@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use globset::{GlobBuilder, GlobSet};
 use regex::bytes::Regex;
 
-use crate::FilePath;
+use crate::model::FilePath;
 
 /// Where well-known programs keep passwords, tokens and keys.
 const NAMES: &[&str] = &[

@@ -5,6 +5,8 @@ use std::path::Path;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::model::Result;
+
 /// The names of ignore files. In one directory the later wins.
 pub(super) const NAMES: [&str; 2] = [".gitignore", ".stashignore"];
 
@@ -20,7 +22,7 @@ pub(crate) fn is_ignore_file(path: &str) -> bool {
 }
 
 /// The rules in a file's bytes, or why some of them cannot be known.
-pub(crate) fn parse(bytes: &[u8]) -> Result<Lines, String> {
+pub(crate) fn parse_rules(bytes: &[u8]) -> Result<Lines, String> {
     if bytes.len() as u64 > MAX_SIZE {
         return Err("it is larger than 1 MiB".to_owned());
     }
@@ -85,14 +87,14 @@ mod tests {
             utf16("/é.txt\r\n!b/\r\n", u16::to_le_bytes),
             utf16("/é.txt\n!b/", u16::to_be_bytes),
         ] {
-            assert_eq!(parse(&bytes).unwrap(), ["/é.txt", "!b/"], "{bytes:?}");
+            assert_eq!(parse_rules(&bytes).unwrap(), ["/é.txt", "!b/"], "{bytes:?}");
         }
     }
 
     #[test]
     fn rules_that_cannot_be_known_are_an_error() {
         for bytes in [&b"caf\xe9.txt\n"[..], b"#\0\n\0a\0", &[b'\n'; MAX_SIZE as usize + 1]] {
-            assert!(parse(bytes).is_err());
+            assert!(parse_rules(bytes).is_err());
         }
     }
 

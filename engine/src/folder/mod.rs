@@ -11,12 +11,12 @@ mod walk;
 use std::borrow::Cow;
 
 pub(crate) use self::checkout::{Activity, GitUser};
-pub(crate) use self::ignore_file::{is_ignore_file, parse as parse_rules};
-pub(crate) use self::place::{Folder, TEMPORARY};
+pub(crate) use self::ignore_file::{is_ignore_file, parse_rules};
+pub(crate) use self::place::{Folder, Folders};
 pub(crate) use self::rules::{Consent, Exclusion, RuleSet, Rules};
 pub(crate) use self::system::SystemFiles;
 pub use self::system::{FileSystem, Node, NodeKind};
-pub(crate) use self::walk::{Found, Survey};
+pub(crate) use self::walk::{FolderListing, Found};
 
 /// Text in UTF-8, or in what its byte order mark says.
 fn decode(bytes: &[u8]) -> Cow<'_, str> {

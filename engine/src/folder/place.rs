@@ -1,41 +1,44 @@
 //! Reading and writing one file of a folder, never through a link and never outside it.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{FileSystem, GitUser, Node, NodeKind};
-use crate::error::At;
-use crate::text::{MAX_FILE_SIZE, check_size};
-use crate::{Error, FilePath, Result};
-
-/// What the names of Stash's temporary files start with.
-pub(crate) const TEMPORARY: &str = ".stash-tmp-";
+use super::checkout::GitUser;
+use super::system::{FileSystem, Node, NodeKind};
+use crate::disk::TEMPORARY;
+use crate::model::{At, Error, FilePath, MAX_FILE_SIZE, Result, check_size};
 
 /// A folder of a person's. A name in it is a path with slashes, spelled as the folder spells it,
 /// which can differ from a stash's path in its Unicode form.
 #[derive(Clone, Copy)]
 pub(crate) struct Folder<'a> {
     pub(crate) system: &'a dyn FileSystem,
-    pub(crate) git_user: &'a GitUser,
+    pub(super) git_user: &'a GitUser,
     pub(crate) root: &'a Path,
+}
+
+/// The way to any folder on this machine.
+pub(crate) struct Folders {
+    pub(crate) system: Arc<dyn FileSystem>,
+    pub(crate) git_user: GitUser,
+}
+
+impl Folders {
+    pub(crate) fn open<'a>(&'a self, root: &'a Path) -> Folder<'a> {
+        Folder { system: self.system.as_ref(), git_user: &self.git_user, root }
+    }
 }
 
 impl Folder<'_> {
     pub(crate) fn location(&self, name: &str) -> PathBuf {
-        name.split('/')
-            .filter(|part| !part.is_empty())
-            .fold(self.root.to_owned(), |path, part| path.join(part))
+        let parts = name.split('/').filter(|part| !part.is_empty());
+        parts.fold(self.root.to_owned(), |path, part| path.join(part))
     }
 
     /// `None` if nothing has that name.
     pub(crate) fn stat(&self, name: &str) -> Result<Option<Node>> {
         let location = self.location(name);
-        match self.system.stat(&location) {
-            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                Ok(None)
-            }
-            other => other.map(Some).at(location),
-        }
+        self.system.stat(&location).if_at(location)
     }
 
     /// Fails if this system cannot hold the name, or a symbolic link is on the way to it.
@@ -60,20 +63,16 @@ impl Folder<'_> {
         }
         check_size(path, node.len)?;
         let location = self.location(name);
-        match self.system.read(&location, MAX_FILE_SIZE + 1) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Ok(bytes) => check_size(path, bytes.len() as u64).map(|()| Some(bytes)),
-            Err(cause) => Err(cause).at(location),
-        }
+        let bytes = self.system.read(&location, MAX_FILE_SIZE + 1).if_at(location)?;
+        check_size(path, bytes.as_ref().map_or(0, Vec::len) as u64).map(|()| bytes)
     }
 
     /// Creates or replaces a file through the temporary one of this number, keeping its mode.
     pub(crate) fn write(&self, name: &str, bytes: &[u8], number: u128) -> Result<()> {
         for directory in name.match_indices('/').map(|(at, _)| &name[..at]) {
             if self.stat(directory)?.is_none() {
-                self.system
-                    .create_directory(&self.location(directory))
-                    .at(self.location(directory))?;
+                let location = self.location(directory);
+                self.system.create_directory(&location).at(location)?;
             }
         }
         let (location, old) = (self.location(name), self.stat(name)?);

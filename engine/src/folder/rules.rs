@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkout::Checkout;
 use super::ignore_file::{Lines, Matcher, NAMES};
-use crate::FilePath;
+use crate::model::FilePath;
 
 /// Secrets, and what editors and file managers leave lying around. An ignore file can take any of
 /// them back with `!`.
@@ -72,12 +72,6 @@ pub(crate) struct Rules {
 
 /// The place among all sets of the one with the incoming files. See [`Rules::sets`].
 const INCOMING: usize = 1;
-
-impl Default for Rules {
-    fn default() -> Self {
-        Self::new(Consent::default(), RuleSet::new())
-    }
-}
 
 impl Rules {
     pub(crate) fn new(Consent { sets, allowed }: Consent, incoming: RuleSet) -> Self {
@@ -218,11 +212,8 @@ impl Rules {
 }
 
 fn set(rules: &mut RuleSet, file: &str, lines: Lines) {
-    if lines.is_empty() {
-        rules.remove(file)
-    } else {
-        rules.insert(file.to_owned(), lines)
-    };
+    rules.remove(file);
+    rules.extend((!lines.is_empty()).then(|| (file.to_owned(), lines)));
 }
 
 fn directory(file: &str) -> &str {
@@ -242,11 +233,14 @@ fn only_adds_to(new: &RuleSet, old: &RuleSet) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     const PATHS: [&str; 6] = [".env", "a.log", "b.md", "d/a.log", "d/b.md", "d/.env"];
+
+    fn none() -> Rules {
+        Rules::new(Consent::default(), RuleSet::new())
+    }
 
     /// The rules of the next walk, which finds these lines in a file.
     fn after(rules: &Rules, file: &str, lines: &[&str], is_saved_here: bool) -> Rules {
@@ -256,14 +250,14 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::model::properties::seeded(256))]
 
         #[test]
         fn no_change_from_elsewhere_lets_a_path_in(changes in prop::collection::vec((
             prop::sample::select(&[".gitignore", ".stashignore", "d/.gitignore"][..]),
             prop::collection::vec(prop::sample::select(&["*", "!*", "!.env", "*.log", "!a.log", "d/", "!d/"][..]), 0..4),
         ), 1..8)) {
-            let mut rules = Rules::default();
+            let mut rules = none();
             for (file, lines) in changes {
                 let next = after(&rules, file, &lines, false);
                 for path in PATHS.iter().filter(|path| rules.exclusion(path, false).is_some()) {
@@ -276,14 +270,14 @@ mod tests {
 
     #[test]
     fn a_rule_and_its_exception_can_arrive_together() {
-        let rules = after(&Rules::default(), ".gitignore", &["*.log", "!a.log"], false);
+        let rules = after(&none(), ".gitignore", &["*.log", "!a.log"], false);
         assert_eq!(rules.exclusion("a.log", false), None);
         assert_eq!(rules.exclusion("b.log", false), Some(Exclusion::Ignored));
     }
 
     #[test]
     fn a_save_here_lifts_the_rules_of_that_file_alone() {
-        let mut rules = after(&Rules::default(), ".gitignore", &["a"], true);
+        let mut rules = after(&none(), ".gitignore", &["a"], true);
         rules = after(&rules, ".stashignore", &["b"], true);
         rules = after(&after(&rules, ".gitignore", &[], false), ".stashignore", &[], false);
         rules = after(&rules, ".stashignore", &["c"], true);
@@ -293,7 +287,7 @@ mod tests {
 
     #[test]
     fn allowing_a_path_lifts_its_present_rules_for_it_alone() {
-        let mut rules = after(&Rules::default(), ".gitignore", &["d/"], true);
+        let mut rules = after(&none(), ".gitignore", &["d/"], true);
         rules.allow(&"d/b.md".parse().unwrap(), false);
         let is_out =
             |rules: &Rules| ["d/b.md", "d/c.md"].map(|it| rules.exclusion(it, false).is_some());

@@ -95,15 +95,10 @@ impl FileSystem for SystemFiles {
         let node = {
             use std::os::unix::fs::MetadataExt;
             // A program can set the time of modification back, but not that of the inode's change.
-            let changed = metadata
-                .ctime()
-                .saturating_mul(1_000_000_000)
-                .saturating_add(metadata.ctime_nsec());
-            Node {
-                changed: modified.max(changed.unsigned_abs()),
-                mode: Some(metadata.mode() & 0o777),
-                ..node
-            }
+            let changed = metadata.ctime().saturating_mul(1_000_000_000);
+            let changed =
+                modified.max(changed.saturating_add(metadata.ctime_nsec()).unsigned_abs());
+            Node { changed, mode: Some(metadata.mode() & 0o777), ..node }
         };
         Ok(node)
     }

@@ -6,11 +6,13 @@ use std::ffi::OsString;
 use unicode_normalization::UnicodeNormalization;
 
 use super::checkout::Checkout;
+use super::ignore_file::parse_rules;
+use super::place::Folder;
 use super::rules::{Exclusion, Rules};
-use super::{Folder, Node, NodeKind, TEMPORARY, credentials, ignore_file};
-use crate::error::At;
-use crate::text::check_size;
-use crate::{Error, FilePath, Result, Skipped};
+use super::system::{Node, NodeKind};
+use super::{credentials, ignore_file};
+use crate::disk::TEMPORARY;
+use crate::model::{At, Error, FilePath, Result, Skipped, check_size};
 
 /// A regular file within the limits.
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ pub(crate) struct Found {
 
 /// All that a folder holds.
 #[derive(Debug, Default)]
-pub(crate) struct Survey {
+pub(crate) struct FolderListing {
     pub(crate) files: BTreeMap<FilePath, Found>,
     /// The name of each directory, by its path.
     pub(crate) directories: HashMap<String, String>,
@@ -42,21 +44,22 @@ pub(crate) type IsSavedHere<'a> = &'a dyn Fn(&str, Option<&[u8]>) -> bool;
 struct Walk<'a> {
     folder: Folder<'a>,
     is_saved_here: IsSavedHere<'a>,
-    survey: Survey,
+    listing: FolderListing,
 }
 
 impl Folder<'_> {
     /// Looks at everything in the folder. It reads no file but those that hold rules.
-    pub(crate) fn survey(
+    pub(crate) fn list(
         self,
         rules: Option<Rules>,
-        is_saved_here: IsSavedHere<'_>,
-    ) -> Result<Survey> {
-        let mut walk =
-            Walk { folder: self, is_saved_here, survey: Survey { rules, ..Survey::default() } };
+        saves: IsSavedHere<'_>,
+    ) -> Result<FolderListing> {
+        let listing = FolderListing { rules, ..FolderListing::default() };
+        let mut walk = Walk { folder: self, is_saved_here: saves, listing };
         walk.enter("", "")?;
-        let modes = walk.survey.files.values().filter_map(|found| found.node.mode);
-        Ok(Survey { is_privacy_unusual: credentials::is_privacy_unusual(modes), ..walk.survey })
+        let modes = walk.listing.files.values().filter_map(|found| found.node.mode);
+        walk.listing.is_privacy_unusual = credentials::is_privacy_unusual(modes);
+        Ok(walk.listing)
     }
 }
 
@@ -70,7 +73,7 @@ impl Walk<'_> {
             let part = raw.to_string_lossy();
             let name = join(directory, &part);
             if part.starts_with(TEMPORARY) {
-                self.survey.temporary.extend(directory.is_empty().then_some(name));
+                self.listing.temporary.extend(directory.is_empty().then_some(name));
             } else if let Some(absent) = stands_for(&part) {
                 let absent = Some(absent).filter(|it| !has(&names, it));
                 if let Some(absent) = absent.map(|it| join(directory, it)) {
@@ -82,14 +85,14 @@ impl Walk<'_> {
                 && name != ".stash"
                 && let Err(error) = self.visit(&name)
             {
-                self.survey.skip(Skipped::new(&name, error));
+                self.listing.skip(Skipped::new(&name, error));
             }
         }
         Ok(())
     }
 
     fn read_rules(&mut self, directory: &str, path: &str, names: &[OsString]) {
-        let (Some(rules), folder) = (&mut self.survey.rules, self.folder) else { return };
+        let (Some(rules), folder) = (&mut self.listing.rules, self.folder) else { return };
         let mut unreadable = Vec::new();
         if (path.is_empty() || has(names, ".git"))
             && let Some(checkout) = Checkout::around(&folder.location(directory), folder.git_user)
@@ -104,7 +107,7 @@ impl Walk<'_> {
             let read = || folder.system.read(&folder.location(&name), ignore_file::MAX_SIZE + 1);
             let parsed =
                 is_there.then(read).transpose().map_err(|it| it.to_string()).and_then(|bytes| {
-                    Ok((ignore_file::parse(bytes.as_deref().unwrap_or_default())?, bytes))
+                    Ok((parse_rules(bytes.as_deref().unwrap_or_default())?, bytes))
                 });
             match parsed {
                 Ok((lines, bytes)) => rules.observe(&file_path, lines, || {
@@ -115,37 +118,37 @@ impl Walk<'_> {
         }
         for (name, why) in unreadable {
             let reason = format!("Its rules cannot be read, so no new file is taken in: {why}");
-            self.survey.skip(Skipped::new(&name, reason));
-            self.survey.unruled.insert(path.to_owned());
+            self.listing.skip(Skipped::new(&name, reason));
+            self.listing.unruled.insert(path.to_owned());
         }
     }
 
     fn visit(&mut self, name: &str) -> Result<()> {
         let Some(node) = self.folder.stat(name)? else { return Ok(()) };
-        let (path, survey) = (name.parse::<FilePath>(), &mut self.survey);
+        let (path, listing) = (name.parse::<FilePath>(), &mut self.listing);
         let spelled = path.as_ref().map_or(name, FilePath::as_str);
-        if survey.skipped_paths.contains(spelled) {
+        if listing.skipped_paths.contains(spelled) {
             return Ok(());
         }
         let is_directory = node.kind == NodeKind::Directory;
-        let rules = survey.rules.as_ref();
+        let rules = listing.rules.as_ref();
         if let Some(exclusion) = rules.and_then(|it| it.exclusion_in_walk(spelled, is_directory)) {
-            survey.skip(Skipped::excluded(name, exclusion));
+            listing.skip(Skipped::excluded(name, exclusion));
             return Ok(());
         }
         let path = path?;
         let refuse = |reason| Err(Error::invalid("path", name, reason));
-        if survey.files.contains_key(&path) || survey.directories.contains_key(path.as_str()) {
+        if listing.files.contains_key(&path) || listing.directories.contains_key(path.as_str()) {
             return refuse("the folder has that name in two Unicode forms; rename one");
         }
         match node.kind {
             NodeKind::Directory => {
-                survey.directories.insert(path.to_string(), name.to_owned());
+                listing.directories.insert(path.to_string(), name.to_owned());
                 self.enter(name, path.as_str())
             }
             NodeKind::File => {
                 check_size(&path, node.len)?;
-                survey.files.insert(path, Found { name: name.to_owned(), node });
+                listing.files.insert(path, Found { name: name.to_owned(), node });
                 Ok(())
             }
             NodeKind::Link => refuse("it is a symbolic link, which Stash does not follow"),
@@ -155,12 +158,12 @@ impl Walk<'_> {
 
     /// Leaves out a file that cannot be taken, which is no problem if a rule leaves it out anyway.
     fn skip(&mut self, name: &str, reason: &str) {
-        let ignored = self.survey.exclusion(name).is_some();
-        self.survey.skip(Skipped { ignored, ..Skipped::new(name, reason) });
+        let ignored = self.listing.exclusion(name).is_some();
+        self.listing.skip(Skipped { ignored, ..Skipped::new(name, reason) });
     }
 }
 
-impl Survey {
+impl FolderListing {
     pub(crate) fn skip(&mut self, skipped: Skipped) {
         self.skipped_paths.insert(skipped.path.nfc().collect());
         self.skipped.push(skipped);

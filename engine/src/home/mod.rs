@@ -1,31 +1,31 @@
 //! The folder that holds a person's stashes and settings.
 
-mod environment;
-mod limits;
 mod remotes;
-mod settings;
-mod spelling;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::io::ErrorKind;
+
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-pub(crate) use self::environment::Environment;
+use parking_lot::Mutex;
+
 pub use self::remotes::{ConnectOptions, JoinOptions};
-pub use self::settings::{DaemonSettings, Settings, SyncSettings};
-use crate::ambient::{SystemEntropy, millis};
-use crate::disk::{Layout, Lock, Meta, Stamp, private_directory, remove_abandoned, sync_directory};
-use crate::error::At;
-use crate::folder::{FileSystem, SystemFiles};
-use crate::names::DocId;
+use crate::disk::{
+    Layout, Lock, Stamp, TEMPORARY, file_names, private_directory, remove_abandoned, sync_directory,
+};
+use crate::env::{Clock, Entropy, Env, SystemClock, SystemEntropy};
+use crate::folder::{FileSystem, Folders, GitUser, SystemFiles};
+use crate::mirror::Watchlist;
+use crate::model::{At, DocId, Error, Key, Plan, Result, StashName, Step};
 use crate::provider::Registry;
-use crate::tree::{Plan, Step};
-use crate::{Clock, Entropy, Error, Key, Result, Stash, StashName, SystemClock};
+use crate::replica::{Meta, OpenFiles, Replica, Transaction};
+use crate::settings::{Config, Settings};
+use crate::stash::Stash;
+use crate::sync::Network;
 
 /// How long other processes get to close a stash that is being deleted, which Windows insists on.
 const LETTING_GO: Duration = Duration::from_secs(5);
@@ -34,17 +34,24 @@ const LETTING_GO: Duration = Duration::from_secs(5);
 ///
 /// Other programs may keep things in the same folder: only `config.json` and subfolders with a
 /// valid `meta.json` are touched. Methods that are not `async` block.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Home({:?})", self.path())]
 pub struct Home(Arc<Inner>);
 
 struct Inner {
     root: PathBuf,
-    environment: Arc<Environment>,
+    env: Env,
+    config: Arc<Config>,
+    network: Arc<Network>,
+    folders: Arc<Folders>,
+    open_files: Arc<OpenFiles>,
     stashes: Mutex<HashMap<StashName, Stash>>,
 }
 
 /// What a [`Home`] is given, since the engine itself never looks at the process's environment.
-#[derive(Clone)]
+/// `Debug` shows no variable, since some are secrets.
+#[derive(Clone, derive_more::Debug)]
+#[debug("HomeOptions({registry:?})")]
 #[non_exhaustive]
 pub struct HomeOptions {
     /// The providers. None by default; see [`Registry::linked`].
@@ -85,8 +92,13 @@ impl Home {
     /// Reads the settings in `root`. The folder itself is made when something is first stored.
     pub fn open(root: impl AsRef<Path>, options: HomeOptions) -> Result<Self> {
         let root = std::path::absolute(root.as_ref()).at(root.as_ref())?;
-        let environment = Arc::new(Environment::new(root.join("config.json"), options)?);
-        Ok(Self(Arc::new(Inner { root, environment, stashes: Mutex::default() })))
+        let HomeOptions { registry, variables, settings, clock, entropy, file_system } = options;
+        let folders = Arc::new(Folders { system: file_system, git_user: GitUser::new(&variables) });
+        let config =
+            Arc::new(Config::load(root.join("config.json"), registry, variables, &settings)?);
+        let (env, network) = (Env { clock, entropy }, Arc::new(Network::new(config.clone())));
+        let (open_files, stashes) = Default::default();
+        Ok(Self(Arc::new(Inner { root, env, config, network, folders, open_files, stashes })))
     }
 
     /// The folder, as an absolute path.
@@ -101,13 +113,13 @@ impl Home {
 
     /// The settings now in force. They follow changes to `config.json`.
     pub fn settings(&self) -> Arc<Settings> {
-        self.0.environment.settings()
+        self.0.config.settings()
     }
 
     /// A setting that the engine has no use for, named as in `section.name`. It comes from the
     /// same variables and file as the others. A list or an object is an error.
     pub fn setting(&self, name: &str) -> Result<Option<String>> {
-        self.0.environment.setting(name)
+        self.0.config.setting(name)
     }
 
     /// The lowest number that no other process of this home has, for as long as the file is open.
@@ -128,40 +140,33 @@ impl Home {
 
     /// The providers.
     pub fn registry(&self) -> &Registry {
-        &self.0.environment.registry
+        &self.0.config.registry
     }
 
     /// The names of the stashes, in order. That includes ones that will fail to open, such as
     /// those of a newer format.
     pub fn names(&self) -> Result<Vec<StashName>> {
-        let entries = match fs::read_dir(self.path()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            other => other.at(self.path())?,
-        };
-        let mut names = Vec::new();
-        for entry in entries {
-            let name = entry.at(self.path())?.file_name();
-            names.extend(
-                name.to_str()
-                    .and_then(|name| name.parse().ok())
-                    .filter(|name| !matches!(self.read_meta(name), Err(Error::StashNotFound(_)))),
-            );
-        }
-        names.sort_unstable();
-        self.stashes().retain(|name, _| names.binary_search(name).is_ok());
+        let is_stash = |name: &_| !matches!(self.read_meta(name), Err(Error::StashNotFound(_)));
+        let names = file_names(self.path())?.into_iter().filter_map(|name| name.parse().ok());
+        let names: Vec<StashName> = names.filter(is_stash).collect();
+        self.0.stashes.lock().retain(|name, _| names.binary_search(name).is_ok());
         Ok(names)
+    }
+
+    /// What to watch in order to know when one of these stashes, another, or a link comes or goes.
+    pub fn watchlist(&self, names: &[StashName]) -> Watchlist {
+        Watchlist::of_home(self.path(), names.iter().map(|name| self.layout(name)))
     }
 
     /// The stash of this name.
     pub fn stash(&self, name: &StashName) -> Result<Stash> {
-        let known = self.stashes().get(name).cloned();
+        let known = self.0.stashes.lock().get(name).cloned();
         match known {
             Some(stash) if Stamp::at(&self.layout(name).meta())?.is_some() => Ok(stash),
             _ => {
                 self.read_meta(name)?;
-                let new =
-                    || Stash::new(name.clone(), self.layout(name), self.0.environment.clone());
-                Ok(self.stashes().entry(name.clone()).or_insert_with(new).clone())
+                let new = || self.handle(name, self.layout(name));
+                Ok(self.0.stashes.lock().entry(name.clone()).or_insert_with(new).clone())
             }
         }
     }
@@ -174,12 +179,10 @@ impl Home {
     /// Begins a stash that is no replica of another.
     fn begin_new(&self, name: &StashName, key: Option<Key>) -> Result<Unfinished> {
         let new = self.begin(name, key)?;
-        new.stash.locked(|locked| {
-            locked.restructure(Plan {
-                steps: vec![Step::Identify(locked.signer().new_id())],
-                events: Vec::new(),
-            })
-        })?;
+        let identify = |tx: &mut Transaction<'_>| {
+            tx.restructure(Plan::of(Step::Identify(tx.signer().new_id())))
+        };
+        new.stash.replica.transact(identify)?;
         Ok(new)
     }
 
@@ -190,18 +193,16 @@ impl Home {
         let folder = self.scratch_folder()?;
         private_directory(folder.path())?;
         let layout = Layout { root: folder.path().to_owned() };
-        let environment = self.0.environment.clone();
-        let replica = DocId::new(millis(environment.clock.now()), environment.entropy.next());
-        Meta::new(name, replica.to_string()).with_key(key).write(&layout)?;
-        let stash = Stash::new(name.clone(), layout, environment);
-        stash.locked(|_| Ok(()))?;
+        Meta::new(name, self.env()).with_key(key).write(&layout)?;
+        let stash = self.handle(name, layout);
+        stash.replica.transact(|_| Ok(()))?;
         Ok(Unfinished { stash, folder })
     }
 
     /// Moves a stash into place, so that it appears whole or not at all.
     fn finish(&self, Unfinished { stash, folder }: Unfinished) -> Result<Stash> {
         let (name, root) = (stash.name(), self.layout(stash.name()).root);
-        stash.close();
+        stash.replica.close();
         self.check_free(name)?;
         if let Err(cause) = fs::rename(folder.path(), &root) {
             return self.check_free(name).and(Err(cause).at(root));
@@ -213,16 +214,16 @@ impl Home {
 
     /// Removes a stash's folder. The caller holds its sync lock.
     fn erase(&self, stash: &Stash, sync_lock: Lock) -> Result<()> {
-        let layout = &stash.shared.layout;
-        stash.remove_link()?;
+        let layout = stash.replica.layout();
+        stash.mirror.remove_link()?;
         let trash = self.scratch_folder()?;
         let moved = trash.path().join("stash");
         // Without its `meta.json` the folder is no stash, so other processes let go of it.
         let hidden = layout.meta().with_added_extension("deleted");
-        stash.locked(|_| fs::rename(layout.meta(), &hidden).at(layout.meta()))?;
-        stash.close();
+        stash.replica.transact(|_| fs::rename(layout.meta(), &hidden).at(layout.meta()))?;
+        stash.replica.close();
         drop(sync_lock);
-        self.stashes().remove(stash.name());
+        self.0.stashes.lock().remove(stash.name());
         let started = Instant::now();
         while let Err(cause) = fs::rename(&layout.root, &moved) {
             if started.elapsed() > LETTING_GO {
@@ -255,43 +256,26 @@ impl Home {
     }
 
     fn scratch_folder(&self) -> Result<TempDir> {
-        tempfile::Builder::new()
-            .prefix(crate::folder::TEMPORARY)
-            .tempdir_in(self.path())
-            .at(self.path())
+        tempfile::Builder::new().prefix(TEMPORARY).tempdir_in(self.path()).at(self.path())
     }
 
     fn layout(&self, name: &StashName) -> Layout {
         Layout { root: self.path().join(name.as_str()) }
     }
 
-    fn stashes(&self) -> MutexGuard<'_, HashMap<StashName, Stash>> {
-        self.0.stashes.lock().unwrap_or_else(PoisonError::into_inner)
+    fn handle(&self, name: &StashName, layout: Layout) -> Stash {
+        let Inner { env, config, network, folders, open_files, .. } = self.0.as_ref();
+        let replica =
+            Replica::new(name.clone(), layout, env.clone(), config.clone(), open_files.clone());
+        Stash::new(replica, network.clone(), folders.clone())
     }
 
-    pub(crate) fn environment(&self) -> &Environment {
-        &self.0.environment
+    pub(crate) fn env(&self) -> &Env {
+        &self.0.env
     }
 
-    /// Runs `work` where it may block.
-    pub(crate) async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let home = self.clone();
-        crate::blocking(move || work(&home)).await
-    }
-}
-
-impl std::fmt::Debug for Home {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Home").field(&self.path()).finish()
-    }
-}
-
-impl std::fmt::Debug for HomeOptions {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        // The variables stay out, since some are secrets.
-        f.debug_struct("HomeOptions").field("registry", &self.registry).finish_non_exhaustive()
+    pub(crate) fn close_deleted(&self) -> Result<()> {
+        self.0.open_files.close_deleted();
+        Ok(())
     }
 }

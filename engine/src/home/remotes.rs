@@ -1,19 +1,20 @@
 //! The operations of a home that involve a remote: keys, credentials, and the life of a stash.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Home, settings};
-use crate::ambient::millis;
-use crate::crdt::Doc;
-use crate::disk::Meta;
-use crate::index::RemoteCopy;
-use crate::names::DocId;
-use crate::provider::{Context, Remote, RemoteError, RemoteErrorKind, RemoteResult, Store};
-use crate::sync::{Mode, retrying, structure, survey};
-use crate::{Error, Key, Progress, Result, Stash, StashName, SyncOptions, SyncReport};
+use super::Home;
+use crate::env::Blocking;
+use crate::model::{
+    DocId, Error, Key, Progress, Remedy, RemoteError, RemoteErrorKind, RemoteResult, Result,
+    StashName, SyncOptions, SyncReport,
+};
+use crate::provider::{Context, Remote, Store};
+use crate::replica::{Meta, RemoteCopy, Replica};
+use crate::settings;
+use crate::stash::Stash;
+use crate::sync::{Mode, fetch_structure, list_documents, retrying};
 
 /// How to join.
 #[derive(Clone, Debug, Default)]
@@ -48,23 +49,18 @@ impl Home {
     /// the key to store. The provider may ask its server.
     pub async fn locate(&self, text: &str) -> Result<Key> {
         let typed = text.trim().to_owned();
-        let (prefix, answer, context) = self
-            .blocking(move |home| {
-                for provider in home.registry().iter() {
-                    let (prefix, context) =
-                        (provider.about().prefix, home.context(provider.about().prefix)?);
-                    if let Some(location) = provider.recognise(&typed, &context) {
-                        return Ok((prefix.to_owned(), location, context));
-                    }
+        let recognise = move |home: &Self| {
+            for provider in home.registry().iter() {
+                let prefix = provider.about().prefix;
+                let context = home.context(prefix)?;
+                if let Some(location) = provider.recognise(&typed, &context) {
+                    return Ok((prefix.to_owned(), location, context));
                 }
-                let key: Key = typed.parse()?;
-                Ok((
-                    key.prefix().to_owned(),
-                    key.location().to_owned(),
-                    home.context(key.prefix())?,
-                ))
-            })
-            .await?;
+            }
+            let key: Key = typed.parse()?;
+            Ok((key.prefix().to_owned(), key.location().to_owned(), home.context(key.prefix())?))
+        };
+        let (prefix, answer, context) = self.blocking(recognise).await?;
         let provider = self.registry().get(&prefix)?;
         let location =
             self.call(&Progress::default(), || provider.locate(&answer, &context)).await?;
@@ -87,11 +83,8 @@ impl Home {
         let checked = |name: &String| (name.clone(), context.setting(name).map(str::to_owned));
         let values: BTreeMap<_, _> = values.keys().map(checked).collect();
         let identity = self.call(&Progress::default(), || provider.identify(&context)).await?;
-        self.blocking(move |home| {
-            home.prepare()?;
-            settings::save(&home.environment().config_file, prefix, &values)
-        })
-        .await?;
+        self.blocking(Self::prepare).await?;
+        self.blocking(move |home| settings::save(&home.0.config.file, prefix, &values)).await?;
         Ok(identity)
     }
 
@@ -102,13 +95,14 @@ impl Home {
         key: &Key,
         options: impl Into<ConnectOptions>,
     ) -> Result<Stash> {
-        let ConnectOptions { public, progress } = &options.into();
+        let how @ ConnectOptions { progress, .. } = &options.into();
         let (name, own_key) = (name.clone(), key.clone());
         let new = self.blocking(move |home| home.begin_new(&name, Some(own_key))).await?;
-        if !self.claim(&new.stash, key, *public, progress).await?.is_empty() {
+        if !self.claim(&new.stash, key, how).await?.is_empty() {
             return Err(Error::RemoteInUse(key.clone()));
         }
-        let report = new.stash.sync_as(Mode::Connect, &SyncOptions::reporting(progress)).await?;
+        let report =
+            new.stash.syncer.sync(Mode::Connect, &SyncOptions::reporting(progress)).await?;
         // A remote with its own protocol shows what it holds only by syncing.
         if report.received > 0 {
             return Err(Error::RemoteInUse(key.clone()));
@@ -127,19 +121,16 @@ impl Home {
             self.refuse_if_public(&new.stash, &key, &options.progress).await?;
         }
         let sync = SyncOptions::reporting(&options.progress);
-        new.stash.sync_as(Mode::Join { adopt: options.adopt }, &sync).await?;
-        let structure =
-            |stash: &Stash| stash.locked(|it| it.index.remote_copy(&DocId::structure()));
-        self.blocking(move |home| match structure(&new.stash)? {
-            RemoteCopy::Merged(_) => home.finish(new),
+        new.stash.syncer.sync(Mode::Join { adopt: options.adopt }, &sync).await?;
+        let structure = |it: &Replica| it.query(|tx| tx.remote().copy(&DocId::structure()));
+        match new.stash.replica.blocking(structure).await? {
+            RemoteCopy::Merged(_) => self.blocking(|home| home.finish(new)).await,
             RemoteCopy::Absent => Err(Error::RemoteEmpty(key)),
-            RemoteCopy::Damaged | RemoteCopy::Unmerged => Err(RemoteError::corrupt(format!(
-                "The structure at {key} is damaged; run `stash sync --verify` on a replica that \
-                 has it whole"
-            ))
-            .into()),
-        })
-        .await
+            RemoteCopy::Damaged | RemoteCopy::Unmerged => Err(Error::Blocked(
+                format!("The structure at {key} is damaged"),
+                Remedy::Verify(None),
+            )),
+        }
     }
 
     /// Gives a stash a remote, or moves it to another, and syncs. The remote is created if need be,
@@ -150,35 +141,34 @@ impl Home {
         key: &Key,
         options: impl Into<ConnectOptions>,
     ) -> Result<SyncReport> {
-        let ConnectOptions { public, progress } = &options.into();
+        let how @ ConnectOptions { progress, .. } = &options.into();
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
         let options = SyncOptions::reporting(progress);
-        let old = stash.blocking(Stash::key).await?;
+        let old = stash.replica.blocking(Replica::key).await?;
         if old.as_ref() == Some(key) {
             // Connecting again is how a remote that was deleted is made anew.
-            let _lock = stash.lock_sync().await?;
-            self.claim(&stash, key, *public, progress).await?;
+            let _lock = stash.syncer.lock().await?;
+            self.claim(&stash, key, how).await?;
             // A store's listing shows what it has lost, but nothing would show it for this kind.
-            if let Remote::Custom(_) = stash.remote(key).await? {
-                stash.blocking(|stash| stash.locked(|locked| locked.forget_remote())).await?;
+            if let Remote::Custom(_) = stash.syncer.remote(key).await? {
+                stash.syncer.forget_remote().await?;
             }
         } else {
-            if let Err(error) = stash.sync_as(Mode::Join { adopt: false }, &options).await {
+            if let Err(error) = stash.syncer.sync(Mode::Join { adopt: false }, &options).await {
                 tracing::warn!(%error, "the old remote could not be read; changes that only it has stay there");
             }
-            let _lock = stash.lock_sync().await?;
-            let theirs = self.claim(&stash, key, *public, progress).await?;
-            let structure = match stash.remote(key).await? {
+            let _lock = stash.syncer.lock().await?;
+            let theirs = self.claim(&stash, key, how).await?;
+            let structure = match stash.syncer.remote(key).await? {
                 Remote::Store(store) if !theirs.is_empty() => {
-                    retrying(self.environment(), progress, || structure(store.as_ref())).await?
+                    retrying(self.env(), progress, || fetch_structure(store.as_ref())).await?
                 }
                 _ => None,
             };
-            let key = key.clone();
-            stash.blocking(move |it| switch(it, old.as_ref(), key, &theirs, structure)).await?;
+            stash.syncer.switch(key.clone(), theirs, structure).await?;
         }
-        stash.sync_as(Mode::Connect, &options).await
+        stash.syncer.sync(Mode::Connect, &options).await
     }
 
     /// Deletes a stash from this home, with any changes that were never synced. Its remote and the
@@ -188,9 +178,7 @@ impl Home {
         self.blocking(move |home| {
             let Err(Error::Settings { .. }) = home.read_meta(&own) else { return Ok(()) };
             // It becomes a local stash, so that it goes under the same locks as any other.
-            let environment = home.environment();
-            let replica = DocId::new(millis(environment.clock.now()), environment.entropy.next());
-            Meta::new(&own, replica.to_string()).write(&home.layout(&own))
+            Meta::new(&own, home.env()).write(&home.layout(&own))
         })
         .await?;
         self.remove(name, false).await
@@ -205,9 +193,9 @@ impl Home {
     async fn remove(&self, name: &StashName, with_remote: bool) -> Result<()> {
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
-        let lock = stash.lock_sync().await?;
-        if let Some(key) = stash.blocking(Stash::key).await?.filter(|_| with_remote) {
-            let remote = stash.remote(&key).await?;
+        let lock = stash.syncer.lock().await?;
+        if let Some(key) = stash.replica.blocking(Replica::key).await?.filter(|_| with_remote) {
+            let remote = stash.syncer.remote(&key).await?;
             let was_tried = AtomicBool::new(false);
             let delete = || async {
                 let is_repeat = was_tried.swap(true, Ordering::Relaxed);
@@ -223,34 +211,29 @@ impl Home {
     }
 
     /// Creates the remote if it does not exist, and returns the documents that it holds.
-    async fn claim(
-        &self,
-        stash: &Stash,
-        key: &Key,
-        public: bool,
-        progress: &Progress,
-    ) -> Result<Vec<DocId>> {
+    async fn claim(&self, stash: &Stash, key: &Key, how: &ConnectOptions) -> Result<Vec<DocId>> {
+        let ConnectOptions { public, progress } = how;
         if !public {
             self.refuse_if_public(stash, key, progress).await?;
         }
-        let remote = stash.remote(key).await?;
+        let remote = stash.syncer.remote(key).await?;
         let ensure =
             || async { if remote.exists().await? { Ok(()) } else { remote.create().await } };
         self.call(progress, ensure).await?;
         let Remote::Store(store) = &remote else { return Ok(Vec::new()) };
         let look = || async {
-            survey(store.as_ref(), key).await.map_err(|error| match error.remote_kind() {
+            list_documents(store.as_ref(), key).await.map_err(|error| match error.remote_kind() {
                 // It is known to exist, and a server can take a moment to show a new one.
                 Some(RemoteErrorKind::NotFound) => RemoteError::network(error.to_string()).into(),
                 _ => error,
             })
         };
-        retrying(self.environment(), progress, look).await
+        retrying(self.env(), progress, look).await
     }
 
     /// Fails if anyone may read the remote, as its own provider says or another that knows its address.
     async fn refuse_if_public(&self, stash: &Stash, key: &Key, progress: &Progress) -> Result<()> {
-        let mut is_public = match stash.remote(key).await? {
+        let mut is_public = match stash.syncer.remote(key).await? {
             Remote::Store(store) => self.call(progress, || store.is_public()).await?,
             Remote::Custom(_) => false,
         };
@@ -284,41 +267,11 @@ impl Home {
         progress: &Progress,
         call: impl Fn() -> F,
     ) -> Result<T> {
-        retrying(self.environment(), progress, || async { Ok(call().await?) }).await
+        retrying(self.env(), progress, || async { Ok(call().await?) }).await
     }
 
     /// A context for calls that concern no stash.
     fn context(&self, prefix: &str) -> Result<Context> {
-        self.environment().context(prefix, self.path().join(".cache").join(prefix))
+        self.0.config.context(prefix, self.path().join(".cache").join(prefix), self.env())
     }
-}
-
-/// Points a stash at `key`, unless the documents there are those of an unrelated stash.
-fn switch(
-    stash: &Stash,
-    old: Option<&Key>,
-    key: Key,
-    theirs: &[DocId],
-    structure: Option<Vec<u8>>,
-) -> Result<()> {
-    let structure = structure.and_then(|bytes| Doc::load(&bytes).ok());
-    stash.locked(|locked| {
-        let is_same = locked.inspect_structure(|ours| ours.is_related_to(structure.as_ref()?))?;
-        let layout = locked.layout();
-        let ours = layout.doc_ids()?;
-        let mut theirs = theirs.iter().filter(|id| !id.is_structure()).peekable();
-        if is_same != Some(true)
-            && !ours.is_empty()
-            && theirs.peek().is_some()
-            && !theirs.any(|id| ours.binary_search(id).is_ok())
-        {
-            return Err(Error::RemoteInUse(key));
-        }
-        locked.meta.clone().with_key(Some(key)).write(layout)?;
-        if let Some(old) = old {
-            // Only a cache, so it does no harm if it stays.
-            let _ = fs::remove_dir_all(layout.provider_cache(old));
-        }
-        Ok(())
-    })
 }

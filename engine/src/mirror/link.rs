@@ -2,21 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::bases::Bases;
-use super::consent::Agreed;
-use super::look::Look;
-use super::plan::{self, Update};
-use crate::disk::{Layout, Meta, Stamp, parent};
-use crate::error::At;
+use super::approvals::Approvals;
+use super::baselines::Baselines;
+use super::plan::Update;
+use super::scan::Scan;
+use super::{Mirror, plan};
+use crate::disk::{Layout, Stamp, json, parent};
+use crate::env::Blocking;
 use crate::folder::{Folder, NodeKind};
-use crate::{
-    Error, FilePath, Key, Preview, Progress, Result, Skipped, Stash, SyncOptions, SyncReport, json,
+use crate::model::{
+    At, Error, FilePath, Key, Progress, Remedy, Result, Skipped, SyncOptions, SyncReport, to_json,
 };
+use crate::plain::Preview;
+use crate::replica::{Meta, Replica};
 
 /// The file in a linked folder that names its stash. Without it, an unmounted disk would look like
 /// the deletion of every file.
@@ -28,8 +31,10 @@ const MARKER: &str = ".stash";
 pub struct Link {
     /// The folder.
     pub folder: PathBuf,
-    /// Why it is not being mirrored, and what to do about that.
+    /// Why it is not being mirrored.
     pub paused: Option<String>,
+    /// What a person can do about that.
+    pub remedy: Option<Remedy>,
     /// What is left out.
     pub skipped: Vec<Skipped>,
 }
@@ -40,33 +45,25 @@ struct Marker {
     stash: PathBuf,
 }
 
-impl Link {
-    pub(super) fn save(&self, layout: &Layout) -> Result<()> {
-        json::write(&layout.link(), self)
-    }
-}
-
-impl Stash {
-    /// Its linked folder, if it has one.
-    pub fn linked(&self) -> Result<Option<Link>> {
-        json::read(&self.shared.layout.link())
+impl Mirror {
+    pub(crate) fn linked(&self) -> Result<Option<Link>> {
+        json::read(&self.replica.layout().link())
     }
 
-    /// Links a folder, which is created if need be, and mirrors it. Files in it are taken in, and
-    /// none is deleted: where it and the stash differ, both are kept.
-    pub async fn link(&self, folder: &Path, progress: &Progress) -> Result<SyncReport> {
+    pub(crate) async fn link(&self, folder: &Path, progress: &Progress) -> Result<SyncReport> {
         let (lock, folder) = (self.lock_link().await?, folder.to_owned());
-        self.blocking(move |stash| {
+        self.blocking(move |mirror| {
             let folder = resolve(&folder)?;
-            let layout = &stash.shared.layout;
-            let is_new = stash.is_new_link(&folder)?;
+            let layout = mirror.replica.layout();
+            let is_new = mirror.is_new_link(&folder)?;
             if is_new {
                 remove(&layout.link_bases())?;
-                Agreed::forget_folder(layout)?;
+                Approvals::forget_folder(layout)?;
             }
-            stash.mark(stash.folder(&folder))?;
+            mark(&mirror.replica, mirror.folders.open(&folder))?;
             if is_new {
-                Link { folder, paused: None, skipped: Vec::new() }.save(layout)?;
+                let link = Link { folder, paused: None, remedy: None, skipped: Vec::new() };
+                json::write(&layout.link(), &link)?;
             }
             drop(lock);
             Ok(())
@@ -75,30 +72,29 @@ impl Stash {
         self.mirror(&SyncOptions::reporting(progress)).await
     }
 
-    /// What [`link`](Self::link) would do. It changes nothing.
-    pub fn preview_link(&self, folder: &Path) -> Result<Preview> {
-        let (root, layout) = (resolve(folder)?, &self.shared.layout);
-        let (folder, mut rules) = (self.folder(&root), Agreed::read(layout)?.rules);
+    pub(crate) fn preview_link(&self, folder: &Path) -> Result<Preview> {
+        let (root, layout) = (resolve(folder)?, self.replica.layout());
+        let (folder, mut rules) = (self.folders.open(&root), Approvals::read(layout)?.rules);
         let mut bases = BTreeMap::new();
         match self.is_new_link(&root)? {
             true => rules.allowed.clear(),
-            false => bases = Bases::open(&layout.link_bases())?.files,
+            false => bases = Baselines::open(&layout.link_bases())?.files,
         }
-        let look = folder.stat("")?.map(|_| Look::take(self, folder, &bases, rules));
-        let look = look.transpose()?.unwrap_or_default();
-        let files = self.query(|locked| locked.index.contents())?;
+        let scan = folder.stat("")?.map(|_| Scan::take(&self.replica, folder, &bases, rules));
+        let scan = scan.transpose()?.unwrap_or_default();
+        let files = self.replica.query(|tx| tx.paths().contents())?;
         let differs = |path: &FilePath| {
             let stashed = files.get(path).and_then(Option::as_ref).map(|(_, digest)| digest);
-            look.sights.get(path).map(|sight| &sight.digest) != stashed
+            scan.files.get(path).map(|state| &state.digest) != stashed
         };
-        let saves = plan::inward(&bases, &look.sights, |path| look.is_unknown(path));
+        let saves = plan::saves(&bases, &scan.files, |path| scan.is_unknown(path));
         let saved = &(&saves.added | &saves.edited) | &saves.removed;
-        let updates = plan::outward(&bases, &files, |path| look.is_unknown(path)).into_iter();
+        let updates = plan::updates(&bases, &files, |path| scan.is_unknown(path)).into_iter();
         let updates = updates.filter(|(_, update)| !matches!(update, Update::Rebase(_)));
         Ok(Preview {
             taken_in: saved.into_iter().filter(differs).collect(),
             written_out: updates.map(|(path, _)| path).filter(differs).collect(),
-            skipped: look.survey.skipped.clone(),
+            skipped: scan.listing.skipped.clone(),
         })
     }
 
@@ -107,77 +103,37 @@ impl Stash {
         match self.linked()? {
             Some(link) if link.folder == folder => Ok(false),
             Some(link) => {
-                let (name, other) = (self.name(), link.folder.display());
-                Err(Error::Link(format!(
-                    "{name} is linked to {other}; run `stash unlink {name}` first"
-                )))
+                let cause =
+                    format!("{} is linked to {}", self.replica.name(), link.folder.display());
+                Err(Error::Blocked(cause, Remedy::Unlink(self.replica.name().clone())))
             }
             None => self.check_linkable(folder).map(|()| true),
         }
     }
 
-    /// Mirrors once more if it can, and ends the link. The folder keeps its files. Returns the
-    /// folder, or `None` if there was none.
-    pub async fn unlink(&self) -> Result<Option<PathBuf>> {
+    pub(crate) async fn unlink(&self) -> Result<Option<PathBuf>> {
         self.mirror_quietly().await;
         let lock = self.lock_link().await?;
-        self.blocking(move |stash| stash.remove_link().inspect(|_| drop(lock))).await
+        self.blocking(move |mirror| mirror.remove_link().inspect(|_| drop(lock))).await
     }
 
     pub(crate) fn remove_link(&self) -> Result<Option<PathBuf>> {
-        let (layout, link) = (&self.shared.layout, self.linked().ok().flatten());
+        let (layout, link) = (self.replica.layout(), self.linked().ok().flatten());
         remove(&layout.link())?;
         remove(&layout.link_bases())?;
         let Some(Link { folder: root, .. }) = link else { return Ok(None) };
-        let folder = self.folder(&root);
-        if self.is_marked(folder).unwrap_or(false) {
+        let folder = self.folders.open(&root);
+        if is_marked(&self.replica, folder).unwrap_or(false) {
             // A marker that stays is harmless, since its stash no longer points back at it.
             let _ = folder.system.remove_file(&folder.location(MARKER));
         }
         Ok(Some(root))
     }
 
-    pub(super) fn is_marked(&self, folder: Folder<'_>) -> Result<bool> {
-        Ok(read_marker(folder) == Some(self.own_folder()?))
-    }
-
-    pub(super) fn mark(&self, folder: Folder<'_>) -> Result<()> {
-        let own = self.own_folder()?;
-        if let Some(other) = live_link(folder).filter(|other| *other != own) {
-            return Err(Error::Link(format!(
-                "{} is linked to the stash in {}",
-                folder.root.display(),
-                other.display()
-            )));
-        }
-        let marker = folder.stat(MARKER)?;
-        let is_stashes = |len| len == 0 || read_marker(folder).is_some();
-        if marker.is_some_and(|node| node.kind != NodeKind::File || !is_stashes(node.len)) {
-            let marker = folder.location(MARKER);
-            return Err(Error::Link(format!(
-                "{} is in the way of the link's marker; link another folder",
-                marker.display()
-            )));
-        }
-        for missing in folder
-            .root
-            .ancestors()
-            .take_while(|it| folder.system.stat(it).is_err())
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-        {
-            folder.system.create_directory(missing).at(missing)?;
-        }
-        let marker = json::encode(&Marker { stash: own })? + "\n";
-        folder.write(MARKER, marker.as_bytes(), self.shared.environment.entropy.next())?;
-        folder.system.sync(folder.root).at(folder.root)
-    }
-
     fn check_linkable(&self, root: &Path) -> Result<()> {
         let refuse =
             |why: String| Err(Error::Link(format!("Cannot link {}: {why}", root.display())));
-        let home = parent(&self.own_folder()?).to_owned();
+        let home = parent(&own_folder(&self.replica)?).to_owned();
         if root.starts_with(&home) || home.starts_with(root) {
             return refuse(format!("it overlaps Stash's home, {}", home.display()));
         }
@@ -191,46 +147,58 @@ impl Stash {
         {
             return refuse(format!("it overlaps a stash's remote, {remote}"));
         }
-        let folder = self.folder(root);
+        let folder = self.folders.open(root);
         let mut nearby: Vec<PathBuf> = root.ancestors().map(Path::to_owned).collect();
         match folder.stat("")? {
             Some(node) if node.kind != NodeKind::Directory => {
                 return refuse("it is not a folder".to_owned());
             }
             Some(_) => {
-                let files = folder.survey(None, &|_, _| true)?.files.into_iter();
+                let files = folder.list(None, &|_, _| true)?.files.into_iter();
                 let markers = files.filter(|(path, _)| path.name() == MARKER);
-                nearby.extend(
-                    markers.map(|(_, found)| parent(&folder.location(&found.name)).to_owned()),
-                );
+                nearby.extend(markers.map(|(_, it)| parent(&folder.location(&it.name)).to_owned()));
             }
             None => {}
         }
         // This home's links are known even while their markers are missing.
-        let own = stashes
-            .iter()
-            .filter_map(|root| linked_folder(root))
-            .filter(|other| other.starts_with(root) || root.starts_with(other));
-        match own
-            .chain(nearby.into_iter().filter(|other| live_link(self.folder(other)).is_some()))
-            .next()
-        {
+        let own = stashes.iter().filter_map(|root| linked_folder(root));
+        let own = own.filter(|other| other.starts_with(root) || root.starts_with(other));
+        nearby.retain(|other| live_link(self.folders.open(other)).is_some());
+        match own.chain(nearby).next() {
             Some(other) if other == root => refuse("it is linked to another stash".to_owned()),
             Some(other) => refuse(format!("it overlaps the linked folder {}", other.display())),
             None => Ok(()),
         }
     }
+}
 
-    /// The stash's remote, if that is a path in or around `root`. Each sync would then take in the
-    /// files that the last one wrote, without end.
-    pub(super) fn remote_overlapping(&self, root: &Path) -> Result<Option<Key>> {
-        Ok(self.key()?.filter(|key| overlaps(key, root)))
-    }
+pub(super) fn is_marked(replica: &Replica, folder: Folder<'_>) -> Result<bool> {
+    Ok(read_marker(folder) == Some(own_folder(replica)?))
+}
 
-    fn own_folder(&self) -> Result<PathBuf> {
-        let root = &self.shared.layout.root;
-        root.canonicalize().at(root)
+pub(super) fn mark(replica: &Replica, folder: Folder<'_>) -> Result<()> {
+    let own = own_folder(replica)?;
+    if let Some(other) = live_link(folder).filter(|other| *other != own) {
+        let (root, other) = (folder.root.display(), other.display());
+        return Err(Error::Link(format!("{root} is linked to the stash in {other}")));
     }
+    let marker = folder.stat(MARKER)?;
+    let is_stashes = |len| len == 0 || read_marker(folder).is_some();
+    if marker.is_some_and(|node| node.kind != NodeKind::File || !is_stashes(node.len)) {
+        let problem = "is in the way of the link's marker; link another folder";
+        return Err(Error::Link(format!("{} {problem}", folder.location(MARKER).display())));
+    }
+    let missing = folder.root.ancestors().take_while(|it| folder.system.stat(it).is_err());
+    for missing in Vec::from_iter(missing).into_iter().rev() {
+        folder.system.create_directory(missing).at(missing)?;
+    }
+    let marker = to_json(&Marker { stash: own })? + "\n";
+    folder.write(MARKER, marker.as_bytes(), replica.env().entropy.next())?;
+    folder.system.sync(folder.root).at(folder.root)
+}
+
+fn own_folder(replica: &Replica) -> Result<PathBuf> {
+    replica.layout().root.canonicalize().at(&replica.layout().root)
 }
 
 fn read_marker(folder: Folder<'_>) -> Option<PathBuf> {
@@ -256,7 +224,7 @@ fn remote(stash: &Path) -> Option<Key> {
 }
 
 /// Whether a remote is a path in or around `root`.
-fn overlaps(remote: &Key, root: &Path) -> bool {
+pub(super) fn overlaps(remote: &Key, root: &Path) -> bool {
     let location = Path::new(remote.location());
     location.is_absolute()
         && resolve(location)
@@ -268,30 +236,16 @@ fn resolve(folder: &Path) -> Result<PathBuf> {
     let absolute = std::path::absolute(folder).at(folder)?;
     let resolved = absolute.ancestors().find_map(|existing| {
         let rest = absolute.strip_prefix(existing).ok()?;
-        Some(
-            existing
-                .canonicalize()
-                .ok()?
-                .components()
-                .chain(rest.components())
-                .collect::<PathBuf>(),
-        )
+        Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
     });
     let is_plain = |path: &PathBuf| {
         path.to_str().is_some() && !path.components().any(|part| part.as_os_str() == "..")
     };
-    resolved.filter(is_plain).ok_or_else(|| {
-        Error::invalid(
-            "folder",
-            &folder.to_string_lossy(),
-            "it is not Unicode, or goes up from a missing folder",
-        )
-    })
+    let reason = "it is not Unicode, or goes up from a missing folder";
+    let refusal = || Error::invalid("folder", &folder.to_string_lossy(), reason);
+    resolved.filter(is_plain).ok_or_else(refusal)
 }
 
 fn remove(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        other => other.at(path),
-    }
+    fs::remove_file(path).if_at(path).map(drop)
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bases::Base;
-use super::look::Sight;
-use crate::{FilePath, Version};
+use super::baselines::Baseline;
+use super::scan::FileState;
+use crate::model::{FilePath, Version};
 
 /// How the disk differs from the bases.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -16,19 +16,19 @@ pub(super) struct Saves {
     pub(super) suspects: BTreeSet<FilePath>,
 }
 
-pub(super) fn inward(
-    bases: &BTreeMap<FilePath, Base>,
-    disk: &BTreeMap<FilePath, Sight>,
+pub(super) fn saves(
+    bases: &BTreeMap<FilePath, Baseline>,
+    disk: &BTreeMap<FilePath, FileState>,
     is_unknown: impl Fn(&FilePath) -> bool,
 ) -> Saves {
     let mut saves = Saves::default();
-    for (path, sight) in disk {
-        let base = bases.get(path).map(|base| &base.sight);
-        if base.is_some_and(|base| base.digest == sight.digest) || is_unknown(path) {
+    for (path, state) in disk {
+        let base = bases.get(path).map(|base| &base.state);
+        if base.is_some_and(|base| base.digest == state.digest) || is_unknown(path) {
             continue;
         }
         if base.is_some() { &mut saves.edited } else { &mut saves.added }.insert(path.clone());
-        if base.is_none_or(|base| 2 * sight.len < base.len) {
+        if base.is_none_or(|base| 2 * state.len < base.len) {
             saves.suspects.insert(path.clone());
         }
     }
@@ -44,7 +44,7 @@ impl Saves {
         self.edited.is_empty() && self.added.is_empty() && self.removed.is_empty()
     }
 
-    /// Takes out, and returns, the suspects that were none at the last look.
+    /// Takes out, and returns, the suspects that were none in the last scan.
     pub(super) fn defer_all_but(&mut self, earlier: &BTreeSet<FilePath>) -> BTreeSet<FilePath> {
         let mut deferred: BTreeSet<FilePath> = self.suspects.difference(earlier).cloned().collect();
         // While files are still vanishing, it is too soon to count deletions or to pair moves.
@@ -69,8 +69,8 @@ pub(super) enum Update {
 
 /// `stash` has each file's version and digest, unless its content is not here. The bases must be
 /// true of the disk wherever `is_held` is false.
-pub(super) fn outward(
-    bases: &BTreeMap<FilePath, Base>,
+pub(super) fn updates(
+    bases: &BTreeMap<FilePath, Baseline>,
     stash: &BTreeMap<FilePath, Option<(Version, String)>>,
     mut is_held: impl FnMut(&FilePath) -> bool,
 ) -> Vec<(FilePath, Update)> {
@@ -79,56 +79,53 @@ pub(super) fn outward(
     let changed =
         stash.iter().filter_map(|(path, content)| match (bases.get(path), content.as_ref()?) {
             (Some(base), (version, _)) if base.version == *version => None,
-            (Some(base), (version, digest)) if base.sight.digest == *digest => {
+            (Some(base), (version, digest)) if base.state.digest == *digest => {
                 Some((path, Update::Rebase(version.clone())))
             }
             _ => Some((path, Update::Write)),
         });
     // Removals come first: they free names for files that differ in case, and for directories.
-    gone.chain(changed)
-        .filter(|(path, _)| !is_held(path))
-        .map(|(path, update)| (path.clone(), update))
-        .collect()
+    let updates = gone.chain(changed).map(|(path, update)| (path.clone(), update));
+    updates.filter(|(path, _)| !is_held(path)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::collection::{btree_map, btree_set};
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::names::DocId;
+    use crate::model::DocId;
 
     fn path() -> impl Strategy<Value = FilePath> {
         "[a-f]".prop_map(|name| name.parse().unwrap())
     }
 
-    fn sight() -> impl Strategy<Value = Sight> {
-        "x{0,3}".prop_map(|content| Sight::of("", content.as_bytes()))
+    fn state() -> impl Strategy<Value = FileState> {
+        "x{0,3}".prop_map(|content| FileState::of("", content.as_bytes()))
     }
 
     /// A version determines its content, and two may have the same.
-    fn base() -> impl Strategy<Value = Base> {
-        (sight(), 0..2u128).prop_map(|(sight, doc)| {
-            Base::new(Version { doc: DocId::new(0, doc), heads: sight.digest.clone() }, sight)
+    fn base() -> impl Strategy<Value = Baseline> {
+        (state(), 0..2u128).prop_map(|(state, doc)| {
+            Baseline::new(Version { doc: DocId::new(0, doc), heads: state.digest.clone() }, state)
         })
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::model::properties::seeded(500))]
 
         #[test]
         fn every_known_difference_on_disk_is_taken_in_or_deferred_and_no_other(
             bases in btree_map(path(), base(), 0..6),
-            disk in btree_map(path(), sight(), 0..6),
+            disk in btree_map(path(), state(), 0..6),
             unknown in btree_set(path(), 0..3),
             earlier in btree_set(path(), 0..6),
         ) {
-            let mut saves = inward(&bases, &disk, |path| unknown.contains(path));
+            let mut saves = saves(&bases, &disk, |path| unknown.contains(path));
             let deferred = saves.defer_all_but(&earlier);
             for path in bases.keys().chain(disk.keys()) {
-                let (was, now) = (bases.get(path).map(|base| &base.sight), disk.get(path));
+                let (was, now) = (bases.get(path).map(|base| &base.state), disk.get(path));
                 let lists = [&saves.edited, &saves.added, &saves.removed, &deferred].map(|paths| paths.contains(path));
                 prop_assert_eq!(lists.iter().filter(|listed| **listed).count(), usize::from(was != now && !unknown.contains(path)));
                 prop_assert!(!lists[2] || (now.is_none() && earlier.contains(path)), "a deletion must be seen twice");
@@ -142,17 +139,17 @@ mod tests {
             files in btree_map(path(), proptest::option::of(base()), 0..6),
             held in btree_set(path(), 0..3),
         ) {
-            let content = |file: &Option<Base>| file.clone().map(|it| (it.version, it.sight.digest));
+            let content = |file: &Option<Baseline>| file.clone().map(|it| (it.version, it.state.digest));
             let stash = files.iter().map(|(path, file)| (path.clone(), content(file))).collect();
             let before = bases.clone();
-            for (path, update) in outward(&before, &stash, |path| held.contains(path)) {
+            for (path, update) in updates(&before, &stash, |path| held.contains(path)) {
                 match update {
                     Update::Remove => drop(bases.remove(&path)),
                     Update::Write => drop(bases.insert(path.clone(), files[&path].clone().unwrap())),
                     Update::Rebase(version) => bases.get_mut(&path).unwrap().version = version,
                 }
             }
-            prop_assert_eq!(outward(&bases, &stash, |path| held.contains(path)), []);
+            prop_assert_eq!(updates(&bases, &stash, |path| held.contains(path)), []);
             for path in before.keys().chain(files.keys()) {
                 let is_untouched = held.contains(path) || files.get(path) == Some(&None);
                 prop_assert_eq!(bases.get(path), if is_untouched { before.get(path) } else { files.get(path).and_then(Option::as_ref) });

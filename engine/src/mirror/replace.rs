@@ -8,11 +8,10 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::Round;
-use super::bases::{Base, Swap};
-use crate::error::At;
-use crate::index::Summary;
-use crate::{Edit, Error, FilePath, Result};
+use super::baselines::{Baseline, Swap};
+use super::round::Round;
+use crate::files;
+use crate::model::{At, Edit, Error, FilePath, Result, digest};
 
 impl Round<'_> {
     pub(super) fn swap(&self, swap: &Swap) -> Result<()> {
@@ -42,7 +41,7 @@ impl Round<'_> {
     }
 
     /// Gives the displaced file the new content, and its name back.
-    fn reinstate(&self, swap: &Swap, old: &Base, new: &Base, staged: u64) -> Result<()> {
+    fn reinstate(&self, swap: &Swap, old: &Baseline, new: &Baseline, staged: u64) -> Result<()> {
         let (system, name, second) = (self.folder.system, swap.name(), swap.second_temporary());
         let (aside, location) = (self.folder.location(&second), self.folder.location(name));
         system.rename(&self.folder.location(&swap.temporary), &aside).at(&location)?;
@@ -50,12 +49,12 @@ impl Round<'_> {
         let unsaved = |name: &str| -> Result<Option<Vec<u8>>> {
             let is_staged = self.folder.stat(name)?.is_some_and(|node| node.identity == staged);
             let bytes = self.folder.read(name, &swap.path)?.filter(|_| is_staged);
-            let start = bytes.and_then(|it| it.get(..new.sight.len as usize).map(<[u8]>::to_vec));
-            Ok(start.filter(|start| Summary::digest_of(start) == new.sight.digest))
+            let start = bytes.and_then(|it| it.get(..new.state.len as usize).map(<[u8]>::to_vec));
+            Ok(start.filter(|start| digest(start) == new.state.digest))
         };
         let Some(content) = unsaved(name)? else { return Ok(()) };
         // A file that cannot be written, such as a program that is running, is only replaced.
-        if system.overwrite(&aside, old.sight.len, &content).is_ok() {
+        if system.overwrite(&aside, old.state.len, &content).is_ok() {
             system.exchange(&aside, &location).at(&location)?;
             if !matches!(unsaved(&second), Ok(Some(_))) {
                 system.exchange(&aside, &location).at(&location)?;
@@ -79,9 +78,9 @@ impl Round<'_> {
 
     /// Whether the named file has the content of a swap's old base. `None` if there is no such file.
     fn is_old(&self, name: &str, swap: &Swap) -> Result<Option<bool>> {
-        let old = swap.old.as_ref().map(|old| &old.sight.digest);
+        let old = swap.old.as_ref().map(|old| &old.state.digest);
         let content = self.folder.read(name, &swap.path)?;
-        Ok(content.map(|bytes| Some(&Summary::digest_of(&bytes)) == old))
+        Ok(content.map(|bytes| Some(&digest(&bytes)) == old))
     }
 
     /// Takes in whatever was written to the file that a swap left under a temporary name.
@@ -102,7 +101,8 @@ impl Round<'_> {
             None => (Some(old), left),
             Some(((new, staged), node)) if node.identity == *staged => (Some(new), left),
             Some(((new, _), _)) => {
-                let content = |base: &Base| self.stash.read_at(&swap.path, &base.version);
+                let content =
+                    |base: &Baseline| files::read_at(self.replica, &swap.path, &base.version);
                 let (was, now) = (content(old)?.content, content(new)?.content);
                 match appended(&left, &was, &now) {
                     Some(tail) => (Some(new), [&now, tail].concat()),
@@ -110,7 +110,7 @@ impl Round<'_> {
                 }
             }
         };
-        if base.is_none_or(|base| base.sight.digest != Summary::digest_of(&content)) {
+        if base.is_none_or(|base| base.state.digest != digest(&content)) {
             let request = Edit::Content(content.clone()).request_hash(name);
             let versions = base.map(|base| base.version.clone()).into_iter().collect();
             self.write_save(&swap.path, content, versions, Some(request))?;
@@ -131,7 +131,7 @@ fn appended<'a>(left: &'a [u8], old: &[u8], new: &[u8]) -> Option<&'a [u8]> {
 impl Swap {
     pub(super) fn name(&self) -> &str {
         let base = self.old.as_ref().or(self.new.as_ref().map(|(base, _)| base));
-        base.map_or(self.path.as_str(), |base| &base.sight.name)
+        base.map_or(self.path.as_str(), |base| &base.state.name)
     }
 
     /// The displaced file's name once it has been checked, which shows that the swap took place.
@@ -141,12 +141,10 @@ impl Swap {
 }
 
 pub(super) fn collision(path: &FilePath, cause: std::io::Error, location: &Path) -> Error {
+    let reason =
+        "something else in the folder has that name, perhaps in another case; rename one of them";
     match cause.kind() {
-        ErrorKind::AlreadyExists => Error::invalid(
-            "path",
-            path.as_str(),
-            "something else in the folder has that name, perhaps in another case; rename one of them",
-        ),
+        ErrorKind::AlreadyExists => Error::invalid("path", path.as_str(), reason),
         _ => Error::Io { path: location.to_owned(), cause },
     }
 }

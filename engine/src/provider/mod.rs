@@ -10,11 +10,11 @@
 //! The traits here grow only by methods with a default, so a provider keeps compiling and working.
 //! Implement their `async` methods under [`macro@async_trait`].
 
-mod error;
 mod path;
 mod push;
 mod registry;
 mod rendering;
+mod replica;
 mod store;
 
 use std::pin::Pin;
@@ -25,13 +25,14 @@ pub use async_trait::async_trait;
 #[doc(hidden)]
 pub use inventory;
 
-pub use self::error::{RemoteError, RemoteErrorKind, RemoteResult};
 pub use self::path::absolute_path;
 pub use self::push::{Content, Push, Pushed};
 pub use self::registry::{About, Context, Provider, Registration, Registry, Setting};
 pub use self::rendering::{Outside, OutsideChange, Rendering};
+pub use self::replica::{LocalReplica, Outgoing, Replica};
 pub use self::store::{Batch, Fingerprint, Listing, Object, Objects, Revision, Store};
-pub use crate::sync::{Outgoing, Replica};
+use crate::model::Result;
+pub use crate::model::{RemoteError, RemoteErrorKind, RemoteResult};
 
 /// Yields whenever a remote may have changed, upon which a process that keeps the stash synced
 /// syncs it. Polling goes on, so an item may be missed. If it ends, the engine asks for another at
@@ -39,13 +40,13 @@ pub use crate::sync::{Outgoing, Replica};
 pub type Changes = Pin<Box<dyn futures_core::Stream<Item = ()> + Send>>;
 
 /// An opened remote, at one of the two levels.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[non_exhaustive]
 pub enum Remote {
     /// Storage that the engine syncs with.
-    Store(Arc<dyn Store>),
+    Store(#[debug(skip)] Arc<dyn Store>),
     /// A remote that runs the sync itself.
-    Custom(Arc<dyn SyncProvider>),
+    Custom(#[debug(skip)] Arc<dyn SyncProvider>),
 }
 
 impl Remote {
@@ -88,23 +89,14 @@ impl Remote {
     }
 }
 
-impl std::fmt::Debug for Remote {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Store(_) => "Remote::Store",
-            Self::Custom(_) => "Remote::Custom",
-        })
-    }
-}
-
 /// A remote with its own sync protocol.
 #[async_trait]
 pub trait SyncProvider: Send + Sync {
     /// Exchanges changes once: merges what the remote has into `replica`, then, if
-    /// [`Replica::may_publish`], sends what [`Replica::changed`] names.
+    /// [`LocalReplica::may_publish`], sends what [`LocalReplica::changed`] names.
     ///
     /// The future may be dropped at any await, and that must lose nothing.
-    async fn sync(&self, replica: &Replica) -> crate::Result<()>;
+    async fn sync(&self, replica: &Replica) -> Result<()>;
 
     /// Whether the remote has been created.
     async fn exists(&self) -> RemoteResult<bool>;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::{RemoteError, RemoteResult};
+use crate::model::{RemoteError, RemoteResult};
 
 /// The absolute path that a person means by `answer`, for [`Provider::locate`](super::Provider::locate).
 ///

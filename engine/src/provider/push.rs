@@ -1,11 +1,11 @@
 //! A batch whose contents are read one at a time, so that a push of any size takes little memory.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::sync::Arc;
 
-use super::{Batch, Listing, Object, RemoteResult, Revision, Store};
-use crate::FilePath;
+use super::store::{Batch, Listing, Object, Revision, Store};
+use crate::model::{FilePath, RemoteResult};
 
 /// Changes to a remote that take effect together or not at all. Each field means what it does in a
 /// [`Batch`]. Clones share the contents.
@@ -44,7 +44,8 @@ impl Pushed {
 }
 
 /// Bytes that are fetched when they are wanted, and are the same each time.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Content({size} bytes)")]
 pub struct Content {
     size: u64,
     read: Arc<dyn Fn() -> RemoteResult<Vec<u8>> + Send + Sync>,
@@ -73,12 +74,6 @@ impl Content {
 impl From<Vec<u8>> for Content {
     fn from(bytes: Vec<u8>) -> Self {
         Self::new(bytes.len() as u64, move || Ok(bytes.clone()))
-    }
-}
-
-impl fmt::Debug for Content {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Content({} bytes)", self.size)
     }
 }
 

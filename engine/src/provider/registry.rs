@@ -1,15 +1,16 @@
 //! How providers announce themselves, and how a key finds its provider.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
 
-use super::{Remote, RemoteResult};
-use crate::{Clock, Error, Key, Result, SystemClock};
+use super::Remote;
+use crate::env::{Clock, SystemClock};
+use crate::model::{Error, Key, RemoteResult, Result};
 
 /// A kind of remote, which owns the keys that start with its prefix.
 #[async_trait]
@@ -58,14 +59,8 @@ pub struct About {
 impl About {
     /// Describes a provider that has no settings.
     pub fn new(prefix: &'static str, description: &'static str, example: &'static str) -> Self {
-        Self {
-            prefix,
-            description,
-            example,
-            question: "Location",
-            settings: Vec::new(),
-            transient: false,
-        }
+        let (question, settings) = ("Location", Vec::new());
+        Self { prefix, description, example, question, settings, transient: false }
     }
 
     /// Sets the question that asks for a location.
@@ -98,7 +93,7 @@ pub struct Setting {
     pub help: &'static str,
     /// Whether it must be masked and never shown.
     pub secret: bool,
-    /// Whether `stash auth` asks for it.
+    /// Whether a person who signs in is asked for it.
     pub asked: bool,
     /// Environment variables to try, in order, when it is not set.
     pub fallbacks: &'static [&'static str],
@@ -107,12 +102,12 @@ pub struct Setting {
 }
 
 impl Setting {
-    /// A setting that `stash auth` does not ask for.
+    /// A setting that nobody is asked for.
     pub fn new(name: &'static str, help: &'static str) -> Self {
         Self { name, help, secret: false, asked: false, fallbacks: &[], credential: false }
     }
 
-    /// Has `stash auth` ask for it.
+    /// Has a person who signs in asked for it.
     #[must_use]
     pub fn asked(self) -> Self {
         Self { asked: true, ..self }
@@ -139,8 +134,9 @@ impl Setting {
     }
 }
 
-/// What the engine gives a provider to work with.
-#[derive(Clone)]
+/// What the engine gives a provider to work with. `Debug` shows no value, since some are secrets.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Context({:?})", settings.keys())]
 pub struct Context {
     settings: BTreeMap<String, String>,
     /// The parts of the credentials, for as long as they come from fallback variables.
@@ -152,12 +148,8 @@ pub struct Context {
 impl Context {
     /// A context with no settings, on the system's clock.
     pub fn new(cache: impl Into<PathBuf>) -> Self {
-        Self {
-            settings: BTreeMap::new(),
-            fallback_credentials: Vec::new(),
-            cache: cache.into(),
-            clock: Arc::new(SystemClock),
-        }
+        let (settings, fallback_credentials) = Default::default();
+        Self { settings, fallback_credentials, cache: cache.into(), clock: Arc::new(SystemClock) }
     }
 
     /// Sets a setting or, given a blank value, removes it.
@@ -220,13 +212,6 @@ impl Context {
     }
 }
 
-impl fmt::Debug for Context {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Values stay out, since some are secrets.
-        f.debug_struct("Context").field("settings", &self.settings.keys()).finish_non_exhaustive()
-    }
-}
-
 /// A provider linked into the program. Made by [`register!`](crate::register).
 #[doc(hidden)]
 #[derive(Debug)]
@@ -245,7 +230,8 @@ macro_rules! register {
 }
 
 /// The providers that a home can use, by prefix.
-#[derive(Clone, Default)]
+#[derive(Clone, derive_more::Debug, Default)]
+#[debug("{:?}", providers.keys())]
 pub struct Registry {
     providers: BTreeMap<&'static str, Arc<dyn Provider>>,
 }
@@ -281,12 +267,6 @@ impl Registry {
 
     pub(crate) fn open(&self, key: &Key, context: &Context) -> Result<Remote> {
         Ok(self.get(key.prefix())?.open(key.location(), context)?)
-    }
-}
-
-impl fmt::Debug for Registry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.providers.keys()).finish()
     }
 }
 

@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 
-use super::{Fingerprint, Listing, Objects, RemoteResult, Revision};
+use super::store::{Fingerprint, Listing, Objects, Revision};
+use crate::model::RemoteResult;
 
 /// Reports what people did to the plain files, so that the engine can take it in.
 ///

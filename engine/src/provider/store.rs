@@ -1,14 +1,16 @@
 //! The contract of dumb storage: named objects, replaced atomically and conditionally.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-use super::{Budget, Changes, Push, Pushed, RemoteResult, Rendering};
-use crate::FilePath;
+use super::push::{Push, Pushed};
+use super::rendering::Rendering;
+use super::{Budget, Changes};
+use crate::model::{FilePath, RemoteResult};
 
 /// Names one state of a remote. Its form is the store's own; the engine only saves and compares it.
 pub type Revision = String;
@@ -135,7 +137,8 @@ pub struct Batch {
 }
 
 /// A named run of bytes. Clones share the bytes, so one can cheaply go to another thread.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Object({name}, {fingerprint})")]
 pub struct Object {
     name: String,
     fingerprint: Fingerprint,
@@ -166,14 +169,5 @@ impl Object {
     /// Its content.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
-    }
-}
-
-impl fmt::Debug for Object {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Object")
-            .field("name", &self.name)
-            .field("fingerprint", &self.fingerprint)
-            .finish_non_exhaustive()
     }
 }

@@ -1,13 +1,17 @@
 //! Calls by someone who remembers what they have read, so that they erase nothing else.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use lru::LruCache;
 
-use super::memory::{Event, Memory};
+use parking_lot::Mutex;
+
+use super::memory::{Access, Memory};
 use crate::crdt::Note;
-use crate::stash::Base;
-use crate::{Edit, Error, File, FilePath, Result, Stash, StashName, Version, Written};
+use crate::files;
+use crate::files::{Base, File, Written};
+use crate::model::{Edit, Error, FilePath, Result, StashName, Version};
+use crate::stash::Stash;
 
 /// How many files a process remembers, over all callers.
 const MAX_MEMORIES: usize = 100_000;
@@ -65,9 +69,9 @@ impl Caller {
         }
         let file = self.stash.read(path);
         match (&file, reading) {
-            (Ok(File { version, .. }), Reading::Whole) => self.note(path, &Event::Read(version)),
+            (Ok(File { version, .. }), Reading::Whole) => self.note(path, &Access::Read(version)),
             (Ok(File { version, .. }), _) => {
-                self.note(path, &Event::Touched { from: version, to: version });
+                self.note(path, &Access::Touched { from: version, to: version });
             }
             (Err(Error::FileNotFound(_)), _) => self.set(path, None),
             _ => {}
@@ -89,19 +93,19 @@ impl Caller {
             }
             _ => false,
         };
-        if is_blind && self.stash.exists(path)? {
+        if is_blind && files::exists(&self.stash.replica, path)? {
             return Err(Error::changed_since_read(path));
         }
         let base = match base {
             Some(version) => Base::Given { caller: self.name(path, edit, &version), version },
             None => memory.as_ref().and_then(Memory::base).unwrap_or_else(|| self.unread.clone()),
         };
-        let mut written = self.stash.write_from(path, edit, &base, Note::default())?;
+        let mut written = files::write(&self.stash.replica, path, edit, &base, Note::default())?;
         match &written.base {
             Some(from) if !edit.needs_base() => {
                 // To add to a file is not to have read it.
                 if memory.is_some() {
-                    self.note(path, &Event::Touched { from, to: &written.version });
+                    self.note(path, &Access::Touched { from, to: &written.version });
                     written.merged |= matches!(self.recall(path), Some(Memory::Mixed(_)));
                 }
             }
@@ -120,11 +124,12 @@ impl Caller {
     /// Writes a new file, and is refused if the path has one. A file that another writer makes there
     /// at the same moment is not overwritten: one of the two becomes a conflict copy.
     pub(super) fn create(&self, path: &FilePath, content: Vec<u8>) -> Result<Written> {
-        if self.stash.exists(path)? {
+        if files::exists(&self.stash.replica, path)? {
             return Err(Error::FileExists(path.clone()));
         }
         let edit = Edit::Content(content);
-        let written = self.stash.write_from(path, &edit, &Base::Absent, Note::default());
+        let written =
+            files::write(&self.stash.replica, path, &edit, &Base::Absent, Note::default());
         written.inspect(|it| self.wrote(path, it))
     }
 
@@ -135,7 +140,8 @@ impl Caller {
 
     /// As [`Stash::remove`], and refused if the file has changed since the caller read it.
     pub(super) fn remove(&self, path: &FilePath) -> Result<()> {
-        self.stash.remove_seen(path, &|path| self.seen(path)).inspect(|()| self.set(path, None))
+        files::remove(&self.stash.replica, path, &|path| self.seen(path))
+            .inspect(|()| self.set(path, None))
     }
 
     /// As [`Stash::rename`]. What the caller knows of each file goes with it.
@@ -145,7 +151,8 @@ impl Caller {
         to: &FilePath,
         overwrite: bool,
     ) -> Result<Vec<(FilePath, FilePath)>> {
-        let moves = self.stash.rename_seen(from, to, overwrite, &|path| self.seen(path))?;
+        let moves =
+            files::rename(&self.stash.replica, from, to, overwrite, &|path| self.seen(path))?;
         let take = |(from, _): &(_, _)| self.update(from, Option::take).flatten();
         let memories: Vec<_> = moves.iter().map(take).collect();
         moves.iter().zip(memories).for_each(|((_, to), memory)| self.set(to, memory));
@@ -161,7 +168,7 @@ impl Caller {
         }
         // An inferred base may be wrong, so whoever really holds that version keeps their claim.
         let from = base.as_ref().filter(|_| kept.is_none());
-        self.note(&written.path, &Event::Wrote { from, version });
+        self.note(&written.path, &Access::Wrote { from, version });
     }
 
     /// The version that a file must be at, to be deleted or replaced by a move.
@@ -193,12 +200,12 @@ impl Caller {
         self.update(path, |memory| *memory = new);
     }
 
-    fn note(&self, path: &FilePath, event: &Event<'_>) {
+    fn note(&self, path: &FilePath, access: &Access<'_>) {
         let after = match self.keeper {
             Keeper::Process(Identity::Unnamed, _) => Memory::of_several,
             _ => Memory::of_one,
         };
-        self.update(path, |memory| *memory = Some(after(memory.take(), event)));
+        self.update(path, |memory| *memory = Some(after(memory.take(), access)));
     }
 
     /// Works on the memory of one file. `None` if there is nowhere to keep it, which is no reason
@@ -208,7 +215,7 @@ impl Caller {
             Keeper::Nowhere => None,
             Keeper::Process(identity, memories) => {
                 let key = (identity.clone(), self.stash.name().clone(), path.clone());
-                let mut memories = memories.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut memories = memories.lock();
                 let mut memory = memories.pop(&key);
                 let result = work(&mut memory);
                 memory.map(|memory| memories.put(key, memory));
@@ -219,14 +226,14 @@ impl Caller {
             }
             Keeper::Home => {
                 let name = format!("seen {path}");
-                let result = self.stash.locked(|locked| {
-                    let stored: Option<Memory> = locked.index.state(&name)?;
+                let result = self.stash.replica.transact(|tx| {
+                    let stored: Option<Memory> = tx.value(&name)?;
                     // A later file at the path of one that was deleted is a new one.
-                    let exists = locked.index.entry(path.as_str())?.is_some();
+                    let exists = tx.paths().entry(path.as_str())?.is_some();
                     let mut memory = stored.clone().filter(|_| exists);
                     let result = work(&mut memory);
                     if memory != stored {
-                        locked.index.set_state(&name, &memory)?;
+                        tx.set_value(&name, &memory)?;
                     }
                     Ok(result)
                 });

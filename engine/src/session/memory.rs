@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Version;
-use crate::stash::Base;
+use crate::files::Base;
+use crate::model::Version;
 
 /// The most versions of one file that are remembered for callers with no name.
 const MAX_VIEWS: usize = 256;
@@ -30,7 +30,7 @@ pub(super) struct View {
 }
 
 /// Something that a caller did with a file.
-pub(super) enum Event<'a> {
+pub(super) enum Access<'a> {
     /// It read all of this version.
     Read(&'a Version),
     /// It read or edited a part of the text, which was at `from` and is now at `to`.
@@ -41,26 +41,26 @@ pub(super) enum Event<'a> {
 
 impl Memory {
     /// What one caller knows after an event.
-    pub(super) fn of_one(before: Option<Self>, event: &Event<'_>) -> Self {
-        match (before, event) {
-            (_, Event::Read(version) | Event::Wrote { version, .. }) => {
+    pub(super) fn of_one(before: Option<Self>, access: &Access<'_>) -> Self {
+        match (before, access) {
+            (_, Access::Read(version) | Access::Wrote { version, .. }) => {
                 Self::Whole((*version).clone())
             }
-            (None, Event::Touched { to, .. }) => Self::Whole((*to).clone()),
-            (Some(Self::Whole(seen)), Event::Touched { from, to }) if seen == **from => {
+            (None, Access::Touched { to, .. }) => Self::Whole((*to).clone()),
+            (Some(Self::Whole(seen)), Access::Touched { from, to }) if seen == **from => {
                 Self::Whole((*to).clone())
             }
-            (Some(_), Event::Touched { to, .. }) => Self::Mixed((*to).clone()),
+            (Some(_), Access::Touched { to, .. }) => Self::Mixed((*to).clone()),
         }
     }
 
     /// What callers with no name know after an event of one of them.
-    pub(super) fn of_several(before: Option<Self>, event: &Event<'_>) -> Self {
+    pub(super) fn of_several(before: Option<Self>, access: &Access<'_>) -> Self {
         let mut views = if let Some(Self::Shared(views)) = before { views } else { Vec::new() };
-        let (Event::Read(version)
-        | Event::Touched { to: version, .. }
-        | Event::Wrote { version, .. }) = event;
-        if let Event::Wrote { from: Some(from), .. } = event {
+        let (Access::Read(version)
+        | Access::Touched { to: version, .. }
+        | Access::Wrote { version, .. }) = access;
+        if let Access::Wrote { from: Some(from), .. } = access {
             views.iter_mut().filter(|it| it.version == **from).for_each(|it| it.holders -= 1);
             views.retain(|view| view.holders > 0);
         }
@@ -68,7 +68,7 @@ impl Memory {
         let mut view =
             known.unwrap_or(View { version: (*version).clone(), holders: 0, readers: 0 });
         view.holders += 1;
-        view.readers += usize::from(matches!(event, Event::Read(_)));
+        view.readers += usize::from(matches!(access, Access::Read(_)));
         views.push(view);
         views.drain(..views.len().saturating_sub(MAX_VIEWS));
         Self::Shared(views)

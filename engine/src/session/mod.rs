@@ -1,19 +1,25 @@
 //! Calls as agents make them: with a sync around each, and a memory of what each caller has read.
 
-mod around;
 mod background;
+mod call;
 mod caller;
 mod memory;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use lru::LruCache;
 use serde::Serialize;
 
+use parking_lot::Mutex;
+
 pub use self::caller::{Caller, Reading};
 use self::caller::{Identity, Memories};
-use crate::{Address, Edit, File, FilePath, Home, Result, Stash, StashName, Version, Written};
+use crate::env::Blocking;
+use crate::files::{File, Written};
+use crate::home::Home;
+use crate::model::{Address, Edit, FilePath, Result, StashName, Version};
+use crate::stash::Stash;
 
 /// A way into a home for callers that expect to be up to date and cannot be kept waiting.
 ///

@@ -1,106 +1,232 @@
-//! One stash: its handle, and every operation on its files.
-//!
-//! These operations are local and block the calling thread.
+//! The public front of one stash: a few lines for each operation.
 
-mod base;
-mod cache;
-mod conflicts;
-mod create;
-mod documents;
-mod forecast;
-mod history;
-mod lock;
-mod organise;
-mod read;
-mod search;
 mod status;
-mod structure;
-mod sweep;
-mod transfer;
-mod write;
 
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-pub(crate) use self::base::Base;
-pub use self::conflicts::{Conflict, ConflictKind, ConflictSide};
-pub(crate) use self::create::NewFile;
-pub(crate) use self::documents::Arrival;
-pub use self::history::{Change, ChangeKind, Diff, History, HistoryQuery};
-pub(crate) use self::lock::{Generation, Locked};
-pub use self::read::File;
-pub use self::search::{Match, Search};
 pub use self::status::{Problem, ProblemKind, Status};
-pub use self::transfer::{Preview, Skipped, Transfer, TransferOptions};
-pub use self::write::Written;
-use crate::disk::Layout;
-use crate::home::Environment;
-use crate::sync::Driver;
-use crate::{Key, Result, StashName};
+use crate::crdt::Note;
+use crate::files::{Base, Conflict, Diff, File, History, HistoryQuery, Match, Search, Written};
+use crate::folder::Folders;
+use crate::mirror::{Link, Mirror, Watchlist};
+use crate::model::{
+    Edit, FilePath, Key, Progress, Result, StashName, SyncOptions, SyncReport, Version,
+};
+use crate::plain::{Import, Preview, Transfer, TransferOptions};
+use crate::replica::Replica;
+use crate::sync::{Mode, Network, Syncer};
+use crate::{files, plain};
 
 /// A handle on one stash in a [`Home`](crate::Home). Clones are cheap and share a cache.
 ///
 /// Any number of threads and processes may use a stash at once. A method that changes it returns
 /// `Ok` only once the change is on disk. Methods that are not `async` block, and never touch the
 /// network.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Stash({})", self.name())]
 pub struct Stash {
-    pub(crate) shared: Arc<Shared>,
-    author: Option<Arc<str>>,
-}
-
-pub(crate) struct Shared {
-    name: StashName,
-    pub(crate) layout: Layout,
-    pub(crate) environment: Arc<Environment>,
-    pub(crate) driver: Driver,
-    open: Mutex<Option<lock::Open>>,
+    pub(crate) replica: Replica,
+    pub(crate) syncer: Syncer,
+    pub(crate) mirror: Mirror,
 }
 
 impl Stash {
-    pub(crate) fn new(name: StashName, layout: Layout, environment: Arc<Environment>) -> Self {
-        let shared =
-            Shared { name, layout, environment, driver: Driver::default(), open: Mutex::default() };
-        Self { shared: Arc::new(shared), author: None }
+    pub(crate) fn new(replica: Replica, network: Arc<Network>, folders: Arc<Folders>) -> Self {
+        let syncer = Syncer::new(replica.clone(), network);
+        Self { mirror: Mirror { replica: replica.clone(), folders }, replica, syncer }
     }
 
     /// Its name in the home.
     pub fn name(&self) -> &StashName {
-        &self.shared.name
+        self.replica.name()
     }
 
     /// The key of its remote, or `None` if it is local.
     pub fn key(&self) -> Result<Option<Key>> {
-        self.query(|locked| Ok(locked.meta.key.clone()))
+        self.replica.key()
     }
 
     /// A handle whose changes are credited to `author` and not to the one in the settings.
     #[must_use]
     pub fn with_author(&self, author: &str) -> Self {
-        Self { shared: self.shared.clone(), author: Some(author.into()) }
+        let (replica, syncer) = (self.replica.with_author(author), self.syncer.with_author(author));
+        Self { replica, syncer, ..self.clone() }
     }
 
-    /// A handle whose changes are credited to the author in the settings.
-    pub(crate) fn without_author(&self) -> Self {
-        Self { shared: self.shared.clone(), author: None }
+    /// Reads a file as it is now.
+    pub fn read(&self, path: &FilePath) -> Result<File> {
+        files::read(&self.replica, path)
     }
 
-    pub(crate) fn author(&self) -> String {
-        let settings = || self.shared.environment.settings().author.clone();
-        self.author.as_deref().map_or_else(settings, str::to_owned)
+    /// Reads a version of a file that is, or once was, at `path`.
+    pub fn read_at(&self, path: &FilePath, version: &Version) -> Result<File> {
+        files::read_at(&self.replica, path, version)
     }
 
-    /// Runs `work` where it may block.
-    pub(crate) async fn blocking<T: Send + 'static>(
+    /// The names directly in a directory, or in the root, in order. Those of directories end in
+    /// `/`. A directory exists only through its files, so an unknown one is simply empty.
+    /// As with `ls`, the listing of a file is its own name.
+    pub fn list(&self, directory: Option<&FilePath>) -> Result<Vec<String>> {
+        files::list(&self.replica, directory)
+    }
+
+    /// Applies an edit to the file as it is now.
+    pub fn write(&self, path: &FilePath, edit: &Edit) -> Result<Written> {
+        files::write(&self.replica, path, edit, &Base::Current, Note::default())
+    }
+
+    /// Applies content or a patch to the version `base`, and merges that with whatever has happened
+    /// since. Other edits go on the current text. Its author's repeat of it changes nothing.
+    ///
+    /// The write follows a file that has been moved, and brings back one that has been deleted. It
+    /// is refused if the path now holds another file.
+    pub fn write_at(&self, path: &FilePath, edit: &Edit, base: &Version) -> Result<Written> {
+        let base = Base::Given { version: base.clone(), caller: String::new() };
+        files::write(&self.replica, path, edit, &base, Note::default())
+    }
+
+    /// Deletes a file. Its document stays on disk, for [`restore`](Self::restore).
+    pub fn remove(&self, path: &FilePath) -> Result<()> {
+        files::remove(&self.replica, path, &|_| Ok(None))
+    }
+
+    /// Moves a file or a whole directory, keeping each file's history, and returns the old and the
+    /// new path of each.
+    ///
+    /// An existing target is refused unless `overwrite`. Then a file is replaced, and a directory
+    /// keeps those of its files that nothing is moved onto.
+    pub fn rename(
         &self,
-        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let stash = self.clone();
-        crate::blocking(move || work(&stash)).await
+        from: &FilePath,
+        to: &FilePath,
+        overwrite: bool,
+    ) -> Result<Vec<(FilePath, FilePath)>> {
+        files::rename(&self.replica, from, to, overwrite, &|_| Ok(None))
     }
-}
 
-impl std::fmt::Debug for Stash {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Stash").field(self.name()).finish()
+    /// Deletes a file, or every file in a directory at once, and returns how many that was.
+    pub fn remove_all(&self, path: &FilePath) -> Result<usize> {
+        files::remove_all(&self.replica, path)
+    }
+
+    /// The paths that match a glob, in order. `*` stops at `/`, `**` does not, and `{a,b}` is either.
+    pub fn glob(&self, pattern: &str) -> Result<Vec<FilePath>> {
+        files::glob(&self.replica, pattern)
+    }
+
+    /// The matching lines of every UTF-8 file, in order of paths and lines.
+    pub fn grep(&self, search: &Search) -> Result<Vec<Match>> {
+        files::grep(&self.replica, search)
+    }
+
+    /// Who changed what, and when.
+    pub fn history(&self, query: &HistoryQuery) -> Result<History> {
+        files::history(&self.replica, query)
+    }
+
+    /// Compares two versions of a file. `to` defaults to the latest, and `from` to `to`
+    /// without its latest edit.
+    pub fn diff(
+        &self,
+        path: &FilePath,
+        from: Option<&Version>,
+        to: Option<&Version>,
+    ) -> Result<Diff> {
+        files::diff(&self.replica, path, from, to)
+    }
+
+    /// Brings back a deleted file, or makes an earlier version the current content, or both.
+    /// Nothing leaves the history, so a restore can itself be undone.
+    pub fn restore(&self, path: &FilePath, version: Option<&Version>) -> Result<Written> {
+        files::restore(&self.replica, path, version)
+    }
+
+    /// The conflicts that are open and have not been dismissed here, in order of paths.
+    pub fn conflicts(&self) -> Result<Vec<Conflict>> {
+        files::conflicts(&self.replica)
+    }
+
+    /// Stops listing a file's present conflicts on this replica, and returns how many it had.
+    pub fn dismiss(&self, path: &FilePath) -> Result<usize> {
+        files::dismiss(&self.replica, path)
+    }
+
+    /// Copies a folder's files into the stash. A file that is there already is edited to match, and
+    /// none is deleted. One that cannot be taken is reported, and the others go on.
+    pub fn import(&self, folder: &Path, options: &TransferOptions) -> Result<Transfer> {
+        let folder = self.mirror.folders.open(folder);
+        Import::new(&self.replica, folder, options.include_ignored)?.run(&options.progress)
+    }
+
+    /// What [`import`](Self::import) would do. It changes nothing.
+    pub fn preview_import(&self, folder: &Path, options: &TransferOptions) -> Result<Preview> {
+        let folder = self.mirror.folders.open(folder);
+        Import::new(&self.replica, folder, options.include_ignored).map(Import::preview)
+    }
+
+    /// Copies the stash's files into a folder, creating it if need be, and deletes nothing. A file
+    /// that cannot be written is reported, and the others go on.
+    pub fn export(&self, folder: &Path, options: &TransferOptions) -> Result<Transfer> {
+        plain::export(&self.replica, self.mirror.folders.open(folder), options)
+    }
+
+    /// Its linked folder, if it has one.
+    pub fn linked(&self) -> Result<Option<Link>> {
+        self.mirror.linked()
+    }
+
+    /// Links a folder, which is created if need be, and mirrors it. Files in it are taken in, and
+    /// none is deleted: where it and the stash differ, both are kept.
+    pub async fn link(&self, folder: &Path, progress: &Progress) -> Result<SyncReport> {
+        self.mirror.link(folder, progress).await
+    }
+
+    /// What [`link`](Self::link) would do. It changes nothing.
+    pub fn preview_link(&self, folder: &Path) -> Result<Preview> {
+        self.mirror.preview_link(folder)
+    }
+
+    /// Mirrors once more if it can, and ends the link. The folder keeps its files. Returns the
+    /// folder, or `None` if there was none.
+    pub async fn unlink(&self) -> Result<Option<PathBuf>> {
+        self.mirror.unlink().await
+    }
+
+    /// Takes in a file or directory that is held or ignored, or all that is held under a directory,
+    /// or in the stash if `path` is `None`. Given an ignore file, it lifts the rules which that no
+    /// longer has. Returns the paths that were allowed.
+    pub async fn allow(&self, path: Option<&FilePath>) -> Result<BTreeSet<FilePath>> {
+        self.mirror.allow(path).await
+    }
+
+    /// What to watch in order to mirror its linked folder in time, if it has one.
+    pub fn watchlist(&self) -> Result<Option<Watchlist>> {
+        Ok(self.linked()?.map(|link| Watchlist::of_link(self.replica.layout(), link)))
+    }
+
+    /// Exchanges changes with the linked folder and the remote, whichever it has, retrying where
+    /// that can help. A failure of one does not stop the other. Dropping the future at any point
+    /// loses nothing.
+    pub async fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
+        let before = self.mirror.mirror(options).await;
+        let remote = self.syncer.sync(Mode::Explicit, options).await;
+        let (before, after) = (before?, self.mirror.mirror(options).await?);
+        Ok(SyncReport {
+            taken_in: before.taken_in + after.taken_in,
+            written_out: before.written_out + after.written_out,
+            ..remote?
+        })
+    }
+
+    /// Reports on the stash, loading only documents that have changed behind the index's back.
+    pub fn status(&self) -> Result<Status> {
+        status::status(&self.replica, self.linked()?)
+    }
+
+    /// Loads every document from disk, follows every reference, and returns what is wrong.
+    pub fn check(&self) -> Result<Vec<Problem>> {
+        status::check(&self.replica, self.linked()?.as_ref())
     }
 }

@@ -4,12 +4,13 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{Locked, Skipped, Stash};
-use crate::ambient::from_millis;
 use crate::disk::Aside;
-use crate::index::Kind;
-use crate::names::DocId;
-use crate::{Error, Key, Link, Result};
+use crate::env::from_millis;
+use crate::mirror::Link;
+use crate::model::{DocId, Error, Key, Remedy, Result, Skipped};
+use crate::replica::{Kind, Replica, Transaction};
+use crate::sync::{LastSync, RemoteState};
+use crate::{files, sync};
 
 /// The state of one stash.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub struct Status {
     pub last_sync: Option<SystemTime>,
     /// Why the last sync failed, if it did.
     pub last_error: Option<String>,
+    /// What a person can do about that.
+    pub remedy: Option<Remedy>,
     /// The time before which the server wants no requests.
     pub paused_until: Option<SystemTime>,
     /// Its linked folder, if it has one.
@@ -43,8 +46,11 @@ pub struct Problem {
     pub kind: ProblemKind,
     /// The file, or the document if no path names it. It may come from a remote and hold anything.
     pub subject: String,
-    /// The cause and, where there is one, the remedy.
+    /// The cause.
     pub message: String,
+    /// What a person can do about it, if that takes a command.
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
 }
 
 /// The kinds of problem.
@@ -73,105 +79,86 @@ impl ProblemKind {
     }
 }
 
-impl Stash {
-    /// Reports on the stash, loading only documents that have changed behind the index's back.
-    pub fn status(&self) -> Result<Status> {
-        let now = self.shared.environment.clock.now();
-        self.swept(false, |locked| {
-            let outcome = locked.last_outcome()?;
-            Ok(Status {
-                key: locked.meta.key.clone(),
-                files: locked.index.file_count()?,
-                pending: locked.pending()?,
-                conflicts: locked.undismissed()?.len(),
-                last_sync: outcome.synced.map(from_millis),
-                paused_until: outcome.pause(now).map(|left| now + left),
-                last_error: outcome.error,
-                link: self.linked()?,
-                problems: locked.problems()?,
-            })
+pub(super) fn status(replica: &Replica, link: Option<Link>) -> Result<Status> {
+    let now = replica.env().clock.now();
+    replica.swept(false, |tx| {
+        let last = LastSync::read(tx)?;
+        Ok(Status {
+            key: tx.key().cloned(),
+            files: tx.paths().file_count()?,
+            pending: sync::pending(tx)?,
+            conflicts: files::undismissed(tx)?.len(),
+            last_sync: last.synced.map(from_millis),
+            paused_until: last.pause(now).map(|left| now + left),
+            last_error: last.error,
+            remedy: last.remedy,
+            link: link.clone(),
+            problems: problems(tx, link.as_ref())?,
         })
-    }
-
-    /// Loads every document from disk, follows every reference, and returns what is wrong.
-    pub fn check(&self) -> Result<Vec<Problem>> {
-        self.close();
-        self.query(|locked| locked.verify_structure())?;
-        self.swept(true, |locked| locked.problems())
-    }
+    })
 }
 
-impl Locked<'_> {
-    fn problems(&mut self) -> Result<Vec<Problem>> {
-        let mut problems = Vec::new();
-        let mut add = |kind, subject: String, message: String| {
-            problems.push(Problem { kind, subject, message });
-        };
-        for (path, entry) in self.index.files_without_content()? {
-            let error = self.absence(&entry.doc, &path);
-            let kind = if matches!(error, Error::Damaged(_)) {
-                ProblemKind::Damaged
-            } else {
-                ProblemKind::Missing
-            };
-            add(kind, path.to_string(), error.to_string());
-        }
-        for (id, _) in self.index.unmerged(true)? {
-            if id.is_structure() || self.index.find(&id)?.is_some() {
-                let subject = self.subject(&id)?;
-                let message = format!(
-                    "The remote's copy of {subject} is damaged; run `stash sync {} --verify` on a replica that has it whole",
-                    self.stash.name()
-                );
-                add(ProblemKind::Damaged, subject, message);
-            }
-        }
-        for (id, why, file) in self.layout().aside()? {
-            let is_usable = self
-                .index
-                .summary(&id)?
-                .is_some_and(|it| id.is_structure() || it.kind != Kind::Nothing);
-            let what = match why {
-                Aside::Text => "was damaged, and its last known text has been kept",
-                _ if !is_usable => continue,
-                Aside::Cut => "was cut at its last whole change",
-                Aside::Damaged => "was damaged and has been restored",
-                Aside::Remote => "had a damaged copy at the remote",
-            };
-            let subject = self.subject(&id)?;
-            let message = format!(
-                "{subject} {what}; see {}, and delete it to clear this note",
-                file.display()
-            );
-            add(ProblemKind::Recovered, subject, message);
-        }
-        for key in self.index.unusable_keys()? {
-            let message =
-                format!("The entry {key:?} has an invalid path or document id, and is ignored");
-            add(ProblemKind::Skipped, key, message);
-        }
-        for (path, message) in self.remote_state()?.skipped {
-            add(ProblemKind::Skipped, path, message);
-        }
-        if let Some(link) = self.stash.linked()? {
-            link.paused
-                .into_iter()
-                .for_each(|why| add(ProblemKind::Paused, link.folder.display().to_string(), why));
-            for Skipped { path, reason, held, .. } in
-                link.skipped.into_iter().filter(|it| !it.ignored)
-            {
-                match held {
-                    true => {
-                        add(ProblemKind::Held, path.clone(), format!("{path} is held: {reason}"));
-                    }
-                    false => add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}")),
-                }
-            }
-        }
-        Ok(problems)
-    }
+pub(super) fn check(replica: &Replica, link: Option<&Link>) -> Result<Vec<Problem>> {
+    replica.close();
+    replica.query(|tx| tx.verify_structure())?;
+    replica.swept(true, |tx| problems(tx, link))
+}
 
-    fn subject(&self, id: &DocId) -> Result<String> {
-        Ok(self.index.find(id)?.map_or_else(|| id.object_name(), |(path, _)| path.to_string()))
+fn problems(tx: &mut Transaction<'_>, link: Option<&Link>) -> Result<Vec<Problem>> {
+    let (mut problems, name) = (Vec::new(), tx.replica.name());
+    let mut add =
+        |kind, subject, message, remedy| problems.push(Problem { kind, subject, message, remedy });
+    for (path, entry) in tx.paths().files_without_content()? {
+        let error = tx.absence(&entry.doc, &path);
+        let is_damaged = matches!(error, Error::Damaged(_));
+        let kind = if is_damaged { ProblemKind::Damaged } else { ProblemKind::Missing };
+        add(kind, path.to_string(), error.to_string(), None);
     }
+    for (id, _) in tx.remote().unmerged(true)? {
+        if id.is_structure() || tx.paths().find(&id)?.is_some() {
+            let subject = subject(tx, &id)?;
+            let message = format!("The remote's copy of {subject} is damaged");
+            add(ProblemKind::Damaged, subject, message, Some(Remedy::Verify(Some(name.clone()))));
+        }
+    }
+    for (id, why, file) in tx.layout().aside()? {
+        let is_usable =
+            tx.summary(&id)?.is_some_and(|it| id.is_structure() || it.kind != Kind::Nothing);
+        let what = match why {
+            Aside::Text => "was damaged, and its last known text has been kept",
+            _ if !is_usable => continue,
+            Aside::Cut => "was cut at its last whole change",
+            Aside::Damaged => "was damaged and has been restored",
+            Aside::Remote => "had a damaged copy at the remote",
+        };
+        let (subject, file) = (subject(tx, &id)?, file.display());
+        let message = format!("{subject} {what}; see {file}, and delete it to clear this note");
+        add(ProblemKind::Recovered, subject, message, None);
+    }
+    for key in tx.paths().unusable_keys()? {
+        let message =
+            format!("The entry {key:?} has an invalid path or document id, and is ignored");
+        add(ProblemKind::Skipped, key, message, None);
+    }
+    for (path, message) in RemoteState::read(tx)?.skipped {
+        add(ProblemKind::Skipped, path, message, None);
+    }
+    let Some(Link { folder, paused, remedy, skipped }) = link.cloned() else { return Ok(problems) };
+    if let Some(why) = paused {
+        add(ProblemKind::Paused, folder.display().to_string(), why, remedy);
+    }
+    for Skipped { path, reason, held, .. } in skipped.into_iter().filter(|it| !it.ignored) {
+        if held {
+            let (message, allow) =
+                (format!("{path} is held: {reason}"), Remedy::Allow(name.clone(), path.clone()));
+            add(ProblemKind::Held, path, message, Some(allow));
+        } else {
+            add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}"), None);
+        }
+    }
+    Ok(problems)
+}
+
+fn subject(tx: &Transaction<'_>, id: &DocId) -> Result<String> {
+    Ok(tx.paths().find(id)?.map_or_else(|| id.object_name(), |(path, _)| path.to_string()))
 }

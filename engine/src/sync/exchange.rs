@@ -1,15 +1,16 @@
 //! The sync protocol over any [`Store`]: look, pull, take in outside edits, push.
 
-use std::collections::BTreeMap;
-
-use super::fetch::Fetch;
-use super::skipped::{self, SkippedFiles};
+use super::fetch::{Fetch, by_document};
+use super::outside::OutsideOutcome;
+use super::pass::{Mode, Pass};
+use super::receive::{may_be_unrelated, revive_touched};
+use super::send::{differences, note_published, prepare_push};
+use super::skipped::SkippedFiles;
 use super::state::{OutsideState, RemoteState};
-use super::{Mode, Replica, outside};
-use crate::disk::FORMAT;
-use crate::names::DocId;
-use crate::provider::{Fingerprint, Listing, RemoteError, Revision, Store};
-use crate::{Error, Key, Result};
+use super::{outside, skipped};
+use crate::model::{DocId, Error, Key, RemoteError, Result};
+use crate::provider::{Fingerprint, Listing, LocalReplica, Revision, Store};
+use crate::replica::{FORMAT, REMOTE_STATE};
 
 pub(super) const FORMAT_OBJECT: &str = "format";
 
@@ -17,39 +18,36 @@ pub(super) fn format_bytes() -> Vec<u8> {
     format!("{FORMAT}\n").into_bytes()
 }
 
-pub(super) async fn exchange(replica: &Replica, store: &dyn Store) -> Result<()> {
-    replica.set_budget(store.budget());
-    let known = replica.locked(|locked| locked.remote_state()).await?;
+pub(super) async fn exchange(pass: &Pass, store: &dyn Store) -> Result<()> {
+    let known = pass.record(|tx| RemoteState::read(tx)).await?;
     let mut head = store.head(known.revision.as_ref()).await?;
-    let mut state = pull(replica, store, known, head.as_ref()).await?;
-    if matches!(replica.mode(), Mode::Join { .. }) && replica.has_structure().await? {
+    let mut state = pull(pass, store, known, head.as_ref()).await?;
+    if matches!(pass.mode, Mode::Join { .. }) && pass.has_structure().await? {
         // Looking now, while the store has the revision at hand, keeps the next sync an idle one.
         if let (Some(at), Some(rendering)) = (&head, store.rendering())
             && rendering.outside(at).await?.changes.is_empty()
         {
-            outside::mark(replica, Some(at), OutsideState::Clear).await?;
+            outside::mark(pass, Some(at), OutsideState::Clear).await?;
         }
         return Ok(());
     }
 
-    if let Some(at) = head
-        .as_ref()
-        .filter(|_| store.rendering().is_some() && state.outside != OutsideState::Clear)
-    {
-        match outside::take_in(replica, store, at, state.outside).await? {
-            outside::Taken::Nothing => {}
-            outside::Taken::NotYet => return Ok(()),
-            outside::Taken::Published(revision) => {
+    let is_unsettled = store.rendering().is_some() && state.outside != OutsideState::Clear;
+    if let Some(at) = head.as_ref().filter(|_| is_unsettled) {
+        match outside::take_in(pass, store, at, state.outside).await? {
+            OutsideOutcome::Nothing => {}
+            OutsideOutcome::NotYet => return Ok(()),
+            OutsideOutcome::Published(revision) => {
                 head = Some(revision);
-                state = replica.locked(|locked| locked.remote_state()).await?;
-                state = pull(replica, store, state, head.as_ref()).await?;
-                outside::mark(replica, head.as_ref(), OutsideState::Clear).await?;
+                state = pass.record(|tx| RemoteState::read(tx)).await?;
+                state = pull(pass, store, state, head.as_ref()).await?;
+                outside::mark(pass, head.as_ref(), OutsideState::Clear).await?;
             }
         }
     }
-    match replica.mode() {
+    match pass.mode {
         Mode::Join { .. } => Ok(()),
-        Mode::Explicit | Mode::Connect | Mode::Paced => push(replica, store, head, &state).await,
+        Mode::Explicit | Mode::Connect | Mode::Paced => push(pass, store, head, &state).await,
     }
 }
 
@@ -68,35 +66,21 @@ async fn list(
     };
     if let Some(other) = listing.get(FORMAT_OBJECT).filter(|found| !is_known(found)) {
         let wanted = Listing::from([(FORMAT_OBJECT.to_owned(), other.clone())]);
-        let bytes =
-            Fetch::objects(store, at, wanted).all().await?.into_values().next().unwrap_or_default();
-        match String::from_utf8_lossy(&bytes).trim().parse() {
-            Ok(found) if found > FORMAT => {
-                return Err(Error::NewerFormat { place: key.to_string(), found });
-            }
-            Ok(_) => {}
-            Err(_) => {
-                return Err(RemoteError::corrupt(format!(
-                    "The format file at {key} does not hold a number"
-                ))
-                .into());
-            }
+        let bytes = Fetch::objects(store, at, wanted).one().await?.unwrap_or_default();
+        let garbled =
+            |_| RemoteError::corrupt(format!("The format file at {key} does not hold a number"));
+        let found = String::from_utf8_lossy(&bytes).trim().parse().map_err(garbled)?;
+        if found > FORMAT {
+            return Err(Error::NewerFormat { place: key.to_string(), found });
         }
     }
     Ok(listing)
 }
 
-fn documents(listing: Listing) -> BTreeMap<DocId, Fingerprint> {
-    listing
-        .into_iter()
-        .filter_map(|(name, print)| Some((DocId::from_object_name(&name)?, print)))
-        .collect()
-}
-
 /// The documents at a remote that a stash is about to be given. It refuses one of plain files.
-pub(crate) async fn survey(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
+pub(crate) async fn list_documents(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
     let head = store.head(None).await?;
-    let documents = documents(list(store, key, head.as_ref(), None).await?);
+    let documents = by_document(list(store, key, head.as_ref(), None).await?);
     if let (Some(at), Some(rendering), true) = (&head, store.rendering(), documents.is_empty())
         && rendering.outside(at).await?.changes.iter().any(|change| change.fingerprint.is_some())
     {
@@ -106,22 +90,22 @@ pub(crate) async fn survey(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
 }
 
 /// The bytes of the structure that a remote has now.
-pub(crate) async fn structure(store: &dyn Store) -> Result<Option<Vec<u8>>> {
+pub(crate) async fn fetch_structure(store: &dyn Store) -> Result<Option<Vec<u8>>> {
     let Some(head) = store.head(None).await? else { return Ok(None) };
     let wanted = store.list(&head).await?.remove_entry(&DocId::structure().object_name());
-    Ok(Fetch::objects(store, &head, wanted.into_iter().collect()).all().await?.into_values().next())
+    Fetch::objects(store, &head, wanted.into_iter().collect()).one().await
 }
 
 /// Merges whatever the remote has at `head` and this replica lacks.
 async fn pull(
-    replica: &Replica,
+    pass: &Pass,
     store: &dyn Store,
     mut state: RemoteState,
     head: Option<&Revision>,
 ) -> Result<RemoteState> {
     let mut news = None;
     if !state.describes(head) {
-        let listing = list(store, replica.key(), head, state.format.as_ref()).await?;
+        let listing = list(store, &pass.key, head, state.format.as_ref()).await?;
         let [format, fingerprint] =
             [FORMAT_OBJECT, skipped::OBJECT].map(|it| listing.get(it).cloned());
         let files = match head {
@@ -136,20 +120,20 @@ async fn pull(
             (head.cloned(), OutsideState::Unchecked, format.is_some());
         state =
             RemoteState { listed: true, revision, has_format, format, outside, skipped, skip_list };
-        news = Some((documents(listing), state.clone()));
+        news = Some((by_document(listing), state.clone()));
     }
-    let wanted = replica.locked(|locked| {
+    let wanted = pass.record(|tx| {
         if let Some((documents, state)) = news {
-            locked.index.set_remote_listing(documents)?;
-            locked.set_remote_state(&state)?;
+            tx.remote().set_listing(documents)?;
+            tx.set_value(REMOTE_STATE, &state)?;
         }
-        locked.index.unmerged(false)
+        tx.remote().unmerged(false)
     });
     let mut wanted: Listing =
         wanted.await?.into_iter().map(|(id, print)| (id.object_name(), print)).collect();
     let Some(at) = head.filter(|_| !wanted.is_empty()) else { return Ok(state) };
 
-    let (progress, total, mut done) = (&replica.options().progress, wanted.len(), 0);
+    let (progress, total, mut done) = (&pass.options.progress, wanted.len(), 0);
     let mut advance = |count| {
         done += count;
         progress.step("Receiving", done, total);
@@ -157,56 +141,55 @@ async fn pull(
     advance(0);
     let mut structure = Vec::new();
     // A remote with no file in common may hold another stash, of which nothing must be kept.
-    if replica.mode() != Mode::Connect
-        && replica.locked(|locked| locked.may_be_unrelated()).await?
+    if pass.mode != Mode::Connect
+        && pass.record(may_be_unrelated).await?
         && let Some(own) = wanted.remove_entry(&DocId::structure().object_name())
     {
-        let bytes = Fetch::objects(store, at, [own].into()).all().await?.into_values().next();
-        replica.check_related(bytes.clone()).await?;
+        let bytes = Fetch::objects(store, at, [own].into()).one().await?;
+        pass.check_related(bytes.clone()).await?;
         structure.push((DocId::structure(), bytes));
     }
     let mut fetch = Fetch::objects(store, at, wanted);
     while let Some(objects) = fetch.next().await? {
-        let documents = objects
-            .into_iter()
-            .filter_map(|(name, bytes)| Some((DocId::from_object_name(&name)?, bytes)));
-        let (held, files): (Vec<_>, _) = documents.partition(|(id, _)| id.is_structure());
+        let documents = by_document(objects);
+        let (held, files): (Vec<_>, _) =
+            documents.into_iter().partition(|(id, _)| id.is_structure());
         // The structure waits, so that it never names a document that is not on disk yet.
         structure.extend(held);
-        replica.receive(files, &mut advance).await?;
+        pass.receive(files, &mut advance).await?;
     }
-    replica.receive(structure, &mut advance).await?;
-    replica.locked(|locked| locked.revive_touched()).await?;
+    pass.receive(structure, &mut advance).await?;
+    pass.record(revive_touched).await?;
     Ok(state)
 }
 
 async fn push(
-    replica: &Replica,
+    pass: &Pass,
     store: &dyn Store,
     base: Option<Revision>,
     state: &RemoteState,
 ) -> Result<()> {
-    let has_news = replica.locked(|locked| {
-        locked.revive_touched()?;
-        let has_news = locked.differences()?.iter().any(|it| it.send || it.remove);
-        Ok(has_news || !locked.index.unmerged(false)?.is_empty())
+    let has_news = pass.record(|tx| {
+        revive_touched(tx)?;
+        let has_news = differences(tx)?.iter().any(|it| it.send || it.remove);
+        Ok(has_news || !tx.remote().unmerged(false)?.is_empty())
     });
-    if !has_news.await? || replica.must_wait() {
+    if !has_news.await? || pass.must_wait() {
         return Ok(());
     }
     let (at, renders) = (base.clone(), store.rendering().is_some());
-    let mut outbox = replica.locked(move |locked| locked.outbox(at.as_ref(), renders)).await?;
-    let push = &mut outbox.push;
-    if (push.put.is_empty() && push.remove.is_empty()) || !replica.may_publish() {
+    let mut prepared = pass.record(move |tx| prepare_push(tx, at.as_ref(), renders)).await?;
+    let push = &mut prepared.push;
+    if (push.put.is_empty() && push.remove.is_empty()) || !pass.may_publish() {
         return Ok(());
     }
     push.keep = state.skip_list.0.fingerprints();
     push.put.extend((!state.has_format).then(|| (FORMAT_OBJECT.to_owned(), format_bytes().into())));
 
-    let (progress, total) = (&replica.options().progress, outbox.differences.len());
+    let (progress, total) = (&pass.options.progress, prepared.differences.len());
     progress.step("Sending", 0, total);
-    let pushed = store.push(base.as_ref(), &outbox.push).await?;
+    let pushed = store.push(base.as_ref(), &prepared.push).await?;
     progress.step("Sending", total, total);
-    replica.tally().sent.extend(outbox.differences.iter().map(|difference| difference.id.clone()));
-    replica.locked(move |locked| locked.note_published(base.as_ref(), pushed, &outbox)).await
+    pass.tally.lock().sent.extend(prepared.differences.iter().map(|it| it.id.clone()));
+    pass.record(move |tx| note_published(tx, base.as_ref(), pushed, &prepared)).await
 }

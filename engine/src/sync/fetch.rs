@@ -1,8 +1,8 @@
 //! Reading from a store until everything wanted has come, or is known to be lost.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Result;
+use crate::model::{DocId, Result};
 use crate::provider::{Listing, Objects, Rendering, Revision, Store};
 
 /// A read in progress. What does not match its fingerprint is asked for once more, since taking a
@@ -41,15 +41,20 @@ impl<'a> Fetch<'a> {
         };
         let mut settled = Vec::new();
         for (name, bytes) in answer {
-            let bytes = bytes.filter(|bytes| {
-                self.wanted.get(&name).is_some_and(|it| self.store.verify(bytes, it))
-            });
+            let expected = self.wanted.get(&name);
+            let bytes =
+                bytes.filter(|it| expected.is_some_and(|print| self.store.verify(it, print)));
             if bytes.is_some() || !self.failed_once.insert(name.clone()) {
                 self.wanted.remove(&name);
                 settled.push((name, bytes));
             }
         }
         Ok(Some(settled))
+    }
+
+    /// The one thing that is wanted, unless it is lost.
+    pub(super) async fn one(self) -> Result<Option<Vec<u8>>> {
+        Ok(self.all().await?.into_values().next())
     }
 
     /// All that is not lost.
@@ -60,4 +65,10 @@ impl<'a> Fetch<'a> {
         }
         Ok(objects)
     }
+}
+
+/// The documents among a store's objects.
+pub(super) fn by_document<T>(objects: impl IntoIterator<Item = (String, T)>) -> BTreeMap<DocId, T> {
+    let document = |(name, it): (String, T)| Some((DocId::from_object_name(&name)?, it));
+    objects.into_iter().filter_map(document).collect()
 }

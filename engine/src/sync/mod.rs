@@ -4,26 +4,27 @@
 //! remote lacks on condition that it has not moved. No lock on the documents is held while the
 //! network is awaited, and a pass may be dropped at any await.
 
-mod driver;
 mod exchange;
 mod fetch;
-mod inbox;
-mod intake;
-mod outbox;
+mod network;
 mod outside;
+mod outside_edits;
 mod pace;
 mod pass;
+mod receive;
 mod render;
-mod replica;
 mod retry;
+mod send;
 mod skipped;
 mod spool;
 mod state;
+mod syncer;
+mod worker;
 
-pub(crate) use self::driver::Driver;
-pub(crate) use self::exchange::{structure, survey};
-pub(crate) use self::pace::Pacer;
+pub(crate) use self::exchange::{fetch_structure, list_documents};
+pub(crate) use self::network::Network;
 pub(crate) use self::pass::Mode;
-pub use self::pass::{MassDeletion, SyncOptions, SyncReport};
-pub use self::replica::{Outgoing, Replica};
 pub(crate) use self::retry::retrying;
+pub(crate) use self::send::pending;
+pub(crate) use self::state::{LastSync, RemoteState};
+pub(crate) use self::syncer::Syncer;

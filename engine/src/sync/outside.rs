@@ -8,24 +8,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::exchange::{FORMAT_OBJECT, format_bytes};
 use super::fetch::Fetch;
-use super::intake::{Alteration, Intake};
-use super::skipped::{self, SkippedFiles, is_lfs_pointer};
-use super::state::OutsideState;
-use super::{MassDeletion, Mode, Replica};
+use super::outside_edits::{ChangedFile, Rendered};
+use super::pass::{Mode, Pass};
+use super::send::pending;
+use super::skipped;
+use super::skipped::{SkippedFiles, is_lfs_pointer};
+use super::state::{OutsideState, RemoteState};
 use crate::crdt::Doc;
-use crate::names::DocId;
-use crate::provider::{
-    Listing, Outside, OutsideChange, Push, RemoteError, RemoteErrorKind, Revision, Store,
-};
-use crate::text::check_size;
-use crate::tree::is_mass_deletion;
-use crate::{Error, FilePath, Result, Stash};
+use crate::env::Blocking;
+use crate::model::{DocId, Error, FilePath, RemoteError, RemoteErrorKind, Result, check_size};
+use crate::plain::Brake;
+use crate::provider::{Listing, LocalReplica, Outside, OutsideChange, Push, Revision, Store};
 
 const DAMAGED_BASE: &str =
     "Edits made outside Stash cannot be taken in: the structure they were made on is damaged";
 
 /// How taking in ended.
-pub(super) enum Taken {
+pub(super) enum OutsideOutcome {
     /// There was nothing to take in, and a push may go ahead.
     Nothing,
     /// There is something, and a push now would hide it.
@@ -35,76 +34,67 @@ pub(super) enum Taken {
 }
 
 pub(super) async fn take_in(
-    replica: &Replica,
+    pass: &Pass,
     store: &dyn Store,
     at: &Revision,
     state: OutsideState,
-) -> Result<Taken> {
-    let has_own = || replica.locked(|locked| Ok(locked.pending()? > 0));
-    let Some(rendering) = store.rendering() else { return Ok(Taken::Nothing) };
-    if state == OutsideState::Declined && replica.mode() == Mode::Paced && !has_own().await? {
-        return Ok(Taken::NotYet);
+) -> Result<OutsideOutcome> {
+    let has_own = || pass.record(|tx| Ok(pending(tx)? > 0));
+    let Some(rendering) = store.rendering() else { return Ok(OutsideOutcome::Nothing) };
+    if state == OutsideState::Declined && pass.mode == Mode::Paced && !has_own().await? {
+        return Ok(OutsideOutcome::NotYet);
     }
     let outside = rendering.outside(at).await?;
-    let batch = if outside.changes.is_empty()
-        && !skipped::is_altered(store, outside.since.as_ref(), at).await?
-    {
-        None
-    } else {
-        prepare(replica, store, at, outside).await?
-    };
+    // People can change the list of skipped files itself, as a revert does.
+    let mut is_untouched = outside.changes.is_empty();
+    if let Some(since) = outside.since.as_ref().filter(|since| is_untouched && *since != at) {
+        let (then, now) = (store.list(since).await?, store.list(at).await?);
+        is_untouched = then.get(skipped::OBJECT) == now.get(skipped::OBJECT);
+    }
+    let batch = if is_untouched { None } else { prepare(pass, store, at, outside).await? };
     let Some(batch) = batch else {
-        return mark(replica, Some(at), OutsideState::Clear).await.map(|()| Taken::Nothing);
+        return mark(pass, Some(at), OutsideState::Clear).await.map(|()| OutsideOutcome::Nothing);
     };
-    if !replica.may_publish() {
-        return Ok(Taken::NotYet);
+    if !pass.may_publish() {
+        return Ok(OutsideOutcome::NotYet);
     }
     match store.push(Some(at), &batch).await {
-        Ok(pushed) => Ok(Taken::Published(pushed.revision)),
+        Ok(pushed) => Ok(OutsideOutcome::Published(pushed.revision)),
         Err(error) if error.kind() == RemoteErrorKind::Auth && !has_own().await? => {
-            mark(replica, Some(at), OutsideState::Declined).await.map(|()| Taken::NotYet)
+            mark(pass, Some(at), OutsideState::Declined).await.map(|()| OutsideOutcome::NotYet)
         }
         Err(error) => Err(error.into()),
     }
 }
 
-pub(super) async fn mark(
-    replica: &Replica,
-    at: Option<&Revision>,
-    outside: OutsideState,
-) -> Result<()> {
+pub(super) async fn mark(pass: &Pass, at: Option<&Revision>, outside: OutsideState) -> Result<()> {
     let at = at.cloned();
-    replica
-        .locked(move |locked| {
-            locked.update_remote_state(at.as_ref(), |state| state.outside = outside)
-        })
-        .await
-        .map(drop)
+    let mark = move |state: &mut RemoteState| state.outside = outside;
+    pass.record(move |tx| RemoteState::update(tx, at.as_ref(), mark)).await.map(drop)
 }
 
 /// The batch that makes the documents say what the plain files do, unless they do already.
 async fn prepare(
-    replica: &Replica,
+    pass: &Pass,
     store: &dyn Store,
     at: &Revision,
     outside: Outside,
 ) -> Result<Option<Push>> {
-    let is_adopting = outside.since.is_none() && !replica.has_structure().await?;
-    if is_adopting && replica.mode() != (Mode::Join { adopt: true }) {
-        return Err(Error::RemoteForeign(replica.key().clone()));
+    let is_adopting = outside.since.is_none() && !pass.has_structure().await?;
+    if is_adopting && pass.mode != (Mode::Join { adopt: true }) {
+        return Err(Error::RemoteForeign(pass.key.clone()));
     }
     let since = outside.since.as_ref().unwrap_or(at);
     let (then, now) = (store.list(since).await?, store.list(at).await?);
-    let pick = |ids: &mut dyn Iterator<Item = &DocId>| -> Listing {
-        ids.filter_map(|id| then.get_key_value(&id.object_name()))
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect()
+    let pick = |ids: Vec<&DocId>| -> Listing {
+        let known = ids.into_iter().filter_map(|id| then.get_key_value(&id.object_name()));
+        known.map(|(name, print)| (name.clone(), print.clone())).collect()
     };
 
-    let wanted = pick(&mut [DocId::structure()].iter());
+    let wanted = pick(vec![&DocId::structure()]);
     let was_absent = wanted.is_empty();
-    let structure = Fetch::objects(store, since, wanted).all().await?.into_values().next();
-    let load = move |_: &Stash| {
+    let structure = Fetch::objects(store, since, wanted).one().await?;
+    let load = move |_: &Pass| {
         let loaded = structure.and_then(|bytes| Doc::load(&bytes).ok()).filter(Doc::is_structure);
         let damaged = || RemoteError::corrupt(DAMAGED_BASE);
         let structure =
@@ -112,82 +102,56 @@ async fn prepare(
         let files = structure.tree().files();
         Ok((structure, files))
     };
-    let (structure, files) = replica.blocking(load).await?;
+    let (structure, files) = pass.blocking(load).await?;
 
     let listed = SkippedFiles::read(store, since, then.get(skipped::OBJECT)).await?;
     let (mut changes, mut skipped) = (outside.changes, listed.clone());
     let changed = skipped.take_changed(&mut changes);
     let hidden: BTreeSet<_> = files.keys().filter(|path| changed.hides(path)).cloned().collect();
     let changes = admit(changes, &mut skipped);
-    let total = files.len();
-    let guard = |count: usize| match replica.options().mass_deletion {
-        MassDeletion::Pause if is_mass_deletion(count, total) => Err(Error::MassDeletion {
-            stash: replica.stash().name().clone(),
-            place: replica.key().to_string(),
-            count,
-            total,
-        }),
-        _ => Ok(()),
-    };
+    let (stash, place) = (pass.replica().name().clone(), pass.key.to_string());
+    let brake = Brake { stash, place, total: files.len(), decision: pass.options.mass_deletion };
     // A paused stash comes here on every pass, so this is tried before anything large is read.
-    let count = |removed: bool| {
-        changes
-            .iter()
-            .filter(|(path, it)| {
-                it.fingerprint.is_none() == removed && files.contains_key(*path) == removed
-            })
-            .count()
-    };
-    guard(count(true).saturating_sub(count(false)))?;
+    let (removed, present): (Vec<_>, Vec<_>) =
+        changes.iter().partition(|(_, it)| it.fingerprint.is_none());
+    let deleted = removed.iter().filter(|(path, _)| files.contains_key(*path)).count();
+    let added = present.iter().filter(|(path, _)| !files.contains_key(*path)).count();
+    brake.check(deleted.saturating_sub(added))?;
 
-    let wanted = pick(
-        &mut changes
-            .keys()
-            .chain(&hidden)
-            .filter_map(|path| files.get(path))
-            .map(|entry| &entry.doc),
-    );
-    let documents = Fetch::objects(store, since, wanted).all().await?;
-    let wanted = changes
-        .values()
-        .filter_map(|it| Some((it.path.clone(), it.fingerprint.clone()?)))
-        .collect();
-    let mut contents = Fetch::files(store, at, wanted).all().await?;
-    let mut alterations = Vec::new();
+    let altered = changes.keys().chain(&hidden).filter_map(|path| Some(&files.get(path)?.doc));
+    let documents = Fetch::objects(store, since, pick(altered.collect())).all().await?;
+    let wanted = changes.values().filter_map(|it| Some((it.path.clone(), it.fingerprint.clone()?)));
+    let mut contents = Fetch::files(store, at, wanted.collect()).all().await?;
+    let mut changed_files = Vec::new();
     for (path, change) in changes {
         let content = contents.remove(&change.path);
         if content.is_none() && change.fingerprint.is_some() {
-            return Err(
-                RemoteError::network(format!("{path} could not be read from the remote")).into()
-            );
+            let reason = format!("{path} could not be read from the remote");
+            return Err(RemoteError::network(reason).into());
         }
         match check_size(&path, content.as_ref().map_or(0, Vec::len) as u64) {
             Ok(()) if content.as_deref().is_some_and(is_lfs_pointer) => {
-                skipped.add(
-                    change,
-                    format!("{path} is a Git LFS pointer, whose content is on another server"),
-                );
+                let reason =
+                    format!("{path} is a Git LFS pointer, whose content is on another server");
+                skipped.add(change, reason);
             }
-            Ok(()) => alterations.push(Alteration { path, content, change }),
+            Ok(()) => changed_files.push(ChangedFile { path, content, change }),
             Err(error) => skipped.add(change, error),
         }
     }
     let uncovered = hidden.into_iter().filter(|path| !skipped.hides(path)).collect();
     let messages = skipped.messages();
 
-    let (revision, restore) =
-        (at.clone(), replica.options().mass_deletion == MassDeletion::Restore);
-    let result = replica
-        .blocking(move |stash| {
-            let signers = stash.locked(|locked| {
-                locked.update_remote_state(Some(&revision), |state| state.skipped = messages)?;
-                Ok((locked.signer(), alterations.iter().map(|_| locked.signer()).collect()))
-            })?;
-            Intake { structure, files, documents, uncovered, restore }.run(alterations, signers)
-        })
-        .await?;
-    guard(result.deleted.len())?;
-    replica.tally().sent.extend(result.restored);
+    let revision = at.clone();
+    let run = move |pass: &Pass| {
+        let signers = pass.replica().transact(|tx| {
+            RemoteState::update(tx, Some(&revision), |state| state.skipped = messages)?;
+            Ok((tx.signer(), changed_files.iter().map(|_| tx.signer()).collect()))
+        })?;
+        Rendered { structure, files, documents, uncovered, brake }.run(changed_files, signers)
+    };
+    let result = pass.blocking(run).await?;
+    pass.tally.lock().sent.extend(result.restored);
     let is_listed = skipped == listed && now.get(skipped::OBJECT) == then.get(skipped::OBJECT);
     if result.documents.is_empty() && result.render.is_empty() && (is_adopting || is_listed) {
         return Ok(None);
@@ -225,10 +189,8 @@ fn admit(
         !it.path.parse().is_ok_and(|path: FilePath| path.as_str() == it.path)
     });
     for change in changes {
-        let path = change
-            .path
-            .parse()
-            .and_then(|path| check_size(&path, change.size.unwrap_or(0)).map(|()| path));
+        let size = change.size.unwrap_or(0);
+        let path = change.path.parse().and_then(|path| check_size(&path, size).map(|()| path));
         let is_removal = change.fingerprint.is_none();
         match path {
             Ok(path) if admitted.get(&path).is_none_or(|other| other.fingerprint.is_none()) => {

@@ -1,14 +1,15 @@
 //! Keeps a process's pushes within each provider's budget.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
 
 use crate::provider::Budget;
 
 /// For each provider, the time at which its budget will be whole again.
 #[derive(Debug, Default)]
-pub(crate) struct Pacer(Mutex<HashMap<String, SystemTime>>);
+pub(super) struct Pacer(Mutex<HashMap<String, SystemTime>>);
 
 impl Pacer {
     /// How long until the budget allows a push. `None` if it does now.
@@ -19,12 +20,12 @@ impl Pacer {
 
     pub(super) fn spend(&self, prefix: &str, budget: Budget, now: SystemTime) {
         let whole_at = now + self.debt(prefix, budget, now) + budget.interval;
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(prefix.to_owned(), whole_at);
+        self.0.lock().insert(prefix.to_owned(), whole_at);
     }
 
     /// Capped, so that neither explicit syncs nor a clock set back can hold pushes up for long.
     fn debt(&self, prefix: &str, budget: Budget, now: SystemTime) -> Duration {
-        let mut providers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut providers = self.0.lock();
         let Some(whole_at) = providers.get_mut(prefix) else { return Duration::ZERO };
         *whole_at = (*whole_at).min(now + budget.interval * budget.burst.max(1));
         whole_at.duration_since(now).unwrap_or_default()

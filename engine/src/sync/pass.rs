@@ -1,64 +1,23 @@
-//! One attempt at a sync, with its outcome recorded, and the explicit sync that retries it.
+//! One attempt at a sync: why it runs, what it may do, and what it has done.
 
-use std::sync::PoisonError;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::exchange::exchange;
-use super::retry::{DEFAULT_PAUSE, MAX_PAUSE};
-use super::state::Outcome;
-use super::{Replica, retrying};
-use crate::ambient::millis;
-use crate::disk::{Lock, remove_abandoned};
-use crate::provider::{Remote, RemoteError, RemoteErrorKind};
-use crate::{Key, Progress, Result, Stash};
+use async_trait::async_trait;
 
-/// How to sync.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct SyncOptions {
-    /// What to do if many files have been deleted outside Stash.
-    pub mass_deletion: MassDeletion,
-    /// Reads every document at the remote again, to find and mend ones that have decayed.
-    pub verify: bool,
-    /// Hears how far it has come.
-    pub progress: Progress,
-}
+use parking_lot::Mutex;
 
-impl SyncOptions {
-    pub(crate) fn reporting(progress: &Progress) -> Self {
-        Self { progress: progress.clone(), ..Self::default() }
-    }
-}
-
-/// The answers to a deletion, made outside Stash, of more than half of the files and at least ten,
-/// or of all of two or more.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum MassDeletion {
-    /// Stop with [`Error::MassDeletion`](crate::Error::MassDeletion), until someone decides.
-    #[default]
-    Pause,
-    /// Delete them in the stash.
-    Accept,
-    /// Put them back.
-    Restore,
-}
-
-/// What a sync did.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SyncReport {
-    /// How many files were changed, added, moved or deleted here.
-    pub received: usize,
-    /// How many were changed, added, moved or deleted at the remote.
-    pub sent: usize,
-    /// How many were taken in from the linked folder.
-    pub taken_in: usize,
-    /// How many were written or removed in it.
-    pub written_out: usize,
-    /// A push is waiting this long for the provider's budget.
-    pub(crate) deferred: Option<Duration>,
-}
+use super::fetch::by_document;
+use super::receive::{check_related, receive, revive_touched};
+use super::send::{differences, note_sent, outgoing};
+use super::syncer::Syncer;
+use crate::crdt::{Doc, Heads};
+use crate::disk::Lock;
+use crate::env::{Blocking, batches, overlapped};
+use crate::model::{DocId, Key, Result, SyncOptions, SyncReport};
+use crate::provider::{Budget, LocalReplica, Objects, Outgoing};
+use crate::replica::{RemoteCopy, Replica, Transaction};
 
 /// Why a pass runs, which decides whether it may publish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,117 +32,145 @@ pub(crate) enum Mode {
     Join { adopt: bool },
 }
 
-impl Stash {
-    /// Exchanges changes with the linked folder and the remote, whichever it has, retrying where
-    /// that can help. A failure of one does not stop the other. Dropping the future at any point
-    /// loses nothing.
-    pub async fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
-        let before = self.mirror(options).await;
-        let remote = self.sync_as(Mode::Explicit, options).await;
-        let (before, after) = (before?, self.mirror(options).await?);
-        Ok(SyncReport {
-            taken_in: before.taken_in + after.taken_in,
-            written_out: before.written_out + after.written_out,
-            ..remote?
-        })
-    }
+#[derive(Clone, derive_more::Debug)]
+#[debug("Pass({})", self.replica().name())]
+pub(super) struct Pass {
+    pub(super) syncer: Syncer,
+    pub(super) key: Key,
+    pub(super) mode: Mode,
+    pub(super) options: SyncOptions,
+    pub(super) budget: Option<Budget>,
+    pub(super) tally: SharedTally,
+    /// Blocking work holds a clone of the pass, so this outlives work that a dropped future began.
+    pub(super) _lock: Arc<Lock>,
+}
 
-    pub(crate) async fn sync_as(&self, mode: Mode, options: &SyncOptions) -> Result<SyncReport> {
-        if options.verify {
-            let _lock = self.lock_sync().await?;
-            self.blocking(|stash| stash.recorded(|locked| locked.forget_remote())).await?;
+pub(super) type SharedTally = Arc<Mutex<Tally>>;
+
+/// The files that a sync has dealt with.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    pub(super) received: BTreeSet<DocId>,
+    pub(super) sent: BTreeSet<DocId>,
+    deferred: Option<Duration>,
+}
+
+impl Pass {
+    /// Whether a push is ruled out for now. If the budget is why, the report says for how long.
+    pub(super) fn must_wait(&self) -> bool {
+        let (pacer, clock) = (&self.syncer.network.pacer, &self.replica().env().clock);
+        match (self.mode, self.budget) {
+            (Mode::Join { adopt }, _) => !adopt,
+            (Mode::Paced, Some(budget)) => {
+                let wait = pacer.wait(self.key.prefix(), budget, clock.now());
+                self.tally.lock().deferred = wait;
+                wait.is_some()
+            }
+            _ => false,
         }
-        let tally = std::sync::Arc::default();
-        let attempt = || self.pass(mode, options, std::sync::Arc::clone(&tally));
-        retrying(&self.shared.environment, &options.progress, attempt).await
     }
 
-    /// One attempt. `tally` counts over all the attempts of one sync.
-    pub(super) async fn pass(
+    /// Merges documents, the structure last. One without bytes is lost at the remote. `done` hears
+    /// how many more have been merged.
+    pub(super) async fn receive(
         &self,
-        mode: Mode,
-        options: &SyncOptions,
-        tally: super::replica::SharedTally,
-    ) -> Result<SyncReport> {
-        let _turn = self.shared.environment.limits.syncs.acquire().await;
-        if self.blocking(Self::key).await?.is_none() {
-            return Ok(SyncReport::default());
-        }
-        let lock = self.lock_sync().await?;
-        let Some((key, outcome)) = self.blocking(Self::begin_pass).await? else {
-            return Ok(SyncReport::default());
-        };
-        let clock = &self.shared.environment.clock;
-        if let Some(left) = outcome.pause(clock.now()) {
-            return Err(
-                RemoteError::rate_limited(Some(left), outcome.error.unwrap_or_default()).into()
-            );
-        }
+        documents: Vec<(DocId, Option<Vec<u8>>)>,
+        mut done: impl FnMut(usize),
+    ) -> Result<()> {
+        /// How many batches go between two reports, or two chances to cancel.
+        const STRIDE: usize = 8;
 
-        let replica = Replica::new(self.clone(), key, mode, options.clone(), lock, tally);
-        let result = self.run_remote(&replica).await;
-        let now = clock.now();
-        let outcome = match &result {
-            Ok(()) => Outcome { synced: Some(millis(now)), error: None, not_before: None },
-            Err(error) => {
-                let pause = match error.remote_kind() {
-                    Some(RemoteErrorKind::RateLimited(asked)) => {
-                        Some(asked.unwrap_or(DEFAULT_PAUSE).min(MAX_PAUSE))
-                    }
-                    _ => None,
-                };
-                Outcome {
-                    error: Some(error.to_string()),
-                    not_before: pause.map(|it| millis(now + it)),
-                    ..outcome
-                }
+        let (structure, files) = documents.into_iter().partition(|(id, _)| id.is_structure());
+        for documents in [files, structure] {
+            let size =
+                |(_, bytes): &(_, Option<Vec<u8>>)| bytes.as_ref().map_or(0, Vec::len) as u64;
+            let mut batches = batches(documents, size).into_iter().peekable();
+            while batches.peek().is_some() {
+                let some: Vec<_> = batches.by_ref().take(STRIDE).collect();
+                let count = some.iter().map(Vec::len).sum();
+                let merge =
+                    |pass: &Self| overlapped(some, |it| receive(pass.replica(), it, pass.mode));
+                let changed = self.blocking(merge).await?;
+                self.tally.lock().received.extend(changed.into_iter().flatten());
+                done(count);
             }
-        };
-        let saved = replica.locked(move |locked| locked.set_outcome(&outcome)).await;
-        result.and(saved).map(|()| replica.report())
-    }
-
-    async fn run_remote(&self, replica: &Replica) -> Result<()> {
-        match self.remote(replica.key()).await? {
-            Remote::Store(store) => exchange(replica, store.as_ref()).await,
-            Remote::Custom(provider) => {
-                replica.set_budget(provider.budget());
-                provider.sync(replica).await
-            }
-        }
-    }
-
-    /// A power cut can leave the index behind the documents, and every process is new after one.
-    pub(crate) fn sweep_once(&self) -> Result<()> {
-        let swept = || self.shared.driver.swept.lock().unwrap_or_else(PoisonError::into_inner);
-        let generation = Some(self.query(|locked| Ok(locked.generation()))?);
-        if *swept() != generation {
-            self.sweep(false)?;
-            *swept() = generation;
-            remove_abandoned(&self.shared.layout.scratch());
         }
         Ok(())
     }
 
-    fn begin_pass(&self) -> Result<Option<(Key, Outcome)>> {
-        self.sweep_once()?;
-        self.query(|locked| Ok(locked.meta.key.clone().zip(Some(locked.last_outcome()?))))
+    /// Fails if these are the bytes of another stash's structure, unless that is to be merged.
+    pub(super) async fn check_related(&self, structure: Option<Vec<u8>>) -> Result<()> {
+        let Some(bytes) = structure.filter(|_| self.mode != Mode::Connect) else { return Ok(()) };
+        self.record(move |tx| Doc::load(&bytes).map_or(Ok(()), |it| check_related(tx, &it))).await
     }
 
-    /// The remote at `key`, opened anew only when the key or its settings have changed.
-    pub(crate) async fn remote(&self, key: &Key) -> Result<Remote> {
-        let key = key.clone();
-        self.blocking(move |stash| {
-            let shared = &stash.shared;
-            let context =
-                shared.environment.context(key.prefix(), shared.layout.provider_cache(&key))?;
-            shared.driver.remote(&key, context, &shared.environment.registry)
-        })
-        .await
+    pub(super) async fn has_structure(&self) -> Result<bool> {
+        let copy = self.record(|tx| tx.remote().copy(&DocId::structure())).await?;
+        Ok(copy != RemoteCopy::Absent)
     }
 
-    /// Waits until no other pass, in any process, is running on this stash.
-    pub(crate) async fn lock_sync(&self) -> Result<Lock> {
-        Lock::wait_for(self.shared.layout.sync_lock()).await
+    pub(super) async fn record<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.blocking(|pass| pass.replica().record(work)).await
+    }
+
+    pub(super) fn replica(&self) -> &Replica {
+        &self.syncer.replica
+    }
+
+    pub(super) fn report(&self) -> SyncReport {
+        let tally = self.tally.lock();
+        let files = |docs: &BTreeSet<DocId>| docs.iter().filter(|id| !id.is_structure()).count();
+        SyncReport {
+            received: files(&tally.received),
+            sent: files(&tally.sent),
+            deferred: tally.deferred,
+            ..SyncReport::default()
+        }
+    }
+}
+
+#[async_trait]
+impl LocalReplica for Pass {
+    async fn changed(&self) -> Result<Vec<String>> {
+        let differences = self.record(differences).await?;
+        Ok(differences.iter().filter(|it| it.send).map(|it| it.id.object_name()).collect())
+    }
+
+    async fn missing(&self) -> Result<Vec<String>> {
+        let unmerged = self.record(|tx| tx.remote().unmerged(false)).await?;
+        Ok(unmerged.iter().map(|(id, _)| id.object_name()).collect())
+    }
+
+    async fn document(&self, name: &str) -> Result<Option<Outgoing>> {
+        let Some(id) = DocId::from_object_name(name) else { return Ok(None) };
+        self.record(move |tx| outgoing(tx, &id)).await
+    }
+
+    async fn merge(&self, documents: Objects) -> Result<()> {
+        self.check_related(documents.get(&DocId::structure().object_name()).cloned()).await?;
+        let named = by_document(documents).into_iter().map(|(id, bytes)| (id, Some(bytes)));
+        self.receive(named.collect(), |_| ()).await?;
+        self.record(revive_touched).await
+    }
+
+    fn may_publish(&self) -> bool {
+        let allowed = !self.must_wait();
+        if let Some(budget) = self.budget.filter(|_| allowed) {
+            let (pacer, clock) = (&self.syncer.network.pacer, &self.replica().env().clock);
+            pacer.spend(self.key.prefix(), budget, clock.now());
+        }
+        allowed
+    }
+
+    async fn sent(&self, documents: Vec<Outgoing>) -> Result<()> {
+        self.tally.lock().sent.extend(documents.iter().map(|document| document.id.clone()));
+        let note = move |tx: &mut Transaction<'_>| {
+            let mut documents = documents.iter();
+            documents.try_for_each(|it| note_sent(tx, &it.id, &Heads::from_bytes(&it.heads), None))
+        };
+        self.record(note).await
     }
 }

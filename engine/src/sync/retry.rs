@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::home::Environment;
-use crate::provider::RemoteErrorKind;
-use crate::{Error, Progress, ProgressEvent, Result};
+use crate::env::Env;
+use crate::model::{Error, Progress, ProgressEvent, RemoteErrorKind, Result};
 
 const NETWORK_ATTEMPTS: u32 = 3;
 
@@ -30,8 +29,8 @@ impl Retry {
     /// Counts a failure. Returns the pause before the next attempt, or `None` to give up.
     pub(super) fn after(&mut self, error: &Error, random: u128) -> Option<Duration> {
         let fraction = f64::from(random as u32) / f64::from(u32::MAX);
-        let doubling = |first: Duration, failures: u32, most| {
-            (first * 2u32.pow(failures.min(16) - 1)).min(most)
+        let doubling = |first: f64, failures: u32, most: f64| {
+            Duration::from_secs_f64((first * 2f64.powf(f64::from(failures - 1))).min(most))
         };
         let count = |failures: &mut u32, attempts| {
             *failures += 1;
@@ -40,18 +39,16 @@ impl Retry {
         Some(match error.remote_kind()? {
             RemoteErrorKind::Network => {
                 let failures = count(&mut self.network, NETWORK_ATTEMPTS)?;
-                doubling(Duration::from_secs(1), failures, Duration::from_secs(30))
-                    .mul_f64(1.0 + fraction / 4.0)
+                doubling(1.0, failures, 30.0).mul_f64(1.0 + fraction / 4.0)
             }
             // Wholly random, so that rivals who collided once spread out.
             RemoteErrorKind::LostRace => {
                 let failures = count(&mut self.races, RACE_ATTEMPTS)?;
-                doubling(Duration::from_millis(50), failures, Duration::from_secs(2))
-                    .mul_f64(fraction)
+                doubling(0.05, failures, 2.0).mul_f64(fraction)
             }
             RemoteErrorKind::RateLimited(asked) => {
                 let failures = count(&mut self.limits, LIMIT_ATTEMPTS)?;
-                let guessed = || doubling(DEFAULT_PAUSE, failures, 15 * DEFAULT_PAUSE);
+                let guessed = || doubling(DEFAULT_PAUSE.as_secs_f64(), failures, 15.0 * 60.0);
                 asked.unwrap_or_else(guessed).min(MAX_PAUSE)
                     + Duration::from_secs(1).mul_f64(0.01 + fraction)
             }
@@ -62,7 +59,7 @@ impl Retry {
 
 /// Repeats `attempt` for as long as the policy allows.
 pub(crate) async fn retrying<T, F: Future<Output = Result<T>>>(
-    environment: &Environment,
+    env: &Env,
     progress: &Progress,
     mut attempt: impl FnMut() -> F,
 ) -> Result<T> {
@@ -72,13 +69,11 @@ pub(crate) async fn retrying<T, F: Future<Output = Result<T>>>(
             Ok(value) => return Ok(value),
             Err(error) => error,
         };
-        let Some(delay) = retry.after(&error, environment.entropy.next()) else {
-            return Err(error);
-        };
+        let Some(delay) = retry.after(&error, env.entropy.next()) else { return Err(error) };
         if error.remote_kind() != Some(RemoteErrorKind::LostRace) {
             progress.report(ProgressEvent::Waiting { delay, reason: &error.to_string() });
         }
-        environment.clock.sleep(delay).await;
+        env.clock.sleep(delay).await;
     }
 }
 
@@ -106,10 +101,8 @@ mod tests {
 
     #[test]
     fn a_rate_limit_waits_as_asked_or_backs_off_from_a_minute() {
-        assert_eq!(
-            pauses(RemoteError::rate_limited(Some(Duration::from_secs(7)), ""), 0)[..2],
-            [7010, 7010]
-        );
+        let asked = Some(Duration::from_secs(7));
+        assert_eq!(pauses(RemoteError::rate_limited(asked, ""), 0)[..2], [7010, 7010]);
         assert_eq!(pauses(RemoteError::rate_limited(None, ""), 0)[..2], [60_010, 120_010]);
     }
 

@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::fetch::Fetch;
-use crate::error::excerpt;
+use crate::model::{Error, FilePath, Result, excerpt};
 use crate::provider::{Fingerprint, Listing, OutsideChange, Push, Revision, Store};
-use crate::{Error, FilePath, Result};
 
 pub(super) const OBJECT: &str = "skipped.json";
 
@@ -29,28 +28,23 @@ impl SkippedFiles {
     pub(super) async fn read(
         store: &dyn Store,
         at: &Revision,
-        fingerprint: Option<&Fingerprint>,
+        print: Option<&String>,
     ) -> Result<Self> {
-        let wanted = fingerprint.map(|it| (OBJECT.to_owned(), it.clone())).into_iter().collect();
-        let bytes = Fetch::objects(store, at, wanted).all().await?.into_values().next();
+        let wanted = print.map(|it| (OBJECT.to_owned(), it.clone())).into_iter().collect();
+        let bytes = Fetch::objects(store, at, wanted).one().await?;
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
     }
 
-    /// Makes `batch` publish this list at a remote that has the objects in `listing`.
-    pub(super) fn publish(
-        &self,
-        store: &dyn Store,
-        listing: &Listing,
-        batch: &mut Push,
-    ) -> Result<()> {
-        batch.keep = self.fingerprints();
+    /// Makes `push` publish this list at a remote that has the objects in `now`.
+    pub(super) fn publish(&self, store: &dyn Store, now: &Listing, push: &mut Push) -> Result<()> {
+        push.keep = self.fingerprints();
         if self.0.is_empty() {
-            batch.remove.extend(listing.contains_key(OBJECT).then(|| OBJECT.to_owned()));
+            push.remove.extend(now.contains_key(OBJECT).then(|| OBJECT.to_owned()));
         } else {
             let bytes = serde_json::to_vec_pretty(self);
             let bytes = bytes.map_err(|error| Error::Internal(error.to_string()))?;
-            if listing.get(OBJECT).is_none_or(|known| *known != store.fingerprint(&bytes)) {
-                batch.put.insert(OBJECT.to_owned(), bytes.into());
+            if now.get(OBJECT).is_none_or(|known| *known != store.fingerprint(&bytes)) {
+                push.put.insert(OBJECT.to_owned(), bytes.into());
             }
         }
         Ok(())
@@ -96,16 +90,6 @@ impl SkippedFiles {
         };
         self.0.iter().map(|(path, file)| (path.clone(), message(file))).collect()
     }
-}
-
-/// Whether people have changed the list itself after the revision `since`, as a revert does.
-pub(super) async fn is_altered(
-    store: &dyn Store,
-    since: Option<&Revision>,
-    at: &Revision,
-) -> Result<bool> {
-    let Some(since) = since.filter(|since| *since != at) else { return Ok(false) };
-    Ok(store.list(since).await?.get(OBJECT) != store.list(at).await?.get(OBJECT))
 }
 
 /// Whether a file only stands for content that a Git LFS server has.

@@ -2,13 +2,14 @@
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use tempfile::SpooledTempFile;
 
-use crate::Result;
-use crate::error::At;
-use crate::provider::{Content, RemoteError};
+use parking_lot::Mutex;
+
+use crate::model::{At, RemoteError, Result};
+use crate::provider::Content;
 
 const IN_MEMORY: usize = 8 << 20;
 
@@ -23,13 +24,12 @@ impl Spool {
     }
 
     pub(super) fn add(&self, bytes: &[u8]) -> Result<Content> {
-        let mut end = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut end = self.file.lock();
         let start = end.seek(SeekFrom::End(0)).at(&self.folder)?;
         end.write_all(bytes).at(&self.folder)?;
         let (file, size) = (self.file.clone(), bytes.len());
         let read = move || -> io::Result<Vec<u8>> {
-            let (mut file, mut bytes) =
-                (file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; size]);
+            let (mut file, mut bytes) = (file.lock(), vec![0; size]);
             file.seek(SeekFrom::Start(start))?;
             file.read_exact(&mut bytes).map(|()| bytes)
         };

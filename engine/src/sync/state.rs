@@ -1,20 +1,15 @@
 //! What a replica remembers about its remote between passes, beside the rows for each document.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::retry::MAX_PAUSE;
+use super::retry::{DEFAULT_PAUSE, MAX_PAUSE};
 use super::skipped::SkippedFiles;
-use crate::ambient::from_millis;
+use crate::env::{from_millis, millis};
+use crate::model::{Error, Remedy, RemoteErrorKind, Result};
 use crate::provider::{Fingerprint, Revision};
-use crate::stash::Locked;
-use crate::{Key, Result};
-
-const KEY: &str = "key";
-const REMOTE: &str = "remote";
-const OUTCOME: &str = "outcome";
+use crate::replica::{LAST_SYNC, REMOTE_STATE, Transaction};
 
 /// The revision that the index's rows for the remote describe.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,15 +41,34 @@ pub(super) enum OutsideState {
 
 /// How syncing has gone.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Outcome {
+pub(crate) struct LastSync {
     /// When a pass last succeeded, in milliseconds since the Unix epoch.
     pub(crate) synced: Option<i64>,
     pub(crate) error: Option<String>,
+    pub(crate) remedy: Option<Remedy>,
     /// The end of the pause that the server asked for.
     pub(super) not_before: Option<i64>,
 }
 
-impl Outcome {
+impl LastSync {
+    pub(crate) fn read(tx: &Transaction<'_>) -> Result<Self> {
+        tx.value(LAST_SYNC)
+    }
+
+    /// How things stand after a pass that ended `now`.
+    pub(super) fn followed_by(self, failure: Option<&Error>, now: SystemTime) -> Self {
+        let Some(error) = failure else {
+            return Self { synced: Some(millis(now)), ..Self::default() };
+        };
+        let not_before = match error.remote_kind() {
+            Some(RemoteErrorKind::RateLimited(asked)) => {
+                Some(millis(now + asked.unwrap_or(DEFAULT_PAUSE).min(MAX_PAUSE)))
+            }
+            _ => None,
+        };
+        Self { error: Some(error.to_string()), remedy: error.remedy(), not_before, ..self }
+    }
+
     /// What is left of the server's pause. One too long to be true means that the clock was set back.
     pub(crate) fn pause(&self, now: SystemTime) -> Option<Duration> {
         let left = from_millis(self.not_before?).duration_since(now).ok()?;
@@ -62,55 +76,25 @@ impl Outcome {
     }
 }
 
-impl Locked<'_> {
-    /// Forgets all about the remote if the stash's key is no longer the one it was learned from.
-    pub(crate) fn bind_remote(&self) -> Result<()> {
-        if self.index.state::<Option<Key>>(KEY)? == self.meta.key {
-            return Ok(());
-        }
-        self.forget_remote()?;
-        self.index.set_remote_paths(&BTreeSet::new())?;
-        self.set_outcome(&Outcome::default())?;
-        self.index.set_state(KEY, &self.meta.key)
-    }
-
-    pub(crate) fn forget_remote(&self) -> Result<()> {
-        self.index.forget_remote()?;
-        self.set_remote_state(&RemoteState::default())
-    }
-
-    pub(crate) fn remote_state(&self) -> Result<RemoteState> {
-        self.index.state(REMOTE)
-    }
-
-    pub(super) fn set_remote_state(&self, state: &RemoteState) -> Result<()> {
-        self.index.set_state(REMOTE, state)
+impl RemoteState {
+    pub(crate) fn read(tx: &Transaction<'_>) -> Result<Self> {
+        tx.value(REMOTE_STATE)
     }
 
     /// Changes the state if it still describes `revision`, which a rebuilt index does not.
-    pub(super) fn update_remote_state(
-        &self,
+    pub(super) fn update(
+        tx: &Transaction<'_>,
         revision: Option<&Revision>,
-        change: impl FnOnce(&mut RemoteState),
+        change: impl FnOnce(&mut Self),
     ) -> Result<bool> {
-        let mut state = self.remote_state()?;
+        let mut state = Self::read(tx)?;
         if !state.describes(revision) {
             return Ok(false);
         }
         change(&mut state);
-        self.set_remote_state(&state).map(|()| true)
+        tx.set_value(REMOTE_STATE, &state).map(|()| true)
     }
 
-    pub(crate) fn last_outcome(&self) -> Result<Outcome> {
-        self.index.state(OUTCOME)
-    }
-
-    pub(super) fn set_outcome(&self, outcome: &Outcome) -> Result<()> {
-        self.index.set_state(OUTCOME, outcome)
-    }
-}
-
-impl RemoteState {
     pub(super) fn describes(&self, revision: Option<&Revision>) -> bool {
         self.listed && self.revision.as_ref() == revision
     }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 
 use stash_engine::Error;
 
+use crate::remedy::explained;
+
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug)]
@@ -51,7 +53,7 @@ impl From<Error> for Failure {
             Error::CrossStashMove => {
                 Self::new(error).hint("copy it with `stash cat FROM | stash write TO`")
             }
-            _ => Self::new(error),
+            _ => Self::new(explained(&error, error.remedy().as_ref())),
         }
     }
 }

@@ -16,6 +16,7 @@ mod clients;
 mod commands;
 mod failure;
 mod process;
+mod remedy;
 mod service;
 mod shipped;
 mod terminal;

@@ -13,7 +13,6 @@ mod daemon;
 mod error;
 mod folder;
 mod guard;
-mod layout;
 mod listen;
 mod log;
 mod mirror;

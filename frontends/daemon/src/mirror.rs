@@ -3,33 +3,34 @@
 //! An event only ever schedules a round, which looks at everything. One that is missed costs time,
 //! until the scan at the next sync interval, and never an edit.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use stash_engine::{Home, Link, Session, StashName};
+use notify::event::ModifyKind;
+use notify::{EventKind, RecursiveMode};
+use stash_engine::{Home, Session, StashName, Watchlist};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::layout;
 use crate::watch::{Watch, blocking};
-use crate::watcher::Watcher;
+use crate::watcher::{Place, Watcher};
 
 /// How many folders are mirrored at once. Each round has databases, locks and files open.
 const AT_ONCE: usize = 4;
 
 /// Follows every link in the home, as they come and go. It never returns; drop the future to stop.
 pub(crate) async fn keep_mirrored(session: &Session, watcher: Watcher) {
-    let (root, turns) = (session.home().path(), Arc::new(Semaphore::new(AT_ONCE)));
+    let turns = Arc::new(Semaphore::new(AT_ONCE));
     let mut tasks = JoinSet::new();
-    let mut followed: BTreeMap<(StashName, PathBuf), AbortHandle> = BTreeMap::new();
+    let mut followed: BTreeMap<_, AbortHandle> = BTreeMap::new();
     let mut current: Option<Watch> = None;
     loop {
         let names = session.names().await.unwrap_or_default();
-        let places = layout::link_places(root, &names);
+        let list = session.home().watchlist(&names);
+        let places = places(&list);
         let Some(watch) = current.as_mut().filter(|watch| watch.places() == places) else {
-            let root = root.to_owned();
-            let matters = move |path: &Path, _| layout::may_change_links(&root, path);
+            let matters = move |path: &Path, kind| list.counts(path, is_write(kind));
             // The names are read again, since a stash may have come before the watch began.
             current = Some(Watch::start(watcher.clone(), places, matters).await);
             continue;
@@ -37,12 +38,11 @@ pub(crate) async fn keep_mirrored(session: &Session, watcher: Watcher) {
 
         let mut earlier = std::mem::take(&mut followed);
         for name in names {
-            let Some(Link { folder, .. }) = linked(session.home(), &name).await else { continue };
-            let key = (name.clone(), folder.clone());
+            let Some(list) = watchlist(session.home(), &name).await else { continue };
+            let key = list.directories.clone();
             let task = earlier.remove(&key).filter(|task| !task.is_finished());
-            let start = || {
-                tasks.spawn(follow(session.clone(), watcher.clone(), turns.clone(), name, folder))
-            };
+            let start =
+                || tasks.spawn(follow(session.clone(), watcher.clone(), turns.clone(), name, list));
             followed.insert(key, task.unwrap_or_else(start));
         }
         earlier.values().for_each(AbortHandle::abort);
@@ -57,48 +57,55 @@ async fn follow(
     watcher: Watcher,
     turns: Arc<Semaphore>,
     name: StashName,
-    folder: PathBuf,
+    list: Watchlist,
 ) {
-    let places = layout::mirror_places(session.home().path(), &name, &folder);
-    let ignored: Arc<RwLock<HashSet<PathBuf>>> = Arc::default();
-    let known = ignored.clone();
+    let (places, list) = (places(&list), Arc::new(RwLock::new(list)));
+    let known = list.clone();
     let matters = move |path: &Path, kind| {
-        let ignored = known.read().unwrap_or_else(PoisonError::into_inner);
-        layout::may_change_a_round(&folder, &ignored, path, kind)
+        known.read().unwrap_or_else(PoisonError::into_inner).counts(path, is_write(kind))
     };
     let mut watch = Watch::start(watcher, places, matters).await;
     loop {
-        let link = round(&session, &turns, &name).await;
-        let skipped = link.into_iter().flat_map(|link| link.skipped);
-        let now: HashSet<PathBuf> =
-            skipped.filter(|it| it.ignored).map(|it| it.path.into()).collect();
-        let before = std::mem::replace(
-            &mut *ignored.write().unwrap_or_else(PoisonError::into_inner),
-            now.clone(),
-        );
+        let is_same = round(&session, &turns, &name).await.is_none_or(|now| {
+            std::mem::replace(
+                &mut *list.write().unwrap_or_else(PoisonError::into_inner),
+                now.clone(),
+            ) == now
+        });
         // Otherwise an event during the round may have been dropped by a rule that no longer holds.
-        if before.is_subset(&now) {
+        if is_same {
             watch.changed().await;
         }
     }
 }
 
-/// Waits its turn, mirrors the folder, and returns the link as that left it.
-async fn round(session: &Session, turns: &Semaphore, name: &StashName) -> Option<Link> {
+/// Waits its turn, mirrors the folder, and returns what is to be watched after that.
+async fn round(session: &Session, turns: &Semaphore, name: &StashName) -> Option<Watchlist> {
     let _turn = turns.acquire().await;
     if let Err(error) = session.mirror(name).await {
         tracing::debug!(stash = %name, %error, "cannot mirror");
     }
-    linked(session.home(), name).await
+    watchlist(session.home(), name).await
 }
 
-async fn linked(home: &Home, name: &StashName) -> Option<Link> {
+async fn watchlist(home: &Home, name: &StashName) -> Option<Watchlist> {
     let (home, name) = (home.clone(), name.clone());
-    blocking(move || home.stash(&name).ok()?.linked().ok()?).await
+    blocking(move || home.stash(&name).ok()?.watchlist().ok()?).await
+}
+
+fn places(list: &Watchlist) -> Vec<Place> {
+    let depth =
+        |is_deep| if is_deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+    list.directories.iter().map(|(path, is_deep)| (path.clone(), depth(*is_deep))).collect()
+}
+
+fn is_write(kind: EventKind) -> bool {
+    matches!(kind, EventKind::Modify(how) if !matches!(how, ModifyKind::Name(_)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::PathBuf;
     use std::sync::atomic::{AtomicUsize, Ordering};
     use std::time::Duration;
 

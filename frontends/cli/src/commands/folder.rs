@@ -1,13 +1,15 @@
 //! `link`, `unlink` and `allow`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use clap::Args;
-use stash_engine::{Home, Link, Preview, StashName};
+use stash_engine::{Home, Link, Preview, Remedy, Skipped, StashName};
 
 use super::{place, stash, sync};
-use crate::failure::{Failure, Result, quoted};
+use crate::failure::{Failure, Result};
 use crate::process::block_on;
+use crate::remedy::explained;
 use crate::terminal::Terminal;
 
 /// The most ignored entries that are named in a line.
@@ -41,13 +43,10 @@ impl LinkFolder {
         if let Some(ignored) = status.link.as_ref().and_then(ignored) {
             out.note(format_args!("Ignored: {ignored}"));
         }
-        for held in status.link.iter().flat_map(|link| &link.skipped).filter(|it| it.held) {
-            out.note(format_args!(
-                "Held {}: {}; {}",
-                held.path,
-                held.reason,
-                allowing(name, &held.path)
-            ));
+        for Skipped { path, reason, .. } in
+            status.link.iter().flat_map(|link| &link.skipped).filter(|it| it.held)
+        {
+            out.note(held(format_args!("Held {path}: {reason}"), name, path));
         }
         sync::point_out_trouble(name, &status, out);
         if stash_daemon::running(home)?.is_none() {
@@ -111,9 +110,9 @@ impl Allow {
     }
 }
 
-/// How to take in a path that is held.
-pub(super) fn allowing(name: &StashName, path: &str) -> String {
-    format!("`stash allow {}` takes it in", quoted(&format!("{name}:{path}")))
+/// A cause for which a path is held, and how to take it in.
+pub(super) fn held(cause: impl Display, name: &StashName, path: &str) -> String {
+    explained(cause, Some(&Remedy::Allow(name.clone(), path.to_owned())))
 }
 
 /// A line for each file that a dry run would touch or leave out.

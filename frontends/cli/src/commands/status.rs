@@ -3,11 +3,12 @@
 use clap::Args;
 use serde_json::{Value, json};
 use stash_daemon::Running;
-use stash_engine::{Error, Home, Key, Problem, ProblemKind, Stash, StashName};
+use stash_engine::{Error, Home, Key, Problem, Stash, StashName};
 
 use super::{Format, folder, selection};
 use crate::failure::{Failure, Result};
 use crate::process::block_on;
+use crate::remedy::explained;
 use crate::terminal::wording::{count, json_time, local_time};
 use crate::terminal::{PLAIN, Terminal};
 
@@ -91,13 +92,8 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let survey = Survey::of(home, self.name.as_deref(), |stash| {
-            let mut status = stash.status()?;
-            for held in status.problems.iter_mut().filter(|it| it.kind == ProblemKind::Held) {
-                held.message += &format!("; {}", folder::allowing(stash.name(), &held.subject));
-            }
-            Ok(status)
-        })?;
+        let survey =
+            Survey::of(home, self.name.as_deref(), |stash| stash.status().map(with_commands))?;
         let daemon = stash_daemon::running(home)?;
         let healthy = match &daemon {
             Some(daemon) => block_on(async { Ok(stash_daemon::is_healthy(daemon).await) })?,
@@ -133,7 +129,23 @@ impl Status {
     }
 }
 
+/// Words each remedy after its cause.
+fn with_commands(mut status: stash_engine::Status) -> stash_engine::Status {
+    status.last_error = status.last_error.map(|it| explained(it, status.remedy.as_ref()));
+    if let Some(link) = &mut status.link {
+        link.paused = link.paused.take().map(|it| explained(it, link.remedy.as_ref()));
+    }
+    status.problems = problems_with_commands(status.problems);
+    status
+}
+
+fn problems_with_commands(mut problems: Vec<Problem>) -> Vec<Problem> {
+    problems.iter_mut().for_each(|it| it.message = explained(&it.message, it.remedy.as_ref()));
+    problems
+}
+
 fn status_json(status: Option<&stash_engine::Status>) -> Value {
+    let link = status.and_then(|it| it.link.as_ref());
     json!({
         "key": status.map(|it| &it.key),
         "files": status.map(|it| it.files),
@@ -142,7 +154,7 @@ fn status_json(status: Option<&stash_engine::Status>) -> Value {
         "last_sync": status.and_then(|it| it.last_sync).map(json_time),
         "last_error": status.map(|it| &it.last_error),
         "paused_until": status.and_then(|it| it.paused_until).map(json_time),
-        "link": status.map(|it| &it.link),
+        "link": link.map(|it| json!({ "folder": it.folder, "paused": it.paused, "skipped": it.skipped })),
         "problems": status.map(|it| &it.problems),
     })
 }
@@ -183,6 +195,7 @@ impl Check {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let survey = Survey::of(home, self.stash.as_deref(), |stash| {
             out.with_progress(format_args!("Checking {}", stash.name()), |_| stash.check())
+                .map(problems_with_commands)
         })?;
         let is_sound = |problems: &[Problem]| !problems.iter().any(|it| it.kind.is_damage());
         if self.format.json {

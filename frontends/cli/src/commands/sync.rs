@@ -1,7 +1,7 @@
 //! `sync`.
 
 use clap::Args;
-use stash_engine::{Error, Home, MassDeletion, StashName, Status, SyncOptions, SyncReport};
+use stash_engine::{Home, MassDeletion, Remedy, StashName, Status, SyncOptions, SyncReport};
 
 use super::selection;
 use crate::failure::{Failure, Result};
@@ -52,7 +52,10 @@ impl Sync {
         for name in names {
             let Ok(stash) = home.stash(name) else { continue };
             let outcome = block_on(async { Ok(stash.sync(&SyncOptions::default()).await) })?;
-            if let Err(Error::Paused(_) | Error::MassDeletion { .. }) = outcome {
+            if let Some(
+                Remedy::DecideDeletions(_) | Remedy::DecideBranch(_) | Remedy::FindFolder(_),
+            ) = outcome.err().and_then(|it| it.remedy())
+            {
                 paused.push(name);
             }
         }

@@ -39,11 +39,7 @@ impl Import {
         })?;
         let result = report("Imported", &transfer, out);
         for held in transfer.skipped.iter().filter(|skipped| skipped.held) {
-            out.hint(format_args!(
-                "{} is held; {}",
-                held.path,
-                folder::allowing(stash.name(), &held.path)
-            ));
+            out.hint(folder::held(format_args!("{} is held", held.path), stash.name(), &held.path));
         }
         if transfer.skipped.iter().any(|skipped| skipped.ignored) {
             let arguments = arguments(&self.stash, &self.folder);

@@ -1,0 +1,131 @@
+//! Work on other threads: one task that may block, or many documents in batches on all cores.
+
+use std::num::NonZero;
+use std::sync::LazyLock;
+use std::thread;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use parking_lot::Mutex;
+
+use crate::model::{Error, Result};
+
+/// The most documents, and about the most bytes, handled in one hold of the lock.
+const BATCH: (usize, u64) = (128, 2 << 20);
+
+/// Twice as many threads as cores, since each spends part of its time waiting for the disk.
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    ThreadPoolBuilder::new().num_threads(2 * cores).build().ok()
+});
+
+/// Runs `work` on a thread that may block. Dropping the future does not stop it.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Internal(error.to_string()))?
+}
+
+/// A handle that can go along to such a thread.
+pub(crate) trait Blocking: Clone + Send + 'static {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let handle = self.clone();
+        blocking(move || work(&handle)).await
+    }
+}
+
+impl<T: Clone + Send + 'static> Blocking for T {}
+
+/// Splits work into runs that bound both memory and the time for which others wait.
+pub(crate) fn batches<T>(items: Vec<T>, size: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
+    let mut batches: Vec<Vec<T>> = Vec::new();
+    let mut bytes = 0;
+    for item in items {
+        let size = size(&item);
+        match batches.last_mut() {
+            Some(batch) if batch.len() < BATCH.0 && bytes < BATCH.1 => {
+                bytes += size;
+                batch.push(item);
+            }
+            _ => {
+                bytes = size;
+                batches.push(vec![item]);
+            }
+        }
+    }
+    batches
+}
+
+/// Maps items in parallel, keeping their order. `work` must not take a stash's lock, since the
+/// holder of that lock may be waiting for these threads.
+pub(crate) fn on_all_cores<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<U> + Sync + Send,
+) -> Result<Vec<U>> {
+    let items: Vec<T> = items.into_iter().collect();
+    match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
+        Some(pool) => pool.install(|| items.into_par_iter().map(work).collect()),
+        None => items.into_iter().map(work).collect(),
+    }
+}
+
+/// Maps batches two at a time, keeping their order, so that the cores prepare one while the other
+/// is landed under the lock. After a failure no further batch begins.
+pub(crate) fn overlapped<T: Send, U: Send>(
+    batches: Vec<T>,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    if batches.len() < 2 {
+        return batches.into_iter().map(work).collect();
+    }
+    let waiting = Mutex::new(batches.into_iter().enumerate());
+
+    let lane = || -> Result<Vec<(usize, U)>> {
+        let taken = std::iter::from_fn(|| waiting.lock().next());
+        let done: Result<_> = taken.map(|(index, batch)| Ok((index, work(batch)?))).collect();
+        done.inspect_err(|_| waiting.lock().by_ref().for_each(drop))
+    };
+    let (mut done, other) = beside(lane, lane)?;
+    done.extend(other);
+    done.sort_unstable_by_key(|(index, _)| *index);
+    Ok(done.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Runs `own` on this thread and `other` on a new one, both to their ends.
+pub(crate) fn beside<T, U: Send>(
+    own: impl FnOnce() -> Result<T>,
+    other: impl FnOnce() -> Result<U> + Send,
+) -> Result<(T, U)> {
+    thread::scope(|scope| {
+        let other = thread::Builder::new().spawn_scoped(scope, other);
+        let other = other.map_err(|error| Error::Internal(format!("no thread: {error}")))?;
+        let (own, other) = (own(), other.join());
+        Ok((own?, other.map_err(|_| Error::Internal("a thread panicked".to_owned()))??))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn two_batches_run_at_once_and_keep_their_order() {
+        let meeting = Barrier::new(2);
+        let met = overlapped((0..20).collect(), |number: u32| Ok((meeting.wait(), number).1));
+        assert_eq!(met.unwrap(), (0..20).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_failure_in_either_lane_is_the_result() {
+        for failing in 0..4 {
+            let work = |number| if number == failing { Err(Error::ReadOnly) } else { Ok(()) };
+            assert!(matches!(overlapped((0..4).collect(), work), Err(Error::ReadOnly)));
+        }
+    }
+}

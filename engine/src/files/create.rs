@@ -1,0 +1,125 @@
+//! Making new documents, one or many, and giving them paths. A document is durable before the
+//! structure points at it.
+
+use super::write::{Written, describe_write};
+use crate::crdt::{Doc, Note, Signer};
+use crate::env::on_all_cores;
+use crate::model::{DocId, Entry, FilePath, Plan, Result, Step, Tombstone, Version};
+use crate::replica::{Replica, StagedDoc, Transaction};
+
+/// The document at a path, with its version if its content is here.
+type Occupant = Option<(DocId, Option<Version>)>;
+
+/// A new document to be built.
+pub(super) struct Creation {
+    pub(super) path: FilePath,
+    pub(super) content: Vec<u8>,
+    /// What stood at the path when this was planned. If that changes, it is planned again.
+    pub(super) occupant: Occupant,
+    pub(super) replaces: Option<(DocId, Tombstone)>,
+    pub(super) base: Option<Version>,
+}
+
+/// One of many files to be created.
+pub(crate) struct NewFile {
+    pub(crate) path: FilePath,
+    pub(crate) content: Vec<u8>,
+    /// What its creation can later be recognised by.
+    pub(crate) request: Option<String>,
+}
+
+/// Creates files on all cores, in one change to the structure. No path among them may lie in
+/// another. The answer for a file whose place is taken is `None`.
+pub(crate) fn create_all(replica: &Replica, files: &[NewFile]) -> Result<Vec<Option<Written>>> {
+    let signers: Vec<Option<Signer>> = replica.query(|tx| {
+        files.iter().map(|file| Ok(tx.paths().is_free(&file.path)?.then(|| tx.signer()))).collect()
+    })?;
+    let build = |(NewFile { path, content, request }, signer): (&NewFile, Option<Signer>)| {
+        let note = Note { request: request.clone(), ..Note::default() };
+        signer.map(|signer| build(replica, path, content, &signer, note)).transpose()
+    };
+    let built = on_all_cores(files.iter().zip(signers), build)?;
+
+    replica.transact(|tx| {
+        let (mut documents, mut plan, mut written) = (Vec::new(), Plan::default(), Vec::new());
+        for (NewFile { path, .. }, staged) in files.iter().zip(built) {
+            let staged = if tx.paths().is_free(path)? { staged } else { None };
+            written.push(staged.as_ref().map(|StagedDoc { id, doc, .. }| {
+                plan.steps.push(Step::Put(path.clone(), Entry::new(id.clone(), id.created())));
+                Written::new(path.clone(), doc.version(id))
+            }));
+            documents.extend(staged);
+        }
+        tx.install(documents)?;
+        tx.restructure(plan).map(|()| written)
+    })
+}
+
+/// `None` if someone else got to the path first.
+pub(super) fn create(
+    replica: &Replica,
+    creation: Creation,
+    signer: &Signer,
+    note: &Note,
+) -> Result<Option<Written>> {
+    let Creation { path, content, occupant, replaces, base } = creation;
+    let note = Note { replaces: replaces.as_ref().map(|(id, _)| id.clone()), ..note.clone() };
+    let staged = build(replica, &path, &content, signer, note)?;
+    let (version, entry) =
+        (staged.doc.version(&staged.id), Entry::new(staged.id.clone(), signer.millis));
+    replica.transact(|tx| {
+        if occupant_of(tx, &path)? != occupant {
+            return Ok(None);
+        }
+        tx.paths().check_place(&path)?;
+        tx.install(vec![staged])?;
+        let mut plan = Plan::default();
+        let mut is_seen = true;
+        match replaces {
+            Some((old, tombstone)) => {
+                is_seen = tx.summary(&old)?.is_none_or(|it| tombstone.seen.covers(&it.seen));
+                plan.supersede(&old, tombstone, entry);
+            }
+            None => plan.steps.push(Step::Put(path.clone(), entry)),
+        }
+        if is_seen { tx.restructure(plan) } else { tx.restructure_among_rivals(plan) }?;
+        describe_write(tx, &path, version, base).map(Some)
+    })
+}
+
+/// Builds and stages the document of a new file. It needs no lock.
+fn build(
+    replica: &Replica,
+    path: &FilePath,
+    content: &[u8],
+    signer: &Signer,
+    note: Note,
+) -> Result<StagedDoc> {
+    let replaced = note.replaces.clone();
+    let doc = Doc::new_file(content, signer, Note { path: Some(path.clone()), ..note })?;
+    let bytes = doc.save();
+    StagedDoc::stage(replica.layout(), signer.id_after(replaced.as_ref()), doc, bytes)
+}
+
+/// Stores content whose place is taken by something its writer did not know of. As between
+/// replicas, a repair decides which of the two gets the path.
+pub(super) fn keep_beside(
+    tx: &mut Transaction<'_>,
+    path: &FilePath,
+    content: &[u8],
+    note: &Note,
+) -> Result<Written> {
+    let signer = tx.signer();
+    let staged = build(tx.replica, path, content, &signer, note.clone())?;
+    let version = staged.doc.version(&staged.id);
+    let entry = Entry::new(staged.id.clone(), signer.millis);
+    tx.install(vec![staged])?;
+    tx.repair_structure(vec![(path.clone(), entry)])?;
+    describe_write(tx, path, version, None)
+}
+
+pub(super) fn occupant_of(tx: &mut Transaction<'_>, path: &FilePath) -> Result<Occupant> {
+    let Some(Entry { doc, .. }) = tx.paths().entry(path.as_str())? else { return Ok(None) };
+    let version = tx.summary(&doc)?.map(|summary| summary.version());
+    Ok(Some((doc, version)))
+}

@@ -1,0 +1,26 @@
+//! What can be done with a stash's files, as functions over a replica. They block, and never touch
+//! the network.
+
+mod base;
+mod conflicts;
+mod create;
+mod history;
+mod long_text;
+mod organise;
+mod read;
+mod search;
+mod write;
+
+pub(crate) use self::base::Base;
+pub use self::conflicts::{Conflict, ConflictKind};
+pub(crate) use self::conflicts::{conflicts, dismiss, undismissed};
+pub(crate) use self::create::{NewFile, create_all};
+pub use self::history::{Change, Diff, History, HistoryQuery};
+pub(crate) use self::history::{diff, history, restore};
+pub(crate) use self::organise::{delete_as_seen, place_all, remove, remove_all, rename};
+pub use self::read::File;
+pub(crate) use self::read::{exists, has_content, list, read, read_at};
+pub use self::search::{Match, Search};
+pub(crate) use self::search::{glob, grep};
+pub use self::write::Written;
+pub(crate) use self::write::{describe_write, find_write, write};

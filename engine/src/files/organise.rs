@@ -1,0 +1,153 @@
+//! Deleting and moving files.
+
+use std::collections::BTreeSet;
+
+use super::base::check_seen;
+use crate::crdt::Doc;
+use crate::model::{DocId, Entry, Error, FilePath, Plan, Result, Step, Tombstone, Version};
+use crate::replica::{Replica, Transaction};
+
+/// Gives the version at which a caller saw the file at a path, if it has read it.
+type SeenVersions<'a> = &'a dyn Fn(&FilePath) -> Result<Option<Version>>;
+
+pub(crate) fn remove(replica: &Replica, path: &FilePath, seen: SeenVersions<'_>) -> Result<()> {
+    replica.transact(|tx| {
+        if tx.paths().is_directory(path)? {
+            return Err(Error::IsDirectory(path.clone()));
+        }
+        let Entry { doc, .. } = tx.entry(path)?;
+        seen(path)?.map_or(Ok(()), |seen| check_seen(tx, path, &seen))?;
+        let mut plan = Plan::default();
+        plan.delete(&doc, tx.tombstone(&doc, path)?);
+        tx.restructure(plan)
+    })
+}
+
+pub(crate) fn remove_all(replica: &Replica, path: &FilePath) -> Result<usize> {
+    replica.transact(|tx| {
+        let mut files = tx.paths().files(&format!("{path}/"))?;
+        if files.is_empty() {
+            files.push((path.clone(), tx.entry(path)?));
+        }
+        let mut plan = Plan::default();
+        for (path, Entry { doc, .. }) in &files {
+            plan.delete(doc, tx.tombstone(doc, path)?);
+        }
+        tx.restructure(plan).map(|()| files.len())
+    })
+}
+
+pub(crate) fn rename(
+    replica: &Replica,
+    from: &FilePath,
+    to: &FilePath,
+    overwrite: bool,
+    seen: SeenVersions<'_>,
+) -> Result<Vec<(FilePath, FilePath)>> {
+    replica.transact(|tx| {
+        let moves = moves(tx, from, to)?;
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let leaving: BTreeSet<&str> = moves.iter().map(|(from, ..)| from.as_str()).collect();
+        let is_directory_move = !leaving.contains(from.as_str());
+        if is_directory_move && !overwrite && tx.paths().is_directory(to)? {
+            return Err(Error::FileExists(to.clone()));
+        }
+        let mut plan = Plan::default();
+        for (_, target, _) in &moves {
+            match obstacle(tx, target, &leaving)? {
+                Some(Entry { doc, .. }) if overwrite => {
+                    seen(target)?.map_or(Ok(()), |seen| check_seen(tx, target, &seen))?;
+                    plan.delete(&doc, tx.tombstone(&doc, target)?);
+                }
+                Some(_) => return Err(Error::FileExists(target.clone())),
+                None => {}
+            }
+        }
+        let moved = moves.iter().map(|(from, to, _)| (from.clone(), to.clone())).collect();
+        plan.relocate(moves);
+        tx.restructure(plan).map(|()| moved)
+    })
+}
+
+/// Moves documents to these paths from wherever they are, deleted or not, in one change.
+pub(crate) fn place_all(tx: &mut Transaction<'_>, wanted: Vec<(FilePath, DocId)>) -> Result<()> {
+    let (mut moves, mut plan, mut is_clear) = (Vec::new(), Plan::default(), true);
+    for (to, doc) in &wanted {
+        is_clear &= tx.paths().is_free(to)?;
+        match tx.paths().find(doc)? {
+            Some((from, entry)) => moves.push((from, to.clone(), entry)),
+            None => {
+                plan.steps.push(Step::Put(to.clone(), Entry::new(doc.clone(), doc.created())));
+            }
+        }
+    }
+    moves.retain(|(from, to, _)| from != to);
+    plan.relocate(moves);
+    if is_clear { tx.restructure(plan) } else { tx.restructure_among_rivals(plan) }
+}
+
+/// Deletes files for someone who had seen them at these versions. One that has been moved since
+/// stays, and one that has been edited comes back.
+pub(crate) fn delete_as_seen<'a>(
+    tx: &mut Transaction<'_>,
+    files: impl Iterator<Item = (&'a FilePath, &'a Version)>,
+) -> Result<()> {
+    let (mut plan, mut is_seen) = (Plan::default(), true);
+    for (path, version) in files {
+        let doc = &version.doc;
+        match tx.version(path)? {
+            Some(now) if now == *version => plan.delete(doc, tx.tombstone(doc, path)?),
+            Some(now) if now.doc == *doc => {
+                let seen = |it: &Doc| it.resolve(&version.heads).map(|at| it.seen_at(&at));
+                let Some(seen) = tx.inspect(doc, path, seen)? else { continue };
+                plan.delete(doc, Tombstone { path: path.clone(), seen });
+                is_seen = false;
+            }
+            _ => {}
+        }
+    }
+    if is_seen { tx.restructure(plan) } else { tx.restructure_among_rivals(plan) }
+}
+
+fn moves(
+    tx: &Transaction<'_>,
+    from: &FilePath,
+    to: &FilePath,
+) -> Result<Vec<(FilePath, FilePath, Entry)>> {
+    if let Some(entry) = tx.paths().entry(from.as_str())? {
+        return Ok(vec![(from.clone(), to.clone(), entry)]);
+    }
+    let prefix = format!("{from}/");
+    let files = tx.paths().files(&prefix)?;
+    if files.is_empty() {
+        return Err(Error::FileNotFound(from.clone()));
+    }
+    if to.as_str().starts_with(&prefix) {
+        return Err(Error::invalid("path", to.as_str(), "a directory cannot move into itself"));
+    }
+    let target = |path: &FilePath| format!("{to}/{}", &path.as_str()[prefix.len()..]).parse();
+    files.into_iter().map(|(path, entry)| target(&path).map(|to| (path, to, entry))).collect()
+}
+
+/// The file that would still be at `target` once the paths in `leaving` are gone. Fails if a
+/// file could not go there at all.
+fn obstacle(
+    tx: &Transaction<'_>,
+    target: &FilePath,
+    leaving: &BTreeSet<&str>,
+) -> Result<Option<Entry>> {
+    let staying =
+        |path: &str| Ok::<_, Error>(tx.paths().entry(path)?.filter(|_| !leaving.contains(path)));
+    for directory in target.ancestors() {
+        if staying(directory)?.is_some() {
+            return Err(Error::IsFile(directory.parse()?));
+        }
+    }
+    if tx.paths().names(&format!("{target}/"))?.iter().any(|path| !leaving.contains(path.as_str()))
+    {
+        return Err(Error::IsDirectory(target.clone()));
+    }
+    staying(target.as_str())
+}

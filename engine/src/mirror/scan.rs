@@ -1,0 +1,135 @@
+//! Finds out what a folder holds, reading only the files that may have changed.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::Mirror;
+use super::baselines::{Baseline, Baselines};
+use super::link::Link;
+use crate::disk::Stamp;
+use crate::folder::{Consent, Folder, FolderListing, Found, Rules, is_ignore_file};
+use crate::model::{FilePath, Result, Skipped, digest};
+use crate::replica::Replica;
+use crate::{files, plain};
+
+/// The coarsest timestamps in use are FAT's. A file changed more recently than this when it was
+/// read could change again and keep its stamp.
+const TICK: Duration = Duration::from_millis(2100);
+
+/// One file, as it was seen.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FileState {
+    /// The folder's spelling of its path.
+    pub(super) name: String,
+    pub(super) digest: String,
+    pub(super) len: u64,
+    /// While the file has this stamp it has that digest. `None` if it was too recent to trust.
+    pub(super) stamp: Option<Stamp>,
+}
+
+impl FileState {
+    pub(super) fn of(name: &str, content: &[u8]) -> Self {
+        let (digest, len) = (digest(content), content.len() as u64);
+        Self { name: name.to_owned(), digest, len, stamp: None }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Scan {
+    pub(super) listing: FolderListing,
+    pub(super) files: BTreeMap<FilePath, FileState>,
+}
+
+impl Scan {
+    pub(super) fn take(
+        replica: &Replica,
+        folder: Folder<'_>,
+        bases: &BTreeMap<FilePath, Baseline>,
+        consent: Consent,
+    ) -> Result<Self> {
+        let started = folder.system.now();
+        let incoming = plain::ignore_files(replica, |path, version| {
+            bases.get(path).is_none_or(|it| it.version != *version)
+        })?;
+        // What the mirror wrote or removed agrees with the base, and anything else is a person's.
+        let is_saved_here = |path: &str, bytes: Option<&[u8]>| {
+            bases.get(path).map(|base| &base.state.digest) != bytes.map(digest).as_ref()
+        };
+        let mut listing = folder.list(Some(Rules::new(consent, incoming)), &is_saved_here)?;
+        let gone = bases.iter().filter(|(path, _)| !listing.files.contains_key(*path));
+        let gone: HashSet<&String> = gone.map(|(_, base)| &base.state.digest).collect();
+        let (mut states, mut skipped) = (BTreeMap::new(), Vec::new());
+        for (path, found) in &listing.files {
+            let base = bases.get(path);
+            let (state, content) = match read_state(folder, path, found, base, started) {
+                Ok(Some(seen)) => seen,
+                Ok(None) => continue,
+                Err(error) => {
+                    skipped.push(Skipped::new(&found.name, error));
+                    continue;
+                }
+            };
+            // A file is often made empty and filled later. One that has only moved is no news.
+            let is_new = base.is_none_or(|base| base.state.len == 0 && state.len > 0)
+                && (state.len == 0 || !gone.contains(&state.digest));
+            let held = content.filter(|_| is_new).and_then(|it| {
+                listing.screen(path, &it).filter(|_| !files::has_content(replica, path, &it))
+            });
+            match held {
+                Some(held) => skipped.push(held),
+                None => drop(states.insert(path.clone(), state)),
+            }
+        }
+        skipped.into_iter().for_each(|skipped| listing.skip(skipped));
+        let is_fault = |it: &&mut Skipped| !it.ignored && !it.held && !is_ignore_file(&it.path);
+        for skipped in listing.skipped.iter_mut().filter(is_fault) {
+            skipped.reason += ". Change that, or list it in .stashignore";
+        }
+        Ok(Self { listing, files: states })
+    }
+
+    /// Whether nothing can be said of a path, which is not the same as there being no file.
+    pub(super) fn is_unknown(&self, path: &FilePath) -> bool {
+        self.listing.is_skipped(path)
+            || (!self.files.contains_key(path) && self.listing.exclusion(path.as_str()).is_some())
+    }
+}
+
+/// A file as it is, with its content if that had to be read.
+fn read_state(
+    folder: Folder<'_>,
+    path: &FilePath,
+    found: &Found,
+    base: Option<&Baseline>,
+    now: std::time::SystemTime,
+) -> Result<Option<(FileState, Option<Vec<u8>>)>> {
+    let stamp = found.node.stamp();
+    if let Some(base) = base.filter(|base| base.state.stamp == Some(stamp)) {
+        return Ok(Some((FileState { name: found.name.clone(), ..base.state.clone() }, None)));
+    }
+    let is_settled = UNIX_EPOCH + Duration::from_nanos(stamp.modified) + TICK < now;
+    let Some(content) = folder.read(&found.name, path)? else { return Ok(None) };
+    let state = FileState::of(&found.name, &content);
+    Ok(Some((FileState { stamp: is_settled.then_some(stamp), ..state }, Some(content))))
+}
+
+impl Mirror {
+    /// False only if one file of the linked folder is sure to have no save that is yet to be taken
+    /// in. It costs the same in a folder of any size.
+    pub(crate) fn may_have_save(&self, link: &Link, path: &FilePath) -> bool {
+        let folder = self.folders.open(&link.folder);
+        let is_same = || -> Result<bool> {
+            let Some(base) = Baselines::peek(&self.replica.layout().link_bases(), path)? else {
+                // A new name that is not ASCII could be on disk in another Unicode form.
+                return Ok(path.as_str().is_ascii() && folder.stat(path.as_str())?.is_none());
+            };
+            let Some(node) = folder.stat(&base.state.name)? else { return Ok(false) };
+            let found = Found { name: base.state.name.clone(), node };
+            let state = read_state(folder, path, &found, Some(&base), UNIX_EPOCH)?;
+            Ok(state.is_some_and(|(state, _)| state.digest == base.state.digest))
+        };
+        !is_same().unwrap_or(false)
+    }
+}

@@ -1,0 +1,53 @@
+//! The record of a deletion, and of how much of the file the deleter had seen.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::names::FilePath;
+
+/// The highest sequence number of each actor's edits to a document.
+///
+/// Heads could not serve: a replica with an older copy would not know them, and could not tell
+/// that the deleter had seen all it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Seen(BTreeMap<String, u64>);
+
+impl Seen {
+    pub(crate) fn include(&mut self, actor: &str, seq: u64) {
+        let highest = self.0.entry(actor.to_owned()).or_default();
+        *highest = seq.max(*highest);
+    }
+
+    /// Whether every edit in `other` is here too.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|(actor, seq)| self.0.get(actor).is_some_and(|seen| seen >= seq))
+    }
+}
+
+/// Says that a document was deleted. It counts only while no path names the document.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tombstone {
+    /// Where the file comes back, should an edit turn up that `seen` does not cover.
+    pub(crate) path: FilePath,
+    pub(crate) seen: Seen,
+}
+
+impl Tombstone {
+    pub(crate) fn parse(json: &str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+
+    /// Adds what another deleter had seen.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        for (actor, seq) in &other.seen.0 {
+            self.seen.include(actor, *seq);
+        }
+    }
+
+    /// The one tombstone that concurrent ones amount to, whatever their order.
+    pub(crate) fn combine(mut self, other: Self) -> Self {
+        self.absorb(&other);
+        Self { path: self.path.min(other.path), seen: self.seen }
+    }
+}

@@ -1,0 +1,73 @@
+//! Which document and version a path has, now and in the past.
+
+use super::transaction::Transaction;
+use crate::crdt::{Body, Heads};
+use crate::model::{DocId, Entry, Error, FilePath, Result, Version};
+
+impl Transaction<'_> {
+    pub(crate) fn entry(&self, path: &FilePath) -> Result<Entry> {
+        self.paths().entry(path.as_str())?.ok_or_else(|| Error::FileNotFound(path.clone()))
+    }
+
+    /// The version of the file at a path, if there is one and its content is here.
+    pub(crate) fn version(&mut self, path: &FilePath) -> Result<Option<Version>> {
+        let Some(entry) = self.paths().entry(path.as_str())? else { return Ok(None) };
+        Ok(self.summary(&entry.doc)?.map(|summary| summary.version()))
+    }
+
+    /// The documents that make up a file's history, the latest first: the one at the path and
+    /// those it replaced, or else those deleted there.
+    pub(crate) fn lineage(&mut self, path: &FilePath) -> Result<Vec<DocId>> {
+        let mut docs =
+            self.succession(self.paths().entry(path.as_str())?.map(|entry| entry.doc))?;
+        for id in self.paths().buried_at(path)? {
+            if !docs.contains(&id) {
+                self.summary(&id)?;
+                docs.push(id);
+            }
+        }
+        Ok(docs)
+    }
+
+    /// A document, the one that it replaced, and so on.
+    fn succession(&mut self, mut next: Option<DocId>) -> Result<Vec<DocId>> {
+        let mut docs = Vec::new();
+        while let Some(id) = next.filter(|id| !docs.contains(id)) {
+            next = self.summary(&id)?.and_then(|summary| summary.replaces);
+            docs.push(id);
+        }
+        Ok(docs)
+    }
+
+    /// Whether a document is of the file at `path`, or of one that was there before it moved.
+    fn belongs_at(&mut self, id: &DocId, path: &FilePath) -> Result<bool> {
+        if self.events().was_at(id, path)? || self.lineage(path)?.contains(id) {
+            return Ok(true);
+        }
+        for earlier in self.succession(Some(id.clone()))? {
+            if self.events().was_at(&earlier, path)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The heads and the content that a version names. It must belong to the file at `path`, or
+    /// a version pasted from another file would quietly redirect a write.
+    pub(crate) fn past(&mut self, path: &FilePath, version: &Version) -> Result<(Heads, Body)> {
+        let unknown = || Error::UnknownVersion(version.clone());
+        let summary = self.summary(&version.doc)?;
+        if !self.belongs_at(&version.doc, path)? {
+            return Err(unknown());
+        }
+        let summary = summary.ok_or_else(|| self.absence(&version.doc, path))?;
+        if summary.version() == *version {
+            return Ok((summary.heads.clone(), self.body(&summary, path)?));
+        }
+        let found = self.inspect(&version.doc, path, |doc| {
+            let heads = doc.resolve(&version.heads)?;
+            doc.body_at(&heads).map(|body| (heads, body))
+        })?;
+        found.ok_or_else(unknown)
+    }
+}

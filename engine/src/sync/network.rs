@@ -1,0 +1,50 @@
+//! What the syncs of all a home's stashes share: opened remotes, budgets, and turns.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lru::LruCache;
+use tokio::sync::Semaphore;
+
+use parking_lot::Mutex;
+
+use super::pace::Pacer;
+use crate::model::{Key, Result};
+use crate::provider::{Context, Remote};
+use crate::replica::Replica;
+use crate::settings::Config;
+
+/// How many stashes sync at once, and how many keep their connections. Each takes open files.
+const MAX_SYNCS: usize = 8;
+const MAX_REMOTES: usize = 12;
+
+pub(crate) struct Network {
+    config: Arc<Config>,
+    pub(super) pacer: Pacer,
+    pub(super) turns: Semaphore,
+    /// By the folder of their caches, which is one for each stash and key.
+    remotes: Mutex<LruCache<PathBuf, (Context, Remote)>>,
+}
+
+impl Network {
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        let remotes = Mutex::new(LruCache::unbounded());
+        Self { config, pacer: Pacer::default(), turns: Semaphore::new(MAX_SYNCS), remotes }
+    }
+
+    /// A replica's remote at `key`, opened anew only if its settings have changed. It blocks.
+    pub(super) fn open(&self, replica: &Replica, key: &Key) -> Result<Remote> {
+        let cache = replica.layout().provider_cache(key);
+        let context = self.config.context(key.prefix(), cache.clone(), replica.env())?;
+        let mut remotes = self.remotes.lock();
+        if let Some((_, remote)) = remotes.get(&cache).filter(|(with, _)| with.same_as(&context)) {
+            return Ok(remote.clone());
+        }
+        let remote = self.config.registry.open(key, &context)?;
+        remotes.put(cache, (context, remote.clone()));
+        if remotes.len() > MAX_REMOTES {
+            remotes.pop_lru();
+        }
+        Ok(remote)
+    }
+}

@@ -1,0 +1,185 @@
+//! What the remote lacks, and the record that it has been sent.
+
+use super::receive::revive_touched;
+use super::render::{plan_rendering, restructured};
+use super::spool::Spool;
+use super::state::{OutsideState, RemoteState};
+use crate::crdt::{Heads, whole_prefix};
+use crate::model::{At, DocId, FilePath, RemoteError, Result, excerpt};
+use crate::provider::{Outgoing, Push, Pushed, Revision};
+use crate::replica::{Kind, RemoteCopy, Transaction};
+
+/// How one document differs between here and the remote.
+#[derive(Debug)]
+pub(super) struct Difference {
+    pub(super) id: DocId,
+    /// The remote lacks changes to it.
+    pub(super) send: bool,
+    /// It is deleted, by someone who had seen all that the remote's copy holds.
+    pub(super) remove: bool,
+    pub(super) path: Option<FilePath>,
+    remote_paths: Vec<String>,
+}
+
+impl Difference {
+    fn has_moved(&self) -> bool {
+        !self.remote_paths.iter().map(String::as_str).eq(self.path.iter().map(FilePath::as_str))
+    }
+}
+
+/// Everything for one push, read in one hold of the lock so that it is consistent.
+#[derive(Debug, Default)]
+pub(super) struct PreparedPush {
+    pub(super) differences: Vec<Difference>,
+    /// The heads of each document that is put.
+    pub(super) documents: Vec<(DocId, Heads)>,
+    pub(super) push: Push,
+}
+
+/// How many files have changes that the remote lacks.
+pub(crate) fn pending(tx: &mut Transaction<'_>) -> Result<usize> {
+    if tx.key().is_none() {
+        return Ok(0);
+    }
+    let differences = differences(tx)?;
+    // Only a store reports the remote's paths, and they differ only while the structure does.
+    let restructured =
+        differences.iter().any(|it| it.id.is_structure()) && RemoteState::read(tx)?.listed;
+    let files = differences.iter().filter(|it| !it.id.is_structure());
+    let files = files.filter(|it| it.send || (restructured && it.has_moved()));
+    Ok(files.count().max(usize::from(differences.iter().any(|it| it.send))))
+}
+
+/// Compares the touched documents with the remote, the structure last, and untouches the equal.
+pub(super) fn differences(tx: &mut Transaction<'_>) -> Result<Vec<Difference>> {
+    let mut differences = Vec::new();
+    for id in tx.remote().touched()? {
+        let summary = tx.summary(&id)?;
+        let summary = summary.filter(|summary| id.is_structure() || summary.kind != Kind::Nothing);
+        let path = tx.paths().find(&id)?.map(|(path, _)| path);
+        let is_live = path.is_some() || id.is_structure();
+        let (send, remove) = match (summary, tx.remote().copy(&id)?) {
+            (None, _) | (_, RemoteCopy::Unmerged) => (false, false),
+            (Some(summary), copy) if is_live => (copy != RemoteCopy::Merged(summary.heads), false),
+            // The local copy holds all that the remote's does, so to cover it is to cover both.
+            (Some(summary), copy) => {
+                let covered = tx.paths().tombstone(&id)?.map(|it| it.seen.covers(&summary.seen));
+                if covered == Some(false) {
+                    // It stays touched until it has been revived.
+                    continue;
+                }
+                (false, covered.is_some() && copy != RemoteCopy::Absent)
+            }
+        };
+        let difference =
+            Difference { remote_paths: tx.remote().paths(&id)?, id, send, remove, path };
+        if send || remove || difference.has_moved() {
+            differences.push(difference);
+        } else {
+            tx.remote().untouch(&difference.id)?;
+        }
+    }
+    Ok(differences)
+}
+
+/// Gathers a push on top of `base`, with the plain files too if `renders`.
+pub(super) fn prepare_push(
+    tx: &mut Transaction<'_>,
+    base: Option<&Revision>,
+    renders: bool,
+) -> Result<PreparedPush> {
+    revive_touched(tx)?;
+    let mut stale = renders.then(|| restructured(tx)).transpose()?;
+    let mut prepared = PreparedPush { differences: differences(tx)?, ..PreparedPush::default() };
+    let (mut is_whole, spool) = (true, Spool::new(tx.layout().scratch()));
+    for Difference { id, send, remove, remote_paths, .. } in &prepared.differences {
+        if *send {
+            let outgoing = outgoing(tx, id)?;
+            is_whole &= outgoing.is_some();
+            if let Some(Outgoing { bytes, id, heads }) = outgoing {
+                prepared.push.put.insert(id.object_name(), spool.add(&bytes)?);
+                prepared.documents.push((id, Heads::from_bytes(&heads)));
+            }
+        }
+        prepared.push.remove.extend(remove.then(|| id.object_name()));
+        if let Some(stale) = &mut stale {
+            stale.add(id, remote_paths);
+        }
+    }
+    if let Some(stale) = stale {
+        plan_rendering(tx, stale, &spool, &mut prepared.push)?;
+    }
+    // Damage found just now, or a rebuilt index, means that the remote must be read first.
+    if !is_whole
+        || !RemoteState::read(tx)?.describes(base)
+        || !tx.remote().unmerged(false)?.is_empty()
+    {
+        return Err(RemoteError::lost_race().into());
+    }
+    prepared.push.summary = summarise(&prepared.differences, &tx.replica.author());
+    Ok(prepared)
+}
+
+/// A document's file as it is, which spares loading it, once its checksums have been verified.
+pub(super) fn outgoing(tx: &mut Transaction<'_>, id: &DocId) -> Result<Option<Outgoing>> {
+    let Some(summary) = tx.summary(id)? else { return Ok(None) };
+    let path = tx.layout().doc(id);
+    let bytes = std::fs::read(&path).at(&path)?;
+    if !bytes.is_empty() && whole_prefix(&bytes) == bytes.len() {
+        return Ok(Some(Outgoing { bytes, id: id.clone(), heads: summary.heads.to_bytes() }));
+    }
+    tx.reopen(id).map(|()| None)
+}
+
+/// Notes that a push on top of `base` has landed.
+pub(super) fn note_published(
+    tx: &mut Transaction<'_>,
+    base: Option<&Revision>,
+    Pushed { revision, fingerprints }: Pushed,
+    prepared: &PreparedPush,
+) -> Result<()> {
+    let is_current = RemoteState::update(tx, base, |state| {
+        (state.revision, state.has_format, state.outside) =
+            (Some(revision), true, OutsideState::Clear);
+    })?;
+    if !is_current {
+        return Ok(());
+    }
+    for (id, heads) in &prepared.documents {
+        note_sent(tx, id, heads, fingerprints.get(&id.object_name()).map(String::as_str))?;
+    }
+    for Difference { id, remove, path, .. } in &prepared.differences {
+        if *remove {
+            tx.remote().set_copy(id, &RemoteCopy::Absent, None)?;
+        }
+        tx.remote().set_path(id, path.as_ref().map(FilePath::as_str))?;
+    }
+    differences(tx).map(drop)
+}
+
+pub(super) fn note_sent(
+    tx: &mut Transaction<'_>,
+    id: &DocId,
+    heads: &Heads,
+    fingerprint: Option<&str>,
+) -> Result<()> {
+    // If the local copy has lost changes since it was read, the remote's is to be merged again.
+    let copy =
+        if tx.holds(id, heads)? { RemoteCopy::Merged(heads.clone()) } else { RemoteCopy::Unmerged };
+    tx.remote().set_copy(id, &copy, fingerprint)
+}
+
+fn summarise(differences: &[Difference], author: &str) -> String {
+    let files = differences.iter().filter(|it| it.path.is_some() || !it.remote_paths.is_empty());
+    let what = match files.collect::<Vec<_>>().as_slice() {
+        [] => "Update the stash".to_owned(),
+        [only] => match (&only.path, only.remote_paths.first()) {
+            (Some(path), None) => format!("Add {path}"),
+            (Some(path), Some(old)) if only.has_moved() => format!("Move {old} to {path}"),
+            (Some(path), Some(_)) => format!("Update {path}"),
+            (None, old) => format!("Delete {}", old.map_or("", String::as_str)),
+        },
+        many => format!("Update {} files", many.len()),
+    };
+    format!("{} ({})", excerpt(&what, 120), excerpt(author, 60)).replace(char::is_control, " ")
+}
