@@ -222,6 +222,7 @@ impl Home {
         let hidden = layout.meta().with_added_extension("deleted");
         stash.replica.transact(|_| fs::rename(layout.meta(), &hidden).at(layout.meta()))?;
         stash.replica.close();
+        self.close_deleted()?;
         drop(sync_lock);
         self.0.stashes.lock().remove(stash.name());
         let started = Instant::now();
@@ -276,6 +277,7 @@ impl Home {
 
     pub(crate) fn close_deleted(&self) -> Result<()> {
         self.0.open_files.close_deleted();
+        self.0.network.close_deleted();
         Ok(())
     }
 }

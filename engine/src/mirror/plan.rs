@@ -68,11 +68,11 @@ pub(super) enum Update {
 }
 
 /// `stash` has each file's version and digest, unless its content is not here. The bases must be
-/// true of the disk wherever `is_held` is false.
+/// true of the disk wherever `is_left_alone` is false.
 pub(super) fn updates(
     bases: &BTreeMap<FilePath, Baseline>,
     stash: &BTreeMap<FilePath, Option<(Version, String)>>,
-    mut is_held: impl FnMut(&FilePath) -> bool,
+    mut is_left_alone: impl FnMut(&FilePath) -> bool,
 ) -> Vec<(FilePath, Update)> {
     let gone =
         bases.keys().filter(|path| !stash.contains_key(*path)).map(|path| (path, Update::Remove));
@@ -86,7 +86,7 @@ pub(super) fn updates(
         });
     // Removals come first: they free names for files that differ in case, and for directories.
     let updates = gone.chain(changed).map(|(path, update)| (path.clone(), update));
-    updates.filter(|(path, _)| !is_held(path)).collect()
+    updates.filter(|(path, _)| !is_left_alone(path)).collect()
 }
 
 #[cfg(test)]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::model::{Error, FilePath, MassDeletion, Result, StashName, mergeable};
 
-/// The most pairs of files that are compared line by line.
-const MAX_COMPARISONS: usize = 2500;
+/// The most removed texts, and the most pairs of texts, that are compared line by line.
+const MAX_COMPARED: (usize, usize) = (250, 2500);
 
 /// Files that were deleted or added outside Stash, each with its content's digest if that is known.
 #[derive(Debug)]
@@ -64,15 +64,15 @@ pub(crate) fn plan(
             None => unpaired.push(to),
         }
     }
-    if (1..=MAX_COMPARISONS).contains(&(removed.len() * unpaired.len())) {
-        let old = removed.keys().filter_map(|path| Some((path.clone(), text(path)?)));
-        let mut old: Vec<_> = old.collect();
-        for (new, to) in unpaired.into_iter().filter_map(|to| Some((text(&to)?, to))) {
-            if let Some(at) = old.iter().position(|(_, old)| resembles(old, &new)) {
-                let (from, _) = old.remove(at);
-                removed.remove(&from);
-                moves.push((from, to));
-            }
+    let texts = |path: FilePath| Some((text(&path).filter(|it| mergeable(it).is_some())?, path));
+    let wanted = if unpaired.is_empty() { 0 } else { MAX_COMPARED.0 };
+    let mut old: Vec<_> = removed.keys().cloned().filter_map(texts).take(wanted).collect();
+    let wanted = MAX_COMPARED.1.checked_div(old.len()).unwrap_or(0);
+    for (new, to) in unpaired.into_iter().filter_map(texts).take(wanted) {
+        if let Some(at) = old.iter().position(|(old, _)| resembles(old, &new)) {
+            let (_, from) = old.remove(at);
+            removed.remove(&from);
+            moves.push((from, to));
         }
     }
     let is_mass_deletion = brake.check(removed.len())?;

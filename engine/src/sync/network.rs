@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use parking_lot::Mutex;
 
 use super::pace::Pacer;
+use crate::disk::Layout;
 use crate::model::{Key, Result};
 use crate::provider::{Context, Remote};
 use crate::replica::Replica;
@@ -30,6 +31,17 @@ impl Network {
     pub(crate) fn new(config: Arc<Config>) -> Self {
         let remotes = Mutex::new(LruCache::unbounded());
         Self { config, pacer: Pacer::default(), turns: Semaphore::new(MAX_SYNCS), remotes }
+    }
+
+    /// Closes the remotes of stashes that are being deleted, whose caches hold their folders open.
+    pub(crate) fn close_deleted(&self) {
+        let is_deleted = |cache: &PathBuf| {
+            cache
+                .ancestors()
+                .nth(2)
+                .is_some_and(|root| !Layout { root: root.to_owned() }.meta().exists())
+        };
+        self.remotes.lock().retain(|cache, _| !is_deleted(cache));
     }
 
     /// A replica's remote at `key`, opened anew only if its settings have changed. It blocks.

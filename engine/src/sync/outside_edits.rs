@@ -89,7 +89,7 @@ impl Rendered {
         let (mut present, mut removed): (Vec<Item>, Vec<Item>) =
             items.into_iter().partition(|item| item.file.content.is_some());
         removed.retain(|item| item.original.is_some());
-        let mut taken = Publication::default();
+        let mut result = Publication::default();
         let mut plans = BTreeMap::<String, (Plan, i64)>::new();
         let mut note = |signer: &Signer, plan: Plan| {
             let (all, time) = plans.entry(signer.author.clone()).or_default();
@@ -99,7 +99,7 @@ impl Rendered {
         };
         for path in &self.uncovered {
             let successor = present.iter_mut().find(|item| item.file.path == *path);
-            if let Some((signer, plan)) = self.uncover(path, successor, &mut taken) {
+            if let Some((signer, plan)) = self.uncover(path, successor, &mut result) {
                 note(signer, plan);
             }
         }
@@ -109,20 +109,20 @@ impl Rendered {
             let Some(original) = original else { continue };
             if restore {
                 let content = original.content().map(<[u8]>::to_vec);
-                taken.render.extend(content.map(|bytes| (original.path, bytes)));
-                taken.restored.push(original.entry.doc);
+                result.render.extend(content.map(|bytes| (original.path, bytes)));
+                result.restored.push(original.entry.doc);
             } else {
                 let mut plan = Plan::default();
                 plan.delete(&original.entry.doc, original.tombstone(&original.path));
                 note(&signer, plan);
-                taken.deleted.push(original.entry.doc);
+                result.deleted.push(original.entry.doc);
             }
         }
 
         for Item { file: ChangedFile { path, content, change }, .. } in &present {
             if change.path != path.as_str() {
-                taken.unrender.push(change.path.clone());
-                taken.render.extend(content.clone().map(|bytes| (path.clone(), bytes)));
+                result.unrender.push(change.path.clone());
+                result.render.extend(content.clone().map(|bytes| (path.clone(), bytes)));
             }
         }
         let effects = on_all_cores(present, |Item { file, original, signer }| {
@@ -130,8 +130,8 @@ impl Rendered {
         });
         for (effect, signer) in effects? {
             note(&signer, effect.plan);
-            taken.documents.extend(effect.document);
-            taken.replaced.extend(effect.replaced);
+            result.documents.extend(effect.document);
+            result.replaced.extend(effect.replaced);
         }
 
         let (before, mut signer) = (self.structure.heads(), signers.0);
@@ -145,9 +145,9 @@ impl Rendered {
             self.structure.restructure(&plan, &signer, Note::default())?;
         }
         if self.structure.heads() != before {
-            taken.documents.push((DocId::structure(), self.structure.save()));
+            result.documents.push((DocId::structure(), self.structure.save()));
         }
-        Ok(taken)
+        Ok(result)
     }
 
     /// Renders a file that was hidden. If a person has put `successor` at its path, they did so
@@ -156,12 +156,12 @@ impl Rendered {
         &self,
         path: &FilePath,
         successor: Option<&'a mut Item>,
-        taken: &mut Publication,
+        result: &mut Publication,
     ) -> Option<(&'a Signer, Plan)> {
         let original = self.original(path)?;
         let content = original.content().map(<[u8]>::to_vec);
         let Some(item) = successor else {
-            taken.render.extend(content.map(|bytes| (path.clone(), bytes)));
+            result.render.extend(content.map(|bytes| (path.clone(), bytes)));
             return None;
         };
         if item.file.content == content {
@@ -169,7 +169,7 @@ impl Rendered {
         }
         let mut copies = (1..).map(|attempt| path.conflict_copy(&original.entry.doc, attempt));
         let copy = copies.find(|copy| !self.files.contains_key(copy))?;
-        taken.render.extend(content.map(|bytes| (copy.clone(), bytes)));
+        result.render.extend(content.map(|bytes| (copy.clone(), bytes)));
         item.original = None;
         let mut plan = Plan::default();
         plan.relocate(vec![(path.clone(), copy, original.entry)]);

@@ -60,7 +60,7 @@ pub(super) fn plan_rendering(
         if let Some((path, _)) = tx.paths().find(id)?
             && let Some(summary) = tx.summary(id)?.filter(|it| it.kind != Kind::Nothing)
         {
-            let content = spool.add(tx.body(&summary, &path)?.bytes())?;
+            let content = spool.add(tx.body(&summary, &path)?.bytes());
             push.render.insert(path, content);
         }
     }

@@ -97,7 +97,7 @@ pub(super) fn prepare_push(
             let outgoing = outgoing(tx, id)?;
             is_whole &= outgoing.is_some();
             if let Some(Outgoing { bytes, id, heads }) = outgoing {
-                prepared.push.put.insert(id.object_name(), spool.add(&bytes)?);
+                prepared.push.put.insert(id.object_name(), spool.add(&bytes));
                 prepared.documents.push((id, Heads::from_bytes(&heads)));
             }
         }

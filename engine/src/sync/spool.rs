@@ -8,26 +8,24 @@ use tempfile::SpooledTempFile;
 
 use parking_lot::Mutex;
 
-use crate::model::{At, RemoteError, Result};
+use crate::model::RemoteError;
 use crate::provider::Content;
 
 const IN_MEMORY: usize = 8 << 20;
 
-pub(super) struct Spool {
-    file: Arc<Mutex<SpooledTempFile>>,
-    folder: PathBuf,
-}
+pub(super) struct Spool(Arc<Mutex<SpooledTempFile>>);
 
 impl Spool {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self { file: Arc::new(Mutex::new(SpooledTempFile::new_in(IN_MEMORY, &folder))), folder }
+        Self(Arc::new(Mutex::new(SpooledTempFile::new_in(IN_MEMORY, folder))))
     }
 
-    pub(super) fn add(&self, bytes: &[u8]) -> Result<Content> {
-        let mut end = self.file.lock();
-        let start = end.seek(SeekFrom::End(0)).at(&self.folder)?;
-        end.write_all(bytes).at(&self.folder)?;
-        let (file, size) = (self.file.clone(), bytes.len());
+    /// On a full disk it is held in memory, since a push may be what saves the only copy.
+    pub(super) fn add(&self, bytes: &[u8]) -> Content {
+        let mut end = self.0.lock();
+        let start = end.seek(SeekFrom::End(0)).and_then(|at| end.write_all(bytes).map(|()| at));
+        let Ok(start) = start else { return bytes.to_vec().into() };
+        let (file, size) = (self.0.clone(), bytes.len());
         let read = move || -> io::Result<Vec<u8>> {
             let (mut file, mut bytes) = (file.lock(), vec![0; size]);
             file.seek(SeekFrom::Start(start))?;
@@ -35,6 +33,6 @@ impl Spool {
         };
         let failure =
             |error| RemoteError::rejected(format!("Cannot read back what is to be sent: {error}"));
-        Ok(Content::new(size as u64, move || read().map_err(failure)))
+        Content::new(size as u64, move || read().map_err(failure))
     }
 }

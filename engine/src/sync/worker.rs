@@ -124,7 +124,13 @@ impl Worker {
                 Err(error) => {
                     let pause = retry.after(&error, env.entropy.next());
                     if pause.is_none() || error.remote_kind() != Some(RemoteErrorKind::LostRace) {
-                        self.answer(number, SyncAnswer::failure(&error), pause.is_some());
+                        let advice =
+                            error.remedy().map_or("", |_| "; the stash's status says what to do");
+                        self.answer(
+                            number,
+                            SyncAnswer::failure(format!("{error}{advice}")),
+                            pause.is_some(),
+                        );
                     }
                     if let Some(pause) = pause {
                         env.clock.sleep(pause).await;

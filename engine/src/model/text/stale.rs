@@ -51,7 +51,7 @@ pub(crate) fn undoes(old: &str, new: &str, text: &str, trace: Trace) -> bool {
         // An old word in a phrase that is new around it is as likely the writer's own choice.
         let is_rephrased = !added.is_empty()
             && words(removed).next().is_some()
-            && own.iter().any(|it| !is_on_another_line(old, &it.range, &change.range));
+            && own.iter().any(|it| !is_on_another_line(old, it, &change.range));
         is_undone |= !is_rephrased && removed.trim() != change.text.trim();
     }
     is_undone
@@ -87,9 +87,18 @@ fn is_mostly_removed(old: &str, range: &Range<usize>, splices: &[Splice]) -> boo
     2 * removed.sum::<usize>() > words(&old[range.clone()]).count()
 }
 
-fn is_on_another_line(text: &str, one: &Range<usize>, other: &Range<usize>) -> bool {
-    let between = one.end.min(other.end)..one.start.max(other.start);
-    text.get(between).is_some_and(|between| between.contains('\n'))
+fn is_on_another_line(
+    text: &str,
+    Splice { range, text: new }: &Splice,
+    other: &Range<usize>,
+) -> bool {
+    let between = range.end.min(other.end)..range.start.max(other.start);
+    let edited = [new, &text[range.clone()]].map(|it| it.trim_start_matches('\r'));
+    let is_above =
+        range.end <= other.start && edited.iter().all(|it| it.is_empty() || it.ends_with('\n'));
+    let is_below =
+        other.end <= range.start && edited.iter().all(|it| it.is_empty() || it.starts_with('\n'));
+    is_above || is_below || text.get(between).is_some_and(|between| between.contains('\n'))
 }
 
 /// Whether all of a line's words are in another, in order.
@@ -154,6 +163,12 @@ mod tests {
         assert!(!is_stale(arrival, &[("one\n", "three green apples\none\n")]));
         assert!(!is_stale(("two\n", "two\nthre\n"), &[("two\n", "two\nthree\n")]));
         assert!(!is_stale(("two\n", "two\n買牛奶和雞蛋\n"), &[("two\n", "two\n買牛奶和麵包\n")]));
+    }
+
+    #[test]
+    fn a_line_added_or_removed_just_above_a_changed_word_does_not_rephrase_it() {
+        assert!(is_stale(("two", "2nd"), &[("two\n", "my own line\ntwo\n")]));
+        assert!(is_stale(("two", "2nd"), &[("- [ ] call Ann at 3\n", "")]));
     }
 
     #[test]

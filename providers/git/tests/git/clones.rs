@@ -1,6 +1,6 @@
 //! What people push from their clones is taken in exactly once.
 
-use stash_engine::{HistoryQuery, MAX_FILE_SIZE};
+use stash_engine::{HistoryQuery, MAX_FILE_SIZE, Remedy};
 
 use crate::rig::{Checkout, Machine, Rig, assert_settles};
 
@@ -107,7 +107,7 @@ async fn a_repository_of_plain_files_is_refused_unless_it_is_adopted() {
 
     let (a, b) = (rig.machine("a"), rig.machine("b"));
     for refused in [a.join(&rig.key(), false).await, a.create(&rig.key()).await] {
-        assert!(refused.unwrap_err().to_string().contains("--adopt"));
+        assert!(matches!(refused.unwrap_err().remedy(), Some(Remedy::Adopt(_))));
     }
     assert_eq!(rig.commits(), 1);
     a.join(&rig.key(), true).await.unwrap();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stash_engine::{Error, HistoryQuery};
+use stash_engine::{Error, HistoryQuery, Remedy};
 use stash_testkit::github::{Access, Edit, Fault};
 
 use crate::machine::Machine;
@@ -173,7 +173,7 @@ async fn a_repository_of_plain_files_is_refused_unless_it_is_adopted() {
 
     let (a, b) = (rig.machine("a"), rig.machine("b"));
     for refused in [a.join(REPOSITORY, false).await, a.create(REPOSITORY).await] {
-        assert!(refused.unwrap_err().to_string().contains("--adopt"));
+        assert!(matches!(refused.unwrap_err().remedy(), Some(Remedy::Adopt(_))));
     }
     assert_eq!((a.home().names().unwrap().len(), rig.github.writes()), (0, 0));
 
