@@ -6,7 +6,7 @@ use std::path::Path;
 use stash_engine::provider::{RemoteError, RemoteResult};
 use stash_repository::layout;
 
-use crate::program::{Git, LOCAL_PATIENCE};
+use crate::command::{Git, LOCAL_PATIENCE};
 use crate::{failure, formats, on_disk};
 
 /// What git itself keeps at the top of a bare repository with no worktree.
@@ -83,8 +83,8 @@ async fn reason_to_keep(path: &Path) -> RemoteResult<Option<&'static str>> {
 }
 
 async fn ask(path: &Path, git: Git) -> RemoteResult<Vec<u8>> {
-    let output = git.run(b"", LOCAL_PATIENCE).await?;
-    output.succeeded.then_some(output.stdout).ok_or_else(|| {
+    let output = git.run(None, LOCAL_PATIENCE).await?;
+    output.status.success().then_some(output.stdout).ok_or_else(|| {
         let said = failure::quote(&output.stderr);
         RemoteError::rejected(format!("git failed in {}: {said}", path.display()))
     })

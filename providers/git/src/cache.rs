@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
+use futures_util::{StreamExt, stream};
 use stash_engine::provider::{RemoteError, RemoteResult};
+use stash_git_runner::Input;
 use stash_repository::{Commit, ObjectId, Plan, Tree};
 
-use crate::program::{Git, LOCAL_PATIENCE};
+use crate::command::{Git, LOCAL_PATIENCE};
 use crate::{failure, formats, on_disk};
 
 /// The commit fetched or made last. It tells a server what need not be sent.
@@ -49,7 +51,7 @@ impl Cache {
     pub(crate) async fn tidy(&self) -> RemoteResult<()> {
         if on_disk(&self.0, |path| Ok(sweep(path))).await? > MAX_PACKS {
             let merged =
-                self.ask(&["repack", "-d", "-n", "-q", "--geometric=2"], b"", |_| Some(()));
+                self.ask(&["repack", "-d", "-n", "-q", "--geometric=2"], None, |_| Some(()));
             if let Err(error) = merged.await {
                 tracing::warn!(%error, "the git cache could not be repacked");
             }
@@ -66,27 +68,27 @@ impl Cache {
     }
 
     pub(crate) async fn has(&self, commit: ObjectId) -> bool {
-        self.ask(&["cat-file", "-e", &commit.to_string()], b"", |_| Some(())).await.is_ok()
+        self.ask(&["cat-file", "-e", &commit.to_string()], None, |_| Some(())).await.is_ok()
     }
 
     pub(crate) async fn tree(&self, commit: ObjectId) -> RemoteResult<Tree> {
-        self.ask(&["ls-tree", "-r", "-l", "-z", &commit.to_string()], b"", formats::tree).await
+        self.ask(&["ls-tree", "-r", "-l", "-z", &commit.to_string()], None, formats::tree).await
     }
 
     pub(crate) async fn blobs(&self, ids: &[ObjectId]) -> RemoteResult<Vec<Vec<u8>>> {
-        self.ask(&["cat-file", "--batch", "--buffer"], lines(ids).as_bytes(), formats::blobs).await
+        self.ask(&["cat-file", "--batch", "--buffer"], Some(lines(ids)), formats::blobs).await
     }
 
     /// The commits that lead to `head`, newest first, as narrowed by options of `rev-list`.
     pub(crate) async fn log(&self, head: ObjectId, only: &[&str]) -> RemoteResult<Vec<Commit>> {
         let start = ["rev-list", "--encoding=UTF-8", formats::COMMIT_FORMAT, &head.to_string()];
-        self.ask(&[&start, only].concat(), b"", formats::commits).await
+        self.ask(&[&start, only].concat(), None, formats::commits).await
     }
 
     /// Each path that the commits touch, with the first of them that does.
     pub(crate) async fn touched(&self, by: &[ObjectId]) -> RemoteResult<HashMap<String, ObjectId>> {
         let args = ["diff-tree", "--stdin", "--root", "--no-renames", "-r", "-z"];
-        self.ask(&args, lines(by).as_bytes(), formats::touched).await
+        self.ask(&args, Some(lines(by)), formats::touched).await
     }
 
     pub(crate) async fn commit(
@@ -97,19 +99,19 @@ impl Cache {
         time: SystemTime,
     ) -> RemoteResult<ObjectId> {
         self.tidy().await?;
-        let stream = formats::import(LATEST, parent, plan, message, time);
+        let input = stream::iter([formats::import(LATEST, parent, plan, message, time)]).boxed();
         // Deltas between unrelated files would only take time.
-        self.ask(&["fast-import", "--quiet", "--depth=0"], &stream, formats::id).await
+        self.ask(&["fast-import", "--quiet", "--depth=0"], Some(input), formats::id).await
     }
 
     async fn ask<T>(
         &self,
         args: &[&str],
-        input: &[u8],
+        input: Option<Input>,
         parse: fn(&[u8]) -> Option<T>,
     ) -> RemoteResult<T> {
         let output = self.git().await?.args(args).run(input, LOCAL_PATIENCE).await?;
-        output.succeeded.then(|| parse(&output.stdout)).flatten().ok_or_else(|| {
+        output.status.success().then(|| parse(&output.stdout)).flatten().ok_or_else(|| {
             let (place, said) = (self.0.display(), failure::quote(&output.stderr));
             let said = if said.is_empty() { "an object is missing" } else { &said };
             RemoteError::corrupt(format!("git failed in {place}: {said}"))
@@ -117,8 +119,9 @@ impl Cache {
     }
 }
 
-fn lines(ids: &[ObjectId]) -> String {
-    ids.iter().map(|id| format!("{id}\n")).collect()
+fn lines(ids: &[ObjectId]) -> Input {
+    let text: String = ids.iter().map(|id| format!("{id}\n")).collect();
+    stream::iter([text.into_bytes()]).boxed()
 }
 
 /// Removes remains, and counts the packs. Only one process at a time syncs through a cache, so no

@@ -6,11 +6,11 @@
 mod bare;
 mod branches;
 mod cache;
+mod command;
 mod failure;
 mod formats;
 mod history;
 mod location;
-mod program;
 mod store;
 mod transport;
 

@@ -4,14 +4,15 @@ use std::fs;
 use std::time::Duration;
 
 use stash_engine::provider::{RemoteError, RemoteErrorKind, RemoteResult};
+use stash_git_runner::Output;
 use stash_repository::ObjectId;
 
 use crate::branches::{Branches, Tip, is_branch};
 use crate::cache::{Cache, LATEST};
+use crate::command::Git;
 use crate::failure::{classify, refusal};
 use crate::location::Location;
 use crate::on_disk;
-use crate::program::{Git, Output};
 
 /// How often branches that keep moving are listed, in search of two listings that agree.
 const MAX_LISTINGS: usize = 5;
@@ -50,9 +51,9 @@ impl Transport {
         remove().await?;
         let git = Git::new().args(["clone", "--bare", "--no-local", "--depth=1", "--template="]);
         let git = git.args(["--progress", "--", self.location.as_str()]).args([&clone]);
-        self.require(git.run(b"", self.patience).await?)?;
+        self.require(git.run(None, self.patience).await?)?;
         let head =
-            Git::within(&clone).args(["symbolic-ref", "HEAD"]).run(b"", self.patience).await?;
+            Git::within(&clone).args(["symbolic-ref", "HEAD"]).run(None, self.patience).await?;
         remove().await?;
         let branch = self.require(head)?.trim().to_owned();
         is_branch(&branch).then_some(branch).ok_or_else(RemoteError::lost_race)
@@ -63,7 +64,7 @@ impl Transport {
         let git = cache.git().await?.args(["fetch", "--progress", "--no-tags", "--no-prune"]);
         let git = git.args(["--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"]);
         let output = self.run(git, &[&format!("+{branch}:{LATEST}")]).await?;
-        if !output.succeeded && output.stderr.contains("couldn't find remote ref") {
+        if !output.status.success() && output.stderr.contains("couldn't find remote ref") {
             return Err(RemoteError::lost_race());
         }
         self.require(output).map(drop)
@@ -100,11 +101,11 @@ impl Transport {
     }
 
     async fn run(&self, git: Git, references: &[&str]) -> RemoteResult<Output> {
-        git.args(["--", self.location.as_str()]).args(references).run(b"", self.patience).await
+        git.args(["--", self.location.as_str()]).args(references).run(None, self.patience).await
     }
 
     fn require(&self, output: Output) -> RemoteResult<String> {
-        if output.succeeded {
+        if output.status.success() {
             Ok(String::from_utf8_lossy(&output.stdout).into_owned())
         } else {
             Err(classify(self.location.as_str(), &output.stderr))

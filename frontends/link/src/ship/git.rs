@@ -1,13 +1,11 @@
-//! Runs the user's `git` in a project, with their settings but with no way to ask them anything.
+//! Git commands in a project, with the user's settings, and their failures made fit for a phone.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use stash_git_runner::Limits;
 use stash_relay::RefusalKind::Failed;
-use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -30,14 +28,6 @@ const REMOVED: [&str; 8] = [
     "GIT_NAMESPACE",
     "GIT_OBJECT_DIRECTORY",
     "GIT_WORK_TREE",
-];
-
-const UNATTENDED: [(&str, &str); 5] = [
-    ("GCM_INTERACTIVE", "never"),
-    ("GIT_ASKPASS", ""),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("SSH_ASKPASS", "false"),
-    ("SSH_ASKPASS_REQUIRE", "force"),
 ];
 
 #[derive(Clone, Copy)]
@@ -69,13 +59,13 @@ impl Git<'_> {
         for name in REMOVED {
             command.env_remove(name);
         }
-        command.envs(UNATTENDED).envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
+        command.envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
         command.arg("-C").arg(self.project).args(args);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        #[cfg(windows)]
-        command.creation_flags(0x0800_0000 /* CREATE_NO_WINDOW */);
-        match timeout(PATIENCE, finish(command.into())).await {
-            Ok(Ok(ending)) => Ok(ending),
+        // The whole run has a deadline, so silence needs none.
+        let limits = Limits { silence: Duration::MAX, stdout: MAX_OUTPUT, stderr: MAX_OUTPUT };
+        match timeout(PATIENCE, stash_git_runner::run(command, None, limits)).await {
+            Ok(Ok(output)) if output.status.success() => Ok(Ok(output.stdout)),
+            Ok(Ok(output)) => Ok(Err(complaint(&output.stderr, output.status))),
             Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
                 Err(Failed.because("The daemon cannot find git on its PATH"))
             }
@@ -85,60 +75,12 @@ impl Git<'_> {
     }
 }
 
-/// Ends git, and on Unix what it started, if it is dropped before git has been waited for.
-struct Running(Box<dyn ChildWrapper>);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if self.0.id().is_some() {
-            // On SIGTERM git removes its lock files.
-            #[cfg(unix)]
-            self.0.signal(15).ok();
-            #[cfg(not(unix))]
-            self.0.start_kill().ok();
-        }
-    }
-}
-
-async fn finish(mut command: CommandWrap) -> io::Result<Ending> {
-    // A session of its own has no terminal to ask on.
-    #[cfg(unix)]
-    command.wrap(process_wrap::tokio::ProcessSession);
-    let mut git = Running(command.spawn()?);
-    let (stdout, stderr) = (git.0.stdout().take(), git.0.stderr().take());
-    let (mut printed, mut said) = (Vec::new(), Vec::new());
-    let status = {
-        let mut saying = std::pin::pin!(drain(stderr, &mut said));
-        let mut running = std::pin::pin!(async {
-            drain(stdout, &mut printed).await;
-            git.0.inner_mut().wait().await
-        });
-        tokio::select! {
-            () = &mut saying => running.await?,
-            status = &mut running => {
-                // A shared ssh connection outlives git and keeps its stderr open.
-                timeout(Duration::from_millis(250), saying).await.ok();
-                status?
-            }
-        }
-    };
-    Ok(if status.success() { Ok(printed) } else { Err(complaint(&said, status)) })
-}
-
-async fn drain(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
-    let Some(mut pipe) = pipe else { return };
-    while pipe.read_buf(kept).await.is_ok_and(|count| count > 0) {
-        kept.truncate(MAX_OUTPUT);
-    }
-}
-
 fn line(printed: &[u8]) -> String {
     String::from_utf8_lossy(printed).trim_end_matches(['\r', '\n']).to_owned()
 }
 
 /// The end of what git said, without its advice, which is for someone at a terminal.
-fn complaint(said: &[u8], status: std::process::ExitStatus) -> String {
-    let said = String::from_utf8_lossy(said);
+fn complaint(said: &str, status: std::process::ExitStatus) -> String {
     let lines: Vec<_> = said.lines().filter(|line| !line.starts_with("hint:")).collect();
     let said = without_credentials(lines.join("\n").trim());
     match &said[said.floor_char_boundary(said.len().saturating_sub(MAX_COMPLAINT))..] {
