@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -11,9 +12,10 @@ use futures_util::{StreamExt, stream};
 use stash_engine::provider::{RemoteError, RemoteResult};
 use stash_git_runner::Input;
 use stash_repository::{Commit, ObjectId, Plan, Tree};
+use tokio::sync::mpsc;
 
 use crate::command::{Git, LOCAL_PATIENCE};
-use crate::{failure, formats, on_disk};
+use crate::{blocking, failure, formats, on_disk};
 
 /// The commit fetched or made last. It tells a server what need not be sent.
 pub(crate) const LATEST: &str = "refs/stash/latest";
@@ -94,14 +96,23 @@ impl Cache {
     pub(crate) async fn commit(
         &self,
         parent: Option<ObjectId>,
-        plan: &Plan<'_>,
+        plan: &Arc<Plan>,
         message: &str,
         time: SystemTime,
     ) -> RemoteResult<ObjectId> {
         self.tidy().await?;
-        let input = stream::iter([formats::import(LATEST, parent, plan, message, time)]).boxed();
+        let (sender, mut pieces) = mpsc::channel(1);
+        let (plan, message) = (Arc::clone(plan), message.to_owned());
+        let write = blocking(move || {
+            let send = |piece| sender.blocking_send(piece).is_ok();
+            formats::import(LATEST, parent, &plan, &message, time, send)
+        });
+        let input = stream::poll_fn(move |context| pieces.poll_recv(context)).boxed();
         // Deltas between unrelated files would only take time.
-        self.ask(&["fast-import", "--quiet", "--depth=0"], Some(input), formats::id).await
+        let import = self.ask(&["fast-import", "--quiet", "--depth=0"], Some(input), formats::id);
+        let (written, commit) = tokio::join!(write, import);
+        // A content that cannot be read makes git fail too, through no fault of the cache.
+        written.and(commit)
     }
 
     async fn ask<T>(

@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use stash_engine::provider::RemoteResult;
 use stash_repository::{Commit, Entry, Mode, ObjectId, Plan, Tree};
 
 /// The domain is reserved, so no account on a host can claim the commits.
 const EMAIL: &str = "stash@stash.invalid";
+
+/// Small files go to `fast-import` together, in pieces of about this many bytes.
+const PIECE: usize = 64 << 10;
 
 /// The option of `rev-list` whose output [`commits`] reads.
 pub(crate) const COMMIT_FORMAT: &str =
@@ -83,13 +87,16 @@ pub(crate) fn id(output: &[u8]) -> Option<ObjectId> {
 
 /// What makes `fast-import` commit a plan, point `reference` at it and print its id. That command
 /// applies no filter, attribute, signature or hook.
+///
+/// It goes to `send` piece by piece, until that returns false.
 pub(crate) fn import(
     reference: &str,
     parent: Option<ObjectId>,
-    plan: &Plan<'_>,
+    plan: &Plan,
     message: &str,
     time: SystemTime,
-) -> Vec<u8> {
+    send: impl Fn(Vec<u8>) -> bool,
+) -> RemoteResult<()> {
     let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     // With `done` promised, a stream that is cut short commits nothing.
     let mut stream = format!(
@@ -104,15 +111,20 @@ pub(crate) fn import(
         stream.extend(format!("D {}\n", quoted(path)).bytes());
     }
     for (path, entry) in &plan.changes {
-        if let Some((entry, bytes)) = entry.and_then(|it| Some((it, plan.blobs.get(&it.id)?))) {
+        if let Some((entry, content)) = entry.and_then(|it| Some((it, plan.blobs.get(&it.id)?))) {
+            let bytes = content.read()?;
             let (mode, path, size) = (entry.mode.octal(), quoted(path), bytes.len());
             stream.extend(format!("M {mode} inline {path}\ndata {size}\n").bytes());
-            stream.extend_from_slice(bytes);
+            stream.extend(bytes);
             stream.push(b'\n');
+        }
+        if stream.len() >= PIECE && !send(std::mem::take(&mut stream)) {
+            return Ok(());
         }
     }
     stream.extend(b"\nget-mark :1\ndone\n");
-    stream
+    send(stream);
+    Ok(())
 }
 
 fn quoted(path: &str) -> String {

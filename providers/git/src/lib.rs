@@ -59,6 +59,14 @@ fn patience(context: &Context) -> RemoteResult<Duration> {
     }
 }
 
+/// Runs work that reads a push's contents, off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> RemoteResult<T> + Send + 'static,
+) -> RemoteResult<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| RemoteError::network(format!("The sync was interrupted: {error}")))?
+}
+
 /// Runs work on the disk, off the async threads. `place` is named if it fails.
 async fn on_disk<T: Send + 'static>(
     place: &std::path::Path,

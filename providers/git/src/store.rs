@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use stash_engine::provider::RemoteErrorKind::{Corrupt, NotFound};
 use stash_engine::provider::{
-    Batch, Context, Fingerprint, Listing, Objects, Outside, RemoteError, RemoteResult, Rendering,
-    Revision, Store, async_trait,
+    Batch, Context, Fingerprint, Listing, Objects, Outside, Push, Pushed, RemoteError,
+    RemoteResult, Rendering, Revision, Store, async_trait,
 };
 use stash_repository::{ObjectId, Tree, commit_id, layout};
 
@@ -15,7 +15,7 @@ use crate::branches::Tip;
 use crate::cache::Cache;
 use crate::location::Location;
 use crate::transport::Transport;
-use crate::{bare, history};
+use crate::{bare, blocking, history};
 
 /// One read stops once it holds this much.
 const MAX_READ_BYTES: u64 = 64 << 20;
@@ -163,13 +163,18 @@ impl Store for GitStore {
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
+        Ok(self.push(base, &batch.into()).await?.revision)
+    }
+
+    async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
         let base = base.map(commit_id).transpose()?;
         let mut tree = match base {
             Some(base) => self.tree(base).await?,
             None => Arc::default(),
         };
-        let plan = stash_repository::plan(&tree, batch)?;
-        let message = stash_repository::message(&batch.summary);
+        let message = stash_repository::message(&push.summary);
+        let (parent, push) = (Arc::clone(&tree), push.clone());
+        let plan = Arc::new(blocking(move || stash_repository::plan(&parent, &push)).await?);
         let build = || self.cache.commit(base, &plan, &message, self.context.now());
         let commit = match base {
             Some(base) => self.with(base, build).await?,
@@ -200,7 +205,7 @@ impl Store for GitStore {
         memory.tree = None;
         Arc::make_mut(&mut tree).apply(&plan.changes);
         memory.tree = Some((commit, tree));
-        Ok(commit.into())
+        Ok(Pushed::new(commit.into(), plan.fingerprints.clone()))
     }
 
     fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {

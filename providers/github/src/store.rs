@@ -8,8 +8,8 @@ use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use stash_engine::provider::{
-    Batch, Budget, Context, Fingerprint, Listing, Objects, Outside, RemoteError, RemoteErrorKind,
-    RemoteResult, Rendering, Revision, Store, async_trait,
+    Batch, Budget, Context, Fingerprint, Listing, Objects, Outside, Push, Pushed, RemoteError,
+    RemoteErrorKind, RemoteResult, Rendering, Revision, Store, async_trait,
 };
 use stash_repository::{Commit, ObjectId, commit_id, layout};
 
@@ -274,8 +274,12 @@ impl Store for GitHubStore {
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
-        let commit = self.push(base.map(commit_id).transpose()?, batch).await;
-        commit.map(String::from).map_err(|error| self.retry_if_new(error))
+        Ok(self.push(base, &batch.into()).await?.revision)
+    }
+
+    async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
+        let pushed = self.push_to_default(base.map(commit_id).transpose()?, push).await;
+        pushed.map_err(|error| self.retry_if_new(error))
     }
 
     fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {

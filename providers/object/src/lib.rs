@@ -22,8 +22,18 @@ mod tests;
 mod tree;
 mod uploads;
 
+use stash_engine::provider::{RemoteError, RemoteResult};
+
 pub use crate::dir::DirProvider;
 pub use crate::s3::S3Provider;
 
 stash_engine::register!(DirProvider);
 stash_engine::register!(S3Provider);
+
+/// Runs work that reads a push's contents, off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> RemoteResult<T> + Send + 'static,
+) -> RemoteResult<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| RemoteError::network(format!("The sync was interrupted: {error}")))?
+}

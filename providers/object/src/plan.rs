@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use stash_engine::provider::{Batch, RemoteError, RemoteResult};
+use stash_engine::provider::{Content, Listing, Push, RemoteResult};
 
 use crate::manifest::Manifest;
 use crate::pointer::{Digest, Pointer};
@@ -13,51 +13,54 @@ pub(crate) fn epoch_of(base: Option<&Manifest>) -> u64 {
     base.map_or(0, |base| base.epoch.number)
 }
 
-pub(crate) struct Plan<'a> {
+pub(crate) struct Plan {
     pub(crate) manifest: Manifest,
     /// The new nodes of the tree.
     pub(crate) nodes: Vec<Encoded>,
-    documents: HashMap<Digest, &'a [u8]>,
-    /// The documents and nodes that the remote does not have yet.
-    unsent: HashMap<Digest, Pointer>,
+    /// The documents and nodes that must be stored before the manifest is.
+    pub(crate) uploads: Vec<(Pointer, Content)>,
+    /// The fingerprint of each object that is put.
+    pub(crate) fingerprints: Listing,
 }
 
-impl<'a> Plan<'a> {
-    /// Plans `batch` at the time `now`. `tree` holds the base's routes to the names in the batch,
+impl Plan {
+    /// Plans `push` at the time `now`. `tree` holds the base's routes to the names in the push,
     /// and `uploaded` what need not be sent again.
+    ///
+    /// It reads one content at a time, to hash it, and so may wait for the disk.
     pub(crate) fn new(
         base: Option<&Manifest>,
         tree: &Tree,
-        batch: &'a Batch,
+        push: &Push,
         mut uploaded: HashMap<Digest, Pointer>,
         now: u64,
     ) -> RemoteResult<Self> {
-        // Bytes that are put again under their own name are a repair, so no copy is trusted.
-        for object in &batch.put {
-            let current = tree.get(object.name()).map(|pointer| &pointer.sha256);
-            if let Some(sha256) = current.filter(|sha256| sha256.as_str() == object.fingerprint()) {
-                uploaded.remove(sha256);
+        let mut documents = Vec::new();
+        for (name, content) in &push.put {
+            let sha256 = Digest::of(content.read()?);
+            // Bytes that are put again under their own name are a repair, so no copy is trusted.
+            if tree.get(name).is_some_and(|current| current.sha256 == sha256) {
+                uploaded.remove(&sha256);
             }
+            documents.push((name, sha256, content));
         }
-        let (mut unsent, mut written) = (HashMap::new(), 0);
-        let mut place = |sha256: &Digest, bytes: &[u8]| {
-            let size = bytes.len() as u64;
+        let (mut uploads, mut written) = (Vec::new(), 0);
+        let mut place = |sha256: &Digest, content: Content| {
+            let size = content.size();
             written += size;
-            uploaded.get(sha256).cloned().unwrap_or_else(|| {
+            let upload = || {
                 let pointer = Pointer { sha256: sha256.clone(), epoch: epoch_of(base), size };
-                unsent.insert(sha256.clone(), pointer.clone());
+                uploads.push((pointer.clone(), content));
                 pointer
-            })
+            };
+            uploaded.entry(sha256.clone()).or_insert_with(upload).clone()
         };
 
-        let mut changes: Vec<_> = batch.remove.iter().map(|name| (name.as_str(), None)).collect();
-        let mut documents = HashMap::new();
-        for object in &batch.put {
-            let sha256 = Digest::try_from(object.fingerprint().to_owned()).map_err(|fault| {
-                RemoteError::rejected(format!("The fingerprint of {} is {fault}", object.name()))
-            })?;
-            changes.push((object.name(), Some(place(&sha256, object.bytes()))));
-            documents.insert(sha256, object.bytes());
+        let mut changes: Vec<_> = push.remove.iter().map(|name| (name.as_str(), None)).collect();
+        let mut fingerprints = Listing::new();
+        for (name, sha256, content) in documents {
+            changes.push((name, Some(place(&sha256, content.clone()))));
+            fingerprints.insert(name.clone(), sha256.as_str().to_owned());
         }
         let growth = changes
             .iter()
@@ -66,19 +69,11 @@ impl<'a> Plan<'a> {
 
         let mut nodes = Vec::new();
         let root = tree.with(changes, &mut |node| {
-            let pointer = place(&node.sha256, &node.bytes);
+            let pointer = place(&node.sha256, node.bytes.clone().into());
             nodes.push(node);
             pointer
         })?;
         let manifest = Manifest::after(base, root, count, written, now);
-        Ok(Self { manifest, nodes, documents, unsent })
-    }
-
-    /// What must be stored before the manifest is.
-    pub(crate) fn uploads(&self) -> Vec<(Pointer, &[u8])> {
-        let mut contents = self.documents.clone();
-        contents.extend(self.nodes.iter().map(|node| (node.sha256.clone(), node.bytes.as_slice())));
-        let unsent = |(sha256, bytes)| Some((self.unsent.get(&sha256)?.clone(), bytes));
-        contents.into_iter().filter_map(unsent).collect()
+        Ok(Self { manifest, nodes, uploads, fingerprints })
     }
 }

@@ -5,19 +5,19 @@ use std::time::UNIX_EPOCH;
 
 use futures_util::{StreamExt, stream};
 use stash_engine::provider::{
-    Batch, Context, Listing, Objects, RemoteError, RemoteErrorKind, RemoteResult, Revision, Store,
-    async_trait,
+    Batch, Context, Listing, Objects, Push, Pushed, RemoteError, RemoteErrorKind, RemoteResult,
+    Revision, Store, async_trait,
 };
 
 use crate::bucket::{Bucket, CONCURRENCY};
 use crate::catalog::{Catalog, Outcome, manifest_key, marker_key, new_marker};
-use crate::collect;
 use crate::manifest::{Epoch, FORMAT, Head, Manifest, encode};
 use crate::nodes::{Nodes, Scope};
 use crate::plan::{Plan, epoch_of};
 use crate::pointer::Pointer;
 use crate::tree::Tree;
 use crate::uploads::Uploads;
+use crate::{blocking, collect};
 
 /// Far above any manifest that Stash writes.
 const MAX_MANIFEST: u64 = 16 << 10;
@@ -273,6 +273,10 @@ impl Store for ManifestStore {
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
+        Ok(self.push(base, &batch.into()).await?.revision)
+    }
+
+    async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
         let base = base.map(Head::parse).transpose()?;
         let base = base.as_ref();
         let previous = base.map(|base| &base.manifest);
@@ -280,16 +284,18 @@ impl Store for ManifestStore {
         let marker = self.require(base).await?;
         self.prove_conditional_writes(&marker).await?;
 
-        let removed = batch.remove.iter().map(String::as_str);
-        let scope = Scope::of(batch.put.iter().map(|object| object.name()).chain(removed));
+        let removed = push.remove.iter().map(String::as_str);
+        let scope = Scope::of(push.put.keys().map(String::as_str).chain(removed));
         let tree = match base {
             Some(base) => self.tree(base, &scope).await?,
             None => Tree::default(),
         };
         let uploaded = self.uploads.reusable(&self.bucket, epoch_of(previous)).await?;
         let now = self.context.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let plan = Plan::new(previous, &tree, batch, uploaded, now)?;
-        self.uploads.send(&self.bucket, plan.uploads()).await?;
+        let (previous, push) = (previous.cloned(), push.clone());
+        let plan =
+            blocking(move || Plan::new(previous.as_ref(), &tree, &push, uploaded, now)).await?;
+        self.uploads.send(&self.bucket, plan.uploads).await?;
 
         let (head, catalog) = self.commit(base, plan.manifest).await?;
         self.uploads.clear();
@@ -298,6 +304,6 @@ impl Store for ManifestStore {
         if let Err(error) = self.tidy(base, &head, &catalog).await {
             tracing::warn!(%error, "could not delete old objects");
         }
-        encode(&head)
+        Ok(Pushed::new(encode(&head)?, plan.fingerprints))
     }
 }

@@ -7,11 +7,16 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use stash_engine::provider::RemoteResult;
+use stash_engine::provider::{Content, RemoteError, RemoteResult};
+use tokio::sync::Semaphore;
 
+use crate::blocking;
 use crate::bucket::{Bucket, CONCURRENCY};
 use crate::manifest::Epoch;
 use crate::pointer::{Digest, Pointer};
+
+/// The most bytes that uploads under way hold together. A larger object goes alone.
+const MAX_HELD: u64 = 32 << 20;
 
 /// Finished uploads, oldest first.
 #[derive(Default)]
@@ -35,20 +40,21 @@ impl Uploads {
         Ok(self.done().iter().map(|pointer| (pointer.sha256.clone(), pointer.clone())).collect())
     }
 
+    /// Reads each content only once there is room for it among those under way.
     pub(crate) async fn send(
         &self,
         bucket: &Bucket,
-        objects: Vec<(Pointer, &[u8])>,
+        objects: Vec<(Pointer, Content)>,
     ) -> RemoteResult<()> {
-        let mut uploads = Vec::new();
-        for (pointer, bytes) in objects {
-            uploads.push(async move {
-                bucket.put(&pointer.key(), bytes.to_vec()).await?;
-                self.done().push(pointer);
-                Ok(())
-            });
-        }
-        stream::iter(uploads).buffer_unordered(CONCURRENCY).try_collect().await
+        let room = &Semaphore::new(MAX_HELD as usize);
+        let upload = |(pointer, content): (Pointer, Content)| async move {
+            let _held = room.acquire_many(pointer.size.min(MAX_HELD) as u32).await;
+            let expected = pointer.clone();
+            bucket.put(&pointer.key(), blocking(move || read(&content, &expected)).await?).await?;
+            self.done().push(pointer);
+            Ok(())
+        };
+        stream::iter(objects).map(upload).buffer_unordered(CONCURRENCY).try_collect().await
     }
 
     pub(crate) fn clear(&self) {
@@ -58,4 +64,15 @@ impl Uploads {
     fn done(&self) -> MutexGuard<'_, Vec<Pointer>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The bytes for `pointer`. Any others would be stored where no reader accepts them.
+fn read(content: &Content, pointer: &Pointer) -> RemoteResult<Vec<u8>> {
+    let bytes = content.read()?;
+    if bytes.len() as u64 == pointer.size && Digest::of(&bytes) == pointer.sha256 {
+        return Ok(bytes);
+    }
+    Err(RemoteError::rejected(
+        "A content of the push changed between two readings, or has another size than it states",
+    ))
 }

@@ -2,7 +2,7 @@
 //!
 //! The documents live under `.stash/`, and each file is also rendered at its own path for people
 //! to read and edit. Everything here is a pure function of trees and commits: [`plan`] turns a
-//! batch into changes to a [`Tree`], and [`last_published`] and [`outside`] find what people did.
+//! push into changes to a [`Tree`], and [`last_published`] and [`outside`] find what people did.
 //!
 //! This crate exists to serve `stash-provider-git` and `stash-provider-github`, and its API may
 //! change in any release. The layout does not; `docs/github.md` specifies it.

@@ -1,4 +1,4 @@
-//! Publishes a batch as one commit: in a single call when it fits, else through a staging branch.
+//! Publishes a push as one commit: in a single call when it fits, else through a staging branch.
 
 mod calls;
 mod staging;
@@ -10,25 +10,26 @@ use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stash_engine::FilePath;
-use stash_engine::provider::{Batch, RemoteError, RemoteErrorKind, RemoteResult};
+use stash_engine::provider::{Content, Push, Pushed, RemoteError, RemoteErrorKind, RemoteResult};
 use stash_repository::{Entry, Mode, ObjectId, PLACEHOLDER_MESSAGE, Plan, layout};
 
 use self::calls::{Call, Size};
 use crate::anchor::Snapshot;
 use crate::api::{Reply, Request, cannot_write, shapes};
+use crate::cache::blocking;
 use crate::store::GitHubStore;
 
 const MUTATION: &str = "mutation($input: CreateCommitOnBranchInput!) \
                         { createCommitOnBranch(input: $input) { commit { oid } } }";
 
 impl GitHubStore {
-    pub(crate) async fn push(
+    pub(crate) async fn push_to_default(
         &self,
         base: Option<ObjectId>,
-        batch: &Batch,
-    ) -> RemoteResult<ObjectId> {
+        push: &Push,
+    ) -> RemoteResult<Pushed> {
         let branch = self.repository().await?.default_branch;
-        let result = self.push_to(&branch, base, batch).await;
+        let result = self.push_to(&branch, base, push).await;
         let kind = result.as_ref().err().map(RemoteError::kind);
         let is_missing = kind == Some(RemoteErrorKind::NotFound) && !self.is_creation_recent();
         if !is_missing && kind != Some(RemoteErrorKind::LostRace) {
@@ -46,17 +47,18 @@ impl GitHubStore {
         &self,
         branch: &str,
         base: Option<ObjectId>,
-        batch: &Batch,
-    ) -> RemoteResult<ObjectId> {
+        push: &Push,
+    ) -> RemoteResult<Pushed> {
         let base = match base {
             Some(commit) => self.snapshot(commit).await?,
             None => self.make_first_commit().await?,
         };
-        let rendered = batch.render.keys().map(FilePath::as_str);
-        let paths: Vec<_> = rendered.chain(batch.unrender.iter().map(String::as_str)).collect();
+        let rendered = push.render.keys().map(FilePath::as_str);
+        let paths: Vec<_> = rendered.chain(push.unrender.iter().map(String::as_str)).collect();
         let sized = self.with_sizes(&base.tree, &paths).await?;
-        let plan = stash_repository::plan(&sized, batch)?;
-        let message = stash_repository::message(&batch.summary);
+        let message = stash_repository::message(&push.summary);
+        let push = push.clone();
+        let plan = blocking(move || stash_repository::plan(&sized, &push)).await??;
 
         let calls = calls::split(&base.tree, &plan.changes, self.call_size());
         // `createCommitOnBranch` takes no modes.
@@ -70,7 +72,7 @@ impl GitHubStore {
         self.anchor.advance(base, commit, plan.changes).await?;
         self.notebook.update(|notes| (notes.halvings, notes.created) = (0, None));
         self.drop_staging_branch().await;
-        Ok(commit)
+        Ok(Pushed::new(commit.into(), plan.fingerprints))
     }
 
     /// An empty repository takes only the contents API, and that only one file.
@@ -109,19 +111,19 @@ impl GitHubStore {
         branch: &str,
         parent: ObjectId,
         call: &Call<'_>,
-        plan: &Plan<'_>,
+        plan: &Plan,
         message: &str,
     ) -> RemoteResult<ObjectId> {
-        let (mut additions, mut deletions) = (Vec::new(), Vec::new());
-        for (path, entry) in call {
+        let (mut contents, mut deletions) = (Vec::new(), Vec::new());
+        for &(path, entry) in call {
             match entry.and_then(|entry| plan.blobs.get(&entry.id)) {
-                Some(bytes) => {
-                    additions
-                        .push(json!({ "path": path, "contents": BASE64_STANDARD.encode(bytes) }));
-                }
+                Some(content) => contents.push((path.to_owned(), content.clone())),
                 None => deletions.push(json!({ "path": path })),
             }
         }
+        let additions =
+            blocking(move || contents.iter().map(addition).collect::<RemoteResult<_>>());
+        let additions = additions.await??;
         let (headline, body) = message.split_once("\n\n").unwrap_or((message, ""));
         let mut query = json!({
             "query": MUTATION,
@@ -164,4 +166,11 @@ impl GitHubStore {
         let reply = self.client.send(&Request::new(method, self.route(rest)).json(body)).await?;
         if reply.status.is_success() { reply.json() } else { Err(self.error(&reply)) }
     }
+}
+
+/// A file as `createCommitOnBranch` takes it.
+fn addition((path, content): &(String, Content)) -> RemoteResult<Value> {
+    let mut addition = json!({ "path": path });
+    addition["contents"] = BASE64_STANDARD.encode(content.read()?).into();
+    Ok(addition)
 }

@@ -29,7 +29,7 @@ impl GitHubStore {
         &self,
         branch: &str,
         base: &Snapshot,
-        plan: &Plan<'_>,
+        plan: &Plan,
         message: &str,
     ) -> RemoteResult<ObjectId> {
         let (staging, mut tip, mut staged) = self.open_staging_branch(base).await?;
