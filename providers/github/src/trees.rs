@@ -31,6 +31,10 @@ impl GitHubStore {
             None => self.list_tree(commit, anchor.as_ref().map(|anchor| &*anchor.tree)).await?,
         };
         let snapshot = Snapshot { commit, tree: Arc::new(tree) };
+        // Behind a wrapper nobody asks for people's edits, which otherwise moves the anchor.
+        if commits.iter().any(|it| it.id == commit && it.is_pristine()) {
+            self.anchor.set(snapshot.clone()).await?;
+        }
         self.pass().listed = Some((snapshot.clone(), commits));
         Ok(snapshot)
     }

@@ -18,11 +18,9 @@ pub fn object_path(name: &str) -> String {
 
 /// The objects in a tree, with their blob ids as fingerprints.
 pub fn listing(tree: &Tree) -> Listing {
-    let files = tree.under(DIRECTORY).filter(|(_, entry)| entry.mode.is_file());
-    let named = files.map(|(path, entry)| (&path[DIRECTORY.len() + 1..], entry));
-    let objects = named.filter(|(name, _)| {
-        matches!(*name, "format" | "skipped.json") || name.ends_with(".automerge")
-    });
+    let files =
+        tree.under(DIRECTORY).filter(|(path, it)| it.mode.is_file() && *path != PLACEHOLDER);
+    let objects = files.map(|(path, entry)| (&path[DIRECTORY.len() + 1..], entry));
     objects.map(|(name, entry)| (name.to_owned(), entry.id.to_string())).collect()
 }
 
