@@ -8,10 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use futures_util::stream;
 use stash_engine::provider::{
-    About, Batch, Context, Listing, Object, Objects, Provider, Remote, RemoteError, RemoteResult,
-    Revision, Store, async_trait,
+    About, Batch, Changes, Context, Listing, Object, Objects, Provider, Remote, RemoteError,
+    RemoteResult, Revision, Store, async_trait,
 };
+use tokio::sync::watch;
 
 stash_engine::register!(MemoryProvider);
 
@@ -34,6 +36,7 @@ impl Provider for MemoryProvider {
 struct Contents {
     head: Option<Revision>,
     objects: BTreeMap<String, Object>,
+    published: watch::Sender<()>,
 }
 
 impl Contents {
@@ -112,7 +115,16 @@ impl Store for MemoryStore {
             for object in &batch.put {
                 contents.objects.insert(object.name().to_owned(), object.clone());
             }
+            contents.published.send_replace(());
             Ok(contents.head.insert(next_revision()).clone())
         })
+    }
+
+    /// The stream ends when the remote is deleted.
+    fn changes(&self) -> Option<Changes> {
+        let published = self.with(|contents| Ok(contents.published.subscribe())).ok()?;
+        Some(Box::pin(stream::unfold(published, |mut published| async move {
+            published.changed().await.ok().map(|()| ((), published))
+        })))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stash_engine::provider::{
-    Batch, Listing, Object, Objects, Remote, RemoteError, RemoteResult, Revision, Store,
+    Listing, Objects, Push, Remote, RemoteError, RemoteResult, Revision, Store,
 };
 use tempfile::TempDir;
 
@@ -21,6 +21,13 @@ pub(super) fn doc(n: usize) -> String {
 pub(super) fn generation(tag: impl std::fmt::Display, docs: usize) -> Objects {
     let names = (0..docs).map(doc).chain([STRUCTURE.to_owned()]);
     names.map(|name| (name.clone(), format!("{name} of {tag}").into_bytes())).collect()
+}
+
+pub(super) fn push_of(put: &Objects) -> Push {
+    let mut push = Push::default();
+    push.put = put.iter().map(|(name, bytes)| (name.clone(), bytes.clone().into())).collect();
+    push.summary = "Test the provider".to_owned();
+    push
 }
 
 pub(super) fn scratch() -> Verdict<TempDir> {
@@ -74,29 +81,17 @@ impl Handle {
         removed.or_broken("the cache can be deleted at any time")
     }
 
-    pub(super) fn batch(&self, put: &Objects) -> Batch {
-        let object = |(name, bytes): (_, &Vec<u8>)| Object::new(&*self.store, name, bytes.clone());
-        let mut batch = Batch::default();
-        batch.put = put.iter().map(object).collect();
-        batch.summary = "Test the provider".to_owned();
-        batch
-    }
-
     pub(super) async fn head(&self, last: Option<&Revision>) -> Verdict<Option<Revision>> {
         self.store.head(last).await.or_broken("head answers for a remote that exists")
     }
 
-    pub(super) async fn publish(
-        &self,
-        base: Option<&Revision>,
-        batch: &Batch,
-    ) -> Verdict<Revision> {
-        let published = self.store.publish(base, batch).await;
-        published.or_broken("a publish on the current revision succeeds")
+    pub(super) async fn push(&self, base: Option<&Revision>, push: &Push) -> Verdict<Revision> {
+        let pushed = self.store.push(base, push).await;
+        Ok(pushed.or_broken("a publish on the current revision succeeds")?.revision)
     }
 
     pub(super) async fn put(&self, base: Option<&Revision>, put: &Objects) -> Verdict<Revision> {
-        self.publish(base, &self.batch(put)).await
+        self.push(base, &push_of(put)).await
     }
 
     /// Everything at a revision.
@@ -113,7 +108,7 @@ impl Handle {
                 return Err(RemoteError::corrupt(format!("{first} is listed, but read omits it")));
             }
             for (name, bytes) in some {
-                if wanted.remove(&name) != Some(self.store.fingerprint(&bytes)) {
+                if !wanted.remove(&name).is_some_and(|listed| self.store.verify(&bytes, &listed)) {
                     let fault = format!("read gave {name} unasked, or with another fingerprint");
                     return Err(RemoteError::corrupt(fault));
                 }

@@ -5,7 +5,7 @@ use stash_engine::provider::RemoteErrorKind::{LostRace, NotFound};
 use stash_engine::provider::{Remote, RemoteError, RemoteResult};
 
 use super::Fixture;
-use super::handle::{Handle, generation, open, scratch};
+use super::handle::{Handle, generation, open, push_of, scratch};
 use super::verdict::{OrBroken, Verdict, equal, fails, holds};
 
 /// Listings, prompts and settings are all built from the description.
@@ -66,7 +66,7 @@ pub async fn a_remote_exists_from_create_until_delete(fixture: &Fixture) -> Verd
 pub async fn a_missing_remote_is_not_found(fixture: &Fixture) -> Verdict {
     let handle = Handle::open(fixture)?;
     fails("the head of a missing remote is NotFound", handle.store.head(None).await, NotFound)?;
-    let published = handle.store.publish(None, &handle.batch(&generation("stray", 1))).await;
+    let published = handle.store.push(None, &push_of(&generation("stray", 1))).await;
     fails("a publish to a missing remote is NotFound", published, NotFound)?;
     let rule = "only create makes a remote";
     equal(rule, handle.store.exists().await.or_broken(rule)?, false)
@@ -88,7 +88,7 @@ pub async fn a_deleted_remote_stays_deleted(fixture: &Fixture) -> Verdict {
     let rule = "the head of a deleted remote is NotFound, whatever the replica remembers";
     fails(rule, handle.store.head(Some(&last)).await, NotFound)?;
     let rule = "a publish does not bring a deleted remote back";
-    let published = handle.store.publish(Some(&last), &handle.batch(&generation("new", 2))).await;
+    let published = handle.store.push(Some(&last), &push_of(&generation("new", 2))).await;
     holds(rule, published.is_err(), "the publish succeeded")?;
     equal(rule, handle.store.exists().await.or_broken(rule)?, false)
 }
@@ -107,7 +107,7 @@ pub async fn a_remote_made_again_is_not_taken_for_the_old_one(fixture: &Fixture)
 
     let rule = "a remote made again repeats no revision of the old one";
     for old in [old.restart(fixture)?, old] {
-        fails(rule, old.store.publish(Some(&last), &old.batch(&generation(0, 1))).await, LostRace)?;
+        fails(rule, old.store.push(Some(&last), &push_of(&generation(0, 1))).await, LostRace)?;
         let head = old.sees(rule, Some(&last), &contents).await?;
         holds(rule, head != last, format_args!("{head} again"))?;
     }
@@ -127,7 +127,7 @@ pub async fn the_cache_can_be_deleted_at_any_time(fixture: &Fixture) -> Verdict 
         };
         handle = forget(&handle)?;
         let change = generation(restarted, 1);
-        last = handle.store.publish(Some(&last), &handle.batch(&change)).await.or_broken(rule)?;
+        last = handle.store.push(Some(&last), &push_of(&change)).await.or_broken(rule)?.revision;
         contents.extend(change);
         handle = forget(&handle)?;
         equal(rule, &handle.sees(rule, Some(&last), &contents).await?, &last)?;

@@ -6,6 +6,7 @@ mod fixture;
 mod handle;
 mod lifecycle;
 mod objects;
+mod pushes;
 mod races;
 mod stashes;
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub use self::verdict::{Verdict, run};
 pub mod checks {
     pub use super::lifecycle::*;
     pub use super::objects::*;
+    pub use super::pushes::*;
     pub use super::races::*;
     pub use super::stashes::*;
 }
@@ -72,6 +74,11 @@ macro_rules! conformance {
             a_large_document_comes_back_whole
             many_objects_fit_in_one_publish
             awkward_names_and_summaries_are_published
+            a_push_reports_the_listed_fingerprints
+            a_push_that_cannot_be_read_changes_nothing
+            publish_does_what_push_does
+            fingerprints_tell_bytes_apart
+            a_peers_push_is_announced
             replicas_see_each_others_publishes
             a_stale_base_is_refused
             a_long_stale_base_is_refused

@@ -4,13 +4,13 @@ use stash_engine::FilePath;
 use stash_engine::provider::{Listing, Objects};
 
 use super::Fixture;
-use super::handle::{Handle, STRUCTURE, doc, generation, same};
+use super::handle::{Handle, STRUCTURE, doc, generation, push_of, same};
 use super::verdict::{OrBroken, Verdict, equal, holds};
 
 /// Publishes `contents` to a new remote, and reads them from another replica.
 async fn round_trip(fixture: &Fixture, rule: &'static str, contents: &Objects) -> Verdict {
     let writer = Handle::create(fixture).await?;
-    writer.store.publish(None, &writer.batch(contents)).await.or_broken(rule)?;
+    writer.store.push(None, &push_of(contents)).await.or_broken(rule)?;
     Handle::open(fixture)?.sees(rule, None, contents).await.map(drop)
 }
 
@@ -56,9 +56,9 @@ pub async fn a_removed_object_is_gone_and_can_return(fixture: &Fixture) -> Verdi
     let mut contents = all.clone();
     for name in [doc(0), doc(1)] {
         contents.remove(&name);
-        let mut batch = writer.batch(&Objects::new());
-        batch.remove.push(name);
-        last = writer.publish(Some(&last), &batch).await?;
+        let mut push = push_of(&Objects::new());
+        push.remove.push(name);
+        last = writer.push(Some(&last), &push).await?;
         reader.sees(rule, None, &contents).await?;
     }
     writer.put(Some(&last), &all).await?;
@@ -72,7 +72,7 @@ pub async fn an_object_can_be_put_again_unchanged(fixture: &Fixture) -> Verdict 
     let contents = generation("first", 2);
     let first = writer.put(None, &contents).await?;
     let second =
-        writer.store.publish(Some(&first), &writer.batch(&contents)).await.or_broken(rule)?;
+        writer.store.push(Some(&first), &push_of(&contents)).await.or_broken(rule)?.revision;
     equal(rule, writer.sees(rule, Some(&second), &contents).await?, second)
 }
 
@@ -140,15 +140,15 @@ pub async fn awkward_names_and_summaries_are_published(fixture: &Fixture) -> Ver
         let contents = generation(round, 1);
         let files: Objects =
             render.iter().map(|&path| (path.into(), format!("{path}\r\n{round}").into())).collect();
-        let mut batch = writer.batch(&contents);
-        batch.summary = "--force \"Zo\u{eb}\" <a@b> changed $(x) & 100% of `y`".to_owned();
+        let mut push = push_of(&contents);
+        push.summary = "--force \"Zo\u{eb}\" <a@b> changed $(x) & 100% of `y`".to_owned();
         if writer.store.rendering().is_some() {
             for (path, bytes) in &files {
-                batch.render.insert(path.parse::<FilePath>().or_broken(rule)?, bytes.clone());
+                push.render.insert(path.parse::<FilePath>().or_broken(rule)?, bytes.clone().into());
             }
-            batch.unrender = unrender.iter().map(|&path| path.to_owned()).collect();
+            push.unrender = unrender.iter().map(|&path| path.to_owned()).collect();
         }
-        last = Some(writer.store.publish(last.as_ref(), &batch).await.or_broken(rule)?);
+        last = Some(writer.store.push(last.as_ref(), &push).await.or_broken(rule)?.revision);
         let head = reader.sees(rule, None, &contents).await?;
 
         let Some(rendering) = reader.store.rendering() else { continue };

@@ -10,7 +10,7 @@ use tokio::sync::Barrier;
 use tokio::task::JoinSet;
 
 use super::Fixture;
-use super::handle::{Handle, STRUCTURE, doc, generation, same};
+use super::handle::{Handle, STRUCTURE, doc, generation, push_of, same};
 use super::verdict::{OrBroken, Verdict, Violation, equal, fails, holds, unless_lost};
 
 pub(super) const RIVALS: usize = 6;
@@ -43,7 +43,7 @@ async fn fall_behind(fixture: &Fixture, lead: usize) -> Verdict {
     }
     let late = generation("late", 2);
     for base in [Some(&stale), None] {
-        let published = slow.store.publish(base, &slow.batch(&late)).await;
+        let published = slow.store.push(base, &push_of(&late)).await;
         fails("a publish on any revision but the current one is LostRace", published, LostRace)?;
         let rule = "a refused publish changes nothing";
         let head = rival.sees(rule, last.as_ref(), &generation(lead, 1)).await?;
@@ -51,7 +51,7 @@ async fn fall_behind(fixture: &Fixture, lead: usize) -> Verdict {
     }
     let rule = "a refused batch can be published on the current revision";
     let head = slow.sees(rule, Some(&stale), &generation(lead, 1)).await?;
-    slow.store.publish(Some(&head), &slow.batch(&late)).await.or_broken(rule)?;
+    slow.store.push(Some(&head), &push_of(&late)).await.or_broken(rule)?;
     rival.sees(rule, last.as_ref(), &late).await.map(drop)
 }
 
@@ -77,7 +77,7 @@ async fn race(fixture: &Fixture, round: usize, contents: &mut Objects) -> Verdic
         change.insert(doc(round * RIVALS + rival), b"mine".to_vec());
         rivals.spawn(async move {
             start.wait().await;
-            (handle.store.publish(base.as_ref(), &handle.batch(&change)).await, change)
+            (handle.store.push(base.as_ref(), &push_of(&change)).await, change)
         });
     }
     let mut winners = 0;
@@ -167,8 +167,8 @@ pub async fn an_abandoned_publish_is_whole_or_absent(fixture: &Fixture) -> Verdi
     let (mut turn, mut waits) = (0, 0);
     loop {
         turn += 1;
-        let batch = writer.batch(&generation(turn, WIDTH));
-        let outcome = abandon_after(waits, writer.store.publish(Some(&last), &batch)).await;
+        let push = push_of(&generation(turn, WIDTH));
+        let outcome = abandon_after(waits, writer.store.push(Some(&last), &push)).await;
         // A request that was dropped can still land later, and win against the next one.
         let outcome = unless_lost(outcome.transpose());
         if outcome.or_broken("a store works on after a dropped call")?.flatten().is_some() {
@@ -196,9 +196,9 @@ pub async fn an_old_revision_reads_right_or_loses_the_race(fixture: &Fixture) ->
         reader.head(None).await?.ok_or_else(|| Violation::new(rule, "no revision"))?;
     let listing = reader.store.list(&old).await.or_broken(rule)?;
 
-    let mut batch = writer.batch(&generation("new", 1));
-    batch.remove.push(doc(2));
-    writer.publish(Some(&first), &batch).await?;
+    let mut push = push_of(&generation("new", 1));
+    push.remove.push(doc(2));
+    writer.push(Some(&first), &push).await?;
 
     let listed_before = reader.read(&old, listing).await;
     reader.delete_cache()?;

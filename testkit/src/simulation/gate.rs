@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stash_engine::provider::{
-    About, Batch, Context, Fingerprint, Listing, Objects, Provider, Remote, RemoteError,
-    RemoteResult, Rendering, Revision, Store, async_trait,
+    About, Batch, Changes, Context, Fingerprint, Listing, Objects, Provider, Push, Pushed, Remote,
+    RemoteError, RemoteResult, Rendering, Revision, Store, async_trait,
 };
 use tokio::sync::{mpsc, oneshot};
 
@@ -116,8 +116,20 @@ impl Store for Gated<dyn Store> {
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
+        Ok(self.push(base, &batch.into()).await?.revision)
+    }
+
+    async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
         self.gate.publishes.fetch_add(1, Relaxed);
-        self.gate.around(true, self.inner.publish(base, batch)).await
+        self.gate.around(true, self.inner.push(base, push)).await
+    }
+
+    fn verify(&self, bytes: &[u8], fingerprint: &str) -> bool {
+        self.inner.verify(bytes, fingerprint)
+    }
+
+    fn changes(&self) -> Option<Changes> {
+        self.inner.changes()
     }
 
     fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {

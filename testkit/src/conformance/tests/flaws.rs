@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
 use stash_engine::provider::RemoteErrorKind::NotFound;
 use stash_engine::provider::{
-    About, Batch, Context, Listing, Object, Objects, Provider, Remote, RemoteError, RemoteResult,
-    Revision, Store, async_trait,
+    About, Batch, Changes, Context, Listing, Object, Objects, Provider, Push, Pushed, Remote,
+    RemoteError, RemoteResult, Revision, Store, async_trait,
 };
 use stash_provider_memory::MemoryProvider;
 use tokio::sync::Barrier;
@@ -30,6 +31,10 @@ enum Flaw {
     ReadsTheLatest,
     NeedsItsCache,
     LocatesAgain,
+    ReportsNoFingerprints,
+    SkipsUnreadableContents,
+    VerifiesAnything,
+    AnnouncesNothing,
 }
 
 /// The memory provider with one flaw.
@@ -151,6 +156,30 @@ impl Store for FlawedStore {
         }
         self.sound.publish(base, &batch).await
     }
+
+    async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
+        let (mut batch, mut fingerprints) = (Batch::default(), Listing::new());
+        batch.remove.clone_from(&push.remove);
+        for (name, content) in &push.put {
+            let object = match content.read() {
+                Err(_) if self.flaw == Flaw::SkipsUnreadableContents => continue,
+                bytes => Object::new(self, name, bytes?),
+            };
+            if self.flaw != Flaw::ReportsNoFingerprints {
+                fingerprints.insert(name.clone(), object.fingerprint().to_owned());
+            }
+            batch.put.push(object);
+        }
+        Ok(Pushed::new(self.publish(base, &batch).await?, fingerprints))
+    }
+
+    fn verify(&self, bytes: &[u8], fingerprint: &str) -> bool {
+        self.flaw == Flaw::VerifiesAnything || self.sound.verify(bytes, fingerprint)
+    }
+
+    fn changes(&self) -> Option<Changes> {
+        (self.flaw == Flaw::AnnouncesNothing).then(|| stream::empty().boxed())
+    }
 }
 
 macro_rules! caught {
@@ -202,4 +231,14 @@ caught! {
         NeedsItsCache, the_cache_can_be_deleted_at_any_time, "cache is deleted";
     catches_a_location_that_keeps_changing:
         LocatesAgain, locate_accepts_its_own_answer, "unchanged";
+    catches_unreported_fingerprints:
+        ReportsNoFingerprints, a_push_reports_the_listed_fingerprints, "push reports";
+    catches_a_push_that_skips_a_content:
+        SkipsUnreadableContents, a_push_that_cannot_be_read_changes_nothing, "cannot be read";
+    catches_a_publish_that_ignores_its_base:
+        IgnoresBase, publish_does_what_push_does, "is LostRace";
+    catches_a_verify_that_accepts_anything:
+        VerifiesAnything, fingerprints_tell_bytes_apart, "verify refuses";
+    catches_changes_that_never_come:
+        AnnouncesNothing, a_peers_push_is_announced, "is announced";
 }
