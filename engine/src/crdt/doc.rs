@@ -188,11 +188,6 @@ impl Doc {
         (!tips.is_empty()).then_some(Heads(tips))
     }
 
-    /// Every edit it holds.
-    pub(crate) fn seen(&self) -> Seen {
-        self.seen_at(&self.heads())
-    }
-
     /// Every edit that it held at `heads`.
     pub(crate) fn seen_at(&self, heads: &Heads) -> Seen {
         let later: HashSet<String> = self.records(heads).into_iter().map(|it| it.heads).collect();

@@ -13,12 +13,17 @@ impl Replica {
     /// Brings every row of the index up to date. It loads the documents whose files have changed
     /// behind the index's back or, if `everything`, all of them.
     pub(crate) fn sweep(&self, everything: bool) -> Result<()> {
-        self.refresh(self.stale_rows(everything)?)
+        let rows = self.query(|tx| tx.open.index.stamps())?;
+        let stale = on_all_cores(rows.chunks(1024), |rows| Ok(self.stale(rows, everything)))?;
+        row_batches(stale.concat()).try_for_each(|rows| match self.record(|tx| tx.reload(&rows)) {
+            Err(Error::IndexDamaged) => self.record(|tx| tx.reload(&rows)),
+            other => other,
+        })
     }
 
     /// A power cut can leave the index behind the documents, and every process is new after one.
     pub(crate) fn sweep_once(&self) -> Result<()> {
-        let generation = Some(self.query(|tx| Ok(tx.generation()))?);
+        let generation = Some(self.query(|tx| Ok((tx.open.lock_stamp, tx.open.index.identity)))?);
         if *self.shared.swept.lock() != generation {
             self.sweep(false)?;
             *self.shared.swept.lock() = generation;
@@ -57,11 +62,6 @@ impl Replica {
         if stale.is_empty() { Ok(value) } else { self.swept(false, work) }
     }
 
-    fn stale_rows(&self, everything: bool) -> Result<Vec<(Row, u64)>> {
-        let rows = self.query(|tx| tx.open.index.stamps())?;
-        Ok(on_all_cores(rows.chunks(1024), |rows| Ok(self.stale(rows, everything)))?.concat())
-    }
-
     /// The rows that differ from their files, each with its file's length. Without the lock a file
     /// in mid-write may look stale, which costs only a needless load.
     fn stale(&self, rows: &[Row], everything: bool) -> Vec<(Row, u64)> {
@@ -70,13 +70,6 @@ impl Replica {
             (stamp != *known || everything).then(|| (row.clone(), stamp.map_or(0, |it| it.len)))
         };
         rows.iter().filter_map(look).collect()
-    }
-
-    fn refresh(&self, stale: Vec<(Row, u64)>) -> Result<()> {
-        row_batches(stale).try_for_each(|rows| match self.record(|tx| tx.reload(&rows)) {
-            Err(Error::IndexDamaged) => self.record(|tx| tx.reload(&rows)),
-            other => other,
-        })
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Open {
     meta: Meta,
     meta_stamp: Option<Stamp>,
     /// Another stamp on the lock's file tells every process to open the stash afresh.
-    lock_stamp: Stamp,
+    pub(super) lock_stamp: Stamp,
     /// Last, so that dropping this closes the index before it lets go of the lock.
     lock: Lock,
 }
@@ -158,9 +158,5 @@ impl<'a> Transaction<'a> {
         let Env { clock, entropy } = self.replica.env();
         let (author, replica) = (self.replica.author(), self.open.meta.actor_id.clone());
         Signer { author, replica, millis: millis(clock.now()), random: Cell::new(entropy.next()) }
-    }
-
-    pub(super) fn generation(&self) -> Generation {
-        (self.open.lock_stamp, self.open.index.identity)
     }
 }

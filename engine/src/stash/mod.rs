@@ -51,8 +51,9 @@ impl Stash {
     /// A handle whose changes are credited to `author` and not to the one in the settings.
     #[must_use]
     pub fn with_author(&self, author: &str) -> Self {
-        let (replica, syncer) = (self.replica.with_author(author), self.syncer.with_author(author));
-        Self { replica, syncer, ..self.clone() }
+        let mut stash = Self { replica: self.replica.with_author(author), ..self.clone() };
+        stash.syncer.replica = stash.replica.clone();
+        stash
     }
 
     /// Reads a file as it is now.

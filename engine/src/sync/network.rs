@@ -9,7 +9,6 @@ use tokio::sync::Semaphore;
 use parking_lot::Mutex;
 
 use super::pace::Pacer;
-use crate::disk::Layout;
 use crate::model::{Key, Result};
 use crate::provider::{Context, Remote};
 use crate::replica::Replica;
@@ -23,8 +22,8 @@ pub(crate) struct Network {
     config: Arc<Config>,
     pub(super) pacer: Pacer,
     pub(super) turns: Semaphore,
-    /// By the folder of their caches, which is one for each stash and key.
-    remotes: Mutex<LruCache<PathBuf, (Context, Remote)>>,
+    /// By the folder of their caches, which is one for each stash and key, with the stash's mark.
+    remotes: Mutex<LruCache<PathBuf, (PathBuf, Context, Remote)>>,
 }
 
 impl Network {
@@ -35,13 +34,7 @@ impl Network {
 
     /// Closes the remotes of stashes that are being deleted, whose caches hold their folders open.
     pub(crate) fn close_deleted(&self) {
-        let is_deleted = |cache: &PathBuf| {
-            cache
-                .ancestors()
-                .nth(2)
-                .is_some_and(|root| !Layout { root: root.to_owned() }.meta().exists())
-        };
-        self.remotes.lock().retain(|cache, _| !is_deleted(cache));
+        self.remotes.lock().retain(|_, (meta, ..)| meta.exists());
     }
 
     /// A replica's remote at `key`, opened anew only if its settings have changed. It blocks.
@@ -49,11 +42,11 @@ impl Network {
         let cache = replica.layout().provider_cache(key);
         let context = self.config.context(key.prefix(), cache.clone(), replica.env())?;
         let mut remotes = self.remotes.lock();
-        if let Some((_, remote)) = remotes.get(&cache).filter(|(with, _)| with.same_as(&context)) {
+        if let Some((.., remote)) = remotes.get(&cache).filter(|it| it.1.same_as(&context)) {
             return Ok(remote.clone());
         }
         let remote = self.config.registry.open(key, &context)?;
-        remotes.put(cache, (context, remote.clone()));
+        remotes.put(cache, (replica.layout().meta(), context, remote.clone()));
         if remotes.len() > MAX_REMOTES {
             remotes.pop_lru();
         }

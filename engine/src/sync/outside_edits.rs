@@ -55,8 +55,8 @@ impl Original {
     }
 
     fn tombstone(&self, path: &FilePath) -> Tombstone {
-        let seen = self.loaded.as_ref().map(|(doc, _)| doc.seen()).unwrap_or_default();
-        Tombstone { path: path.clone(), seen }
+        let seen = self.loaded.as_ref().map(|(doc, _)| doc.seen_at(&doc.heads()));
+        Tombstone { path: path.clone(), seen: seen.unwrap_or_default() }
     }
 }
 

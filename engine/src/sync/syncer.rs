@@ -18,7 +18,7 @@ use crate::replica::{LAST_SYNC, Replica, Transaction};
 /// Syncs one stash with its remote. Clones share a background worker.
 #[derive(Clone)]
 pub(crate) struct Syncer {
-    pub(super) replica: Replica,
+    pub(crate) replica: Replica,
     pub(super) network: Arc<Network>,
     pub(super) requests: Requests,
 }
@@ -26,10 +26,6 @@ pub(crate) struct Syncer {
 impl Syncer {
     pub(crate) fn new(replica: Replica, network: Arc<Network>) -> Self {
         Self { replica, network, requests: Requests::default() }
-    }
-
-    pub(crate) fn with_author(&self, author: &str) -> Self {
-        Self { replica: self.replica.with_author(author), ..self.clone() }
     }
 
     /// Syncs, retrying where that can help.

@@ -40,11 +40,6 @@ impl DocId {
         ulid::Ulid::from_string(&self.0).map_or(0, |ulid| ulid.timestamp_ms().cast_signed())
     }
 
-    /// The last eight characters, which mark a conflict copy.
-    pub(crate) fn suffix(&self) -> &str {
-        &self.0[self.0.len() - 8..]
-    }
-
     /// Its path within a stash's folder, which is also its name in a store.
     pub(crate) fn object_name(&self) -> String {
         let folder = if self.is_structure() { "" } else { "docs/" };

@@ -71,7 +71,7 @@ impl FilePath {
 }
 
 fn marker(doc: &DocId) -> String {
-    format!(".conflict-{}", doc.suffix())
+    format!(".conflict-{}", &doc.as_ref()[doc.as_ref().len() - 8..])
 }
 
 impl Borrow<str> for FilePath {
