@@ -1,14 +1,13 @@
 //! The link's own files in a home: JSON with a format number, closed to other users.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stash_engine::Home;
-use tempfile::NamedTempFile;
+use stash_engine::{Home, replace_file};
 
 use crate::Error;
 
@@ -48,17 +47,9 @@ pub(crate) fn write(home: &Home, name: &str, fields: &impl Serialize) -> Result<
 
     home.prepare()?;
     let (folder, path) = (home.path().join(FOLDER), path(home, name));
-    let replace = || {
-        fs::create_dir_all(&folder)?;
-        // It has mode 0600 from the start.
-        let mut file = NamedTempFile::new_in(&folder)?;
-        file.write_all(&serde_json::to_vec_pretty(&Numbered { format: FORMAT, fields })?)?;
-        file.as_file().sync_all()?;
-        // On Windows `persist` fails while anyone reads the old file, and these files are polled.
-        let (_, new) = file.keep()?;
-        fs::rename(&new, &path).inspect_err(|_| drop(fs::remove_file(&new)))
-    };
-    replace().map_err(Error::at(&path))
+    fs::create_dir_all(folder).map_err(Error::at(&path))?;
+    let bytes = serde_json::to_vec_pretty(&Numbered { format: FORMAT, fields });
+    Ok(replace_file(&path, &bytes.map_err(io::Error::from).map_err(Error::at(&path))?, false)?)
 }
 
 pub(crate) fn remove(home: &Home, name: &str) -> Result<(), Error> {
@@ -69,7 +60,7 @@ pub(crate) fn remove(home: &Home, name: &str) -> Result<(), Error> {
     }
 }
 
-/// Makes the writes and removals so far outlast a power cut. Windows has no such call.
+/// Makes the folder itself, and the removals so far, outlast a power cut. Windows has no such call.
 pub(crate) fn sync(home: &Home) -> Result<(), Error> {
     if cfg!(unix) {
         for folder in [home.path().join(FOLDER).as_path(), home.path()] {
