@@ -1,15 +1,20 @@
 //! OpenCode's stream of server-sent events, cut down to what the link acts on.
 
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use reqwest::Response;
 use serde_json::Value;
+use sse_stream::SseStream;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 /// Both versions send a heartbeat several times as often.
 const SILENCE: Duration = Duration::from_secs(60);
-const MAX_LINE: usize = 64 << 20;
+const MAX_EVENT: usize = 64 << 20;
 
 /// Only streamed text and one kind of failure are taken from events. Everything else is a hint to
 /// read the state again, so the code that follows a turn is the code that recovers from a gap.
@@ -53,24 +58,23 @@ pub(super) fn read(response: Response, translate: fn(&Value) -> Option<Event>) -
 }
 
 async fn forward(
-    mut response: Response,
+    response: Response,
     translate: fn(&Value) -> Option<Event>,
     sender: &UnboundedSender<Event>,
 ) {
-    let mut line = Vec::new();
-    while line.len() <= MAX_LINE
-        && let Ok(Ok(Some(chunk))) = timeout(SILENCE, response.chunk()).await
-    {
-        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-            line.extend_from_slice(piece);
-            if line.ends_with(b"\n") {
-                let data =
-                    line.strip_prefix(b"data:").and_then(|it| serde_json::from_slice(it).ok());
-                if let Some(event) = data.as_ref().and_then(translate) {
-                    sender.send(event).ok();
-                }
-                line.clear();
-            }
+    // The parser has no limit of its own, and does not report a heartbeat that is a comment.
+    let unparsed = &AtomicUsize::new(0);
+    let chunks = stream::unfold(response, |mut response| async move {
+        let chunk = timeout(SILENCE, response.chunk()).await.ok()?.ok()??;
+        let fits = unparsed.fetch_add(chunk.len(), Relaxed) <= MAX_EVENT;
+        fits.then_some((Ok::<_, Infallible>(chunk), response))
+    });
+    let mut events = pin!(SseStream::from_bytes_stream(chunks));
+    while let Some(Ok(event)) = events.next().await {
+        unparsed.store(0, Relaxed);
+        let data = event.data.and_then(|data| serde_json::from_str(&data).ok());
+        if let Some(event) = data.as_ref().and_then(translate) {
+            sender.send(event).ok();
         }
     }
 }
