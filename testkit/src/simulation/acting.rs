@@ -12,24 +12,26 @@ use super::{Verdict, pointed, require};
 
 impl World {
     pub(super) fn act(&mut self, client: usize, action: &Action) -> Verdict {
-        match self.try_act(client, action) {
-            // A refusal is no acknowledgement, and the audit makes sure that it left no trace.
-            Err(
-                Error::FileNotFound(_)
-                | Error::IsFile(_)
-                | Error::IsDirectory(_)
-                | Error::Outdated { .. }
-                | Error::Edit(_),
-            ) => {}
-            Err(Error::NotArrived(_)) if self.is_damaged => {}
-            other => other?,
-        }
+        self.try_act(client, action).or_else(|error| self.allow_refusal(error))?;
         let problems = self.clients[client].stash.status()?.problems;
         require!(
             self.is_damaged || problems.iter().all(|it| !it.kind.is_damage()),
             "{action:?} left problems: {problems:?}"
         );
         Ok(())
+    }
+
+    /// A refusal is no acknowledgement, and the audit makes sure that it left no trace.
+    pub(super) fn allow_refusal(&self, error: Error) -> Verdict {
+        match error {
+            Error::FileNotFound(_)
+            | Error::IsFile(_)
+            | Error::IsDirectory(_)
+            | Error::Outdated { .. }
+            | Error::Edit(_) => Ok(()),
+            Error::NotArrived(_) if self.is_damaged => Ok(()),
+            other => Err(other.into()),
+        }
     }
 
     fn try_act(&mut self, client: usize, action: &Action) -> Result<(), Error> {
@@ -150,7 +152,7 @@ impl World {
         Ok(())
     }
 
-    fn note_write(
+    pub(super) fn note_write(
         &mut self,
         client: usize,
         old: Option<&File>,
@@ -209,6 +211,6 @@ pub(super) fn binary(tag: Tag) -> Vec<u8> {
 }
 
 /// The identity of a file, which a version starts with.
-fn document(version: &Version) -> String {
+pub(super) fn document(version: &Version) -> String {
     version.to_string().split('.').next().unwrap_or_default().to_owned()
 }

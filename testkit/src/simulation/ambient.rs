@@ -1,12 +1,13 @@
 //! A clock and a source of randomness that make a run repeatable.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use sha1::{Digest, Sha1};
 use stash_engine::provider::async_trait;
 use stash_engine::{Clock, Entropy};
+use tokio::sync::{mpsc, oneshot};
 
 /// A clock that moves only when told to, or when someone sleeps on it, which then takes no time.
 #[derive(Debug, Default)]
@@ -37,6 +38,45 @@ impl Clock for SimulatedClock {
 
     async fn sleep(&self, duration: Duration) {
         self.advance(duration);
+    }
+}
+
+/// A background task's sleep, which lasts until this is dropped.
+pub(super) type Pause = oneshot::Sender<()>;
+
+/// One process's clock, on which a script can keep background tasks asleep.
+pub(super) struct ProcessClock {
+    time: SimulatedClock,
+    pauses: Mutex<Option<mpsc::UnboundedSender<Pause>>>,
+}
+
+impl ProcessClock {
+    pub(super) fn new(time: SimulatedClock) -> Self {
+        Self { time, pauses: Mutex::default() }
+    }
+
+    /// Hands over each sleep of a spawned task, for as long as the receiver lives.
+    pub(super) fn hold(&self) -> mpsc::UnboundedReceiver<Pause> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        *self.pauses.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        receiver
+    }
+}
+
+#[async_trait]
+impl Clock for ProcessClock {
+    fn now(&self) -> SystemTime {
+        self.time.now()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        let pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some(pauses) = pauses.filter(|_| tokio::task::try_id().is_some()) {
+            let (pause, ended) = oneshot::channel();
+            drop(pauses.send(pause));
+            let _ = ended.await;
+        }
+        self.time.advance(duration);
     }
 }
 

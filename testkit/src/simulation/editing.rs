@@ -32,6 +32,12 @@ pub(super) fn tags(content: &[u8]) -> BTreeSet<Tag> {
     occurrences(content).into_iter().collect()
 }
 
+/// Whether every line of `old` is in `new`, in the same order.
+pub(super) fn has_only_gained_lines(old: &[u8], new: &[u8]) -> bool {
+    let mut new = new.split_inclusive(|byte| *byte == b'\n');
+    old.split_inclusive(|byte| *byte == b'\n').all(|line| new.any(|it| it == line))
+}
+
 /// The bytes that a tweak replaces, and with what. Where there is nothing to change, it adds a line.
 pub(super) fn splice(text: &str, tweak: Tweak, tag: Tag) -> (Range<usize>, String) {
     let range = |part: &str| {

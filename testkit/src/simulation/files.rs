@@ -144,6 +144,18 @@ impl Disk {
         }
     }
 
+    pub(super) fn identity(&self, path: &Path) -> Result<u64> {
+        self.get(path).map(|entry| entry.node.identity)
+    }
+
+    /// Appends through a handle, under whatever name its file has. With none, the bytes are lost.
+    pub(super) fn append(&mut self, identity: u64, bytes: &[u8]) {
+        if let Some((path, entry)) = self.entries.iter().find(|it| it.1.node.identity == identity) {
+            let (path, content) = (path.clone(), [&entry.bytes, bytes].concat());
+            let _ = self.write(&path, &content);
+        }
+    }
+
     /// Renames, making the directory if need be, unless `to` is another file.
     pub(super) fn rename(&mut self, from: &Path, to: &Path) -> Result<()> {
         let entry = self.remove(from)?;

@@ -63,6 +63,15 @@ impl Ledger {
         self.operations.len() - 1
     }
 
+    /// Whether anyone has erased a tag, or deleted a file in which they saw it.
+    pub(super) fn is_removed(&self, tag: Tag) -> bool {
+        let deletes =
+            |it: &Operation| matches!(&it.effect, Effect::Delete(tags) if tags.contains(&tag));
+        self.erased.contains(&tag)
+            || self.released.contains(&tag)
+            || self.operations.iter().any(deletes)
+    }
+
     /// Checks how often each tag occurs in the files at the end.
     pub(super) fn audit(&self, occurrences: impl Iterator<Item = Tag>) -> Verdict {
         let mut counts = BTreeMap::<Tag, usize>::new();

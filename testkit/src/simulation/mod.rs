@@ -1,15 +1,17 @@
 //! Random scripts for several clients on one remote, and the checks that none lost a write.
 //!
 //! Clients edit a few colliding paths, sync through faults and through each other, restart, join
-//! late and are copied, while people edit plain files. Every insertion is a unique tag, so once all
-//! is quiet a ledger can say which tags must be there exactly once and which must be gone: replicas
-//! that all lost the same edit would agree with each other, but not with the ledger.
+//! late and are copied, while agents call their sessions and people edit plain files. Every insertion
+//! is a unique tag, so once all is quiet a ledger can say which tags must be there exactly once and
+//! which must be gone: replicas that all lost the same edit would agree with each other, but not
+//! with the ledger.
 //!
 //! A run is fixed by its seed, and a failing script is shrunk before it is reported. Two variables
 //! steer it: `STASH_SEED` (default 1) and `STASH_SCRIPTS`, the number of scripts.
 
 mod acting;
 mod ambient;
+mod callers;
 mod editing;
 mod files;
 mod gate;
@@ -17,9 +19,11 @@ mod host;
 mod ledger;
 mod people;
 mod pointed;
+mod programs;
 mod script;
 mod syncing;
 mod verdict;
+mod worker;
 mod world;
 
 use std::sync::Arc;

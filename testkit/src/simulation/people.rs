@@ -234,6 +234,6 @@ fn visible(disk: &Disk, root: &std::path::Path) -> Files {
     disk.files(root).into_iter().filter(|(name, _)| !name.starts_with(".stash")).collect()
 }
 
-fn composed(name: &str) -> String {
+pub(super) fn composed(name: &str) -> String {
     name.replace("e\u{301}", "\u{e9}")
 }

@@ -45,6 +45,30 @@ pub(super) enum Step {
     /// A file changes in a linked folder or, if `true`, in its stash. A sync follows, which may crash
     /// at the nth call on the folder, and at once a person edits the same file.
     Interrupt(usize, Target, bool, Option<usize>, Tweak),
+    /// An agent calls the client's session. With a gate and an action, the client does that too, and
+    /// the agent's change lands while the worker's pass for it is at that gate.
+    Call(usize, Caller, Request, Option<(usize, Action)>, Vec<Trouble>),
+    /// The session mirrors a linked folder, and its worker syncs.
+    Mirror(usize, Vec<Trouble>),
+    Flush(usize, Vec<Trouble>),
+    /// A client adds a line to a file that an editor has open in a linked folder, and the editor
+    /// saves its buffer with another line.
+    SaveStale {
+        folder: usize,
+        writer: usize,
+        file: usize,
+        lines: [usize; 2],
+        by_rename: bool,
+    },
+    /// A client tweaks or moves a file that a program has open in a linked folder, and the program
+    /// appends to it at the nth call on the folder.
+    AppendToOpen {
+        folder: usize,
+        writer: usize,
+        file: usize,
+        change: (Tweak, Option<usize>),
+        call: usize,
+    },
     /// The remote goes back this many pushes.
     Rewind(usize),
     /// One object at the remote turns to garbage.
@@ -73,6 +97,26 @@ pub(super) enum Action {
     Correct(usize),
     /// Puts its own tag in place of a value in the shared file.
     Contest(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Caller {
+    Named(usize),
+    /// One of any number who cannot be told apart.
+    Unnamed,
+}
+
+/// What an agent asks of a session. No write names its base.
+#[derive(Clone, Debug)]
+pub(super) enum Request {
+    Read(Target),
+    /// Whoever holds this one of the texts that were read writes it back, tweaked.
+    Rewrite(usize, Tweak),
+    /// Puts a new tag in place of one that it quotes.
+    Replace(Target),
+    Append(Target),
+    Delete(Target),
+    Move(Target, usize),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -149,12 +193,41 @@ fn step(at_the_host: BoxedStrategy<Step>) -> impl Strategy<Value = Step> {
         5 => (index(), index(), any::<bool>(), proptest::option::weighted(0.8, 5..75usize), tweak())
             .prop_map(|(folder, file, outward, crash, tweak)| Step::Interrupt(folder, Target::File(file), outward, crash, tweak)),
         12 => (index(), action(), any::<bool>()).prop_map(|(folder, action, by_rename)| Step::InFolder(folder, action, by_rename)),
+        12 => call(),
+        1 => (index(), vec(trouble(), 0..3)).prop_map(|(folder, troubles)| Step::Mirror(folder, troubles)),
+        1 => (index(), vec(trouble(), 0..3)).prop_map(|(client, troubles)| Step::Flush(client, troubles)),
+        1 => (index(), index(), index(), [index(), index()], any::<bool>())
+            .prop_map(|(folder, writer, file, lines, by_rename)| Step::SaveStale { folder, writer, file, lines, by_rename }),
+        2 => (index(), index(), index(), (tweak(), proptest::option::weighted(0.3, 0..PATHS.len())), 0..85usize)
+            .prop_map(|(folder, writer, file, change, call)| Step::AppendToOpen { folder, writer, file, change, call }),
     ]
 }
 
+fn call() -> impl Strategy<Value = Step> {
+    // Most calls go to one client, so that its callers meet each other.
+    let client = prop_oneof![3 => Just(0), 1 => index()];
+    let caller = prop_oneof![(0..2usize).prop_map(Caller::Named), Just(Caller::Unnamed)];
+    let request = prop_oneof![
+        4 => index().prop_map(|file| Request::Read(Target::File(file))),
+        8 => (index(), tweak()).prop_map(|(view, tweak)| Request::Rewrite(view, tweak)),
+        1 => target().prop_map(Request::Replace),
+        3 => target().prop_map(Request::Append),
+        1 => target().prop_map(Request::Delete),
+        1 => (target(), 0..PATHS.len()).prop_map(|(from, to)| Request::Move(from, to)),
+    ];
+    let overlap = proptest::option::weighted(0.3, (0..4usize, action()));
+    (client, caller, request, overlap, vec(trouble(), 0..3)).prop_map(
+        |(client, caller, request, overlap, troubles)| {
+            Step::Call(client, caller, request, overlap, troubles)
+        },
+    )
+}
+
+fn target() -> impl Strategy<Value = Target> {
+    prop_oneof![(0..PATHS.len()).prop_map(Target::Path), index().prop_map(Target::File)]
+}
+
 fn action() -> impl Strategy<Value = Action> {
-    let target =
-        || prop_oneof![(0..PATHS.len()).prop_map(Target::Path), index().prop_map(Target::File)];
     prop_oneof![
         8 => (target(), vec(tweak(), 1..3)).prop_map(|(target, tweaks)| Action::Write(target, tweaks)),
         3 => (target(), tweak()).prop_map(|(target, tweak)| Action::Patch(target, tweak)),

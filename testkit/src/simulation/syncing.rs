@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use stash_engine::provider::{RemoteError, RemoteResult};
 use stash_engine::{MassDeletion, SyncOptions};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::editing::Tag;
 use super::gate::Stop;
@@ -25,8 +26,8 @@ pub(super) fn options() -> SyncOptions {
 
 /// How far a sync has come.
 #[derive(Default)]
-struct Passed {
-    gates: usize,
+pub(super) struct Passed {
+    pub(super) gates: usize,
     publishes: usize,
 }
 
@@ -34,24 +35,16 @@ impl World {
     pub(super) async fn sync(&mut self, client: usize, troubles: &[Trouble]) -> Verdict {
         let (stash, gate) = (self.clients[client].stash.clone(), self.clients[client].gate.clone());
         let (had, was_published) = (self.clients[client].knows.clone(), self.published.clone());
-        let (mut cancel_at, mut stale_head, mut may_be_stale) = (None, None, false);
-        let saves = self.arm_folder(client, troubles);
-        for trouble in troubles {
-            match (trouble, &self.host.stage.github) {
-                (Trouble::Cancel(at), _) => cancel_at = Some(*at),
-                (Trouble::Garble, _) => gate.garbles.store(true, Relaxed),
-                (Trouble::StaleHead, None) => stale_head = self.host.previous_revision(),
-                (Trouble::StaleHead, Some(github)) => github.inject(Fault::StaleHead),
-                (Trouble::Request(after, fault), Some(github)) => {
-                    github.inject_after(*after, *fault);
-                }
-                _ => {}
-            }
-            may_be_stale |=
-                matches!(trouble, Trouble::StaleHead | Trouble::Request(_, Fault::StaleHead));
-        }
-
-        let (mut stops, options) = (gate.close(stale_head), options());
+        let cancel_at = troubles.iter().rev().find_map(|trouble| match trouble {
+            Trouble::Cancel(at) => Some(*at),
+            _ => None,
+        });
+        let may_be_stale = troubles
+            .iter()
+            .any(|it| matches!(it, Trouble::StaleHead | Trouble::Request(_, Fault::StaleHead)));
+        self.arm_crashes(client, troubles);
+        let saves = self.arm_saves(client, troubles);
+        let (mut stops, options) = (self.arm_remote(client, troubles), options());
         let (mut passed, mut awaits) = (Passed::default(), 0);
         let outcome = {
             let mut sync = pin!(stash.sync(&options));
@@ -79,16 +72,7 @@ impl World {
                 }
             }
         };
-        gate.open();
-        if let Some(github) = &self.host.stage.github {
-            github.clear_faults();
-        }
-        // Long enough for any rate limit that was injected to end. Otherwise no time passes, so that
-        // a save can fall in the same tick of a coarse file system as the scan before it.
-        if troubles.iter().any(|trouble| !matches!(trouble, Trouble::Crash(_))) {
-            self.clock.advance(Duration::from_secs(120));
-        }
-        self.host.observe().await?;
+        self.disarm_remote(client, troubles).await?;
 
         if self.disarm_folder(client, saves, matches!(outcome, Some(Ok(_)))).await? {
             return self.restart(client);
@@ -109,29 +93,68 @@ impl World {
         Ok(())
     }
 
-    fn arm_folder(&mut self, client: usize, troubles: &[Trouble]) -> Vec<(Tag, Arc<AtomicBool>)> {
-        let mut saves = Vec::new();
+    /// Closes the client's gates, and sets up the troubles that need no stop at one.
+    pub(super) fn arm_remote(
+        &self,
+        client: usize,
+        troubles: &[Trouble],
+    ) -> UnboundedReceiver<Stop> {
+        let (gate, mut stale_head) = (&self.clients[client].gate, None);
         for trouble in troubles {
-            match (trouble, &self.clients[client].desk) {
-                (Trouble::Crash(call), Some(desk)) => desk
-                    .files
-                    .disk()
-                    .strikes
-                    .push((*call, Box::new(|disk| disk.has_crashed = true))),
-                (Trouble::Save(call, target), _) if saves.is_empty() => {
-                    saves.extend(self.save_during(client, *call, *target));
+            match (trouble, &self.host.stage.github) {
+                (Trouble::Garble, _) => gate.garbles.store(true, Relaxed),
+                (Trouble::StaleHead, None) => stale_head = self.host.previous_revision(),
+                (Trouble::StaleHead, Some(github)) => github.inject(Fault::StaleHead),
+                (Trouble::Request(after, fault), Some(github)) => {
+                    github.inject_after(*after, *fault);
                 }
                 _ => {}
             }
         }
-        saves
+        gate.close(stale_head)
+    }
+
+    pub(super) async fn disarm_remote(&mut self, client: usize, troubles: &[Trouble]) -> Verdict {
+        self.clients[client].gate.open();
+        self.clear_faults();
+        // Long enough for any rate limit that was injected to end. Otherwise no time passes, so that
+        // a save can fall in the same tick of a coarse file system as the scan before it.
+        if troubles.iter().any(|trouble| !matches!(trouble, Trouble::Crash(_))) {
+            self.clock.advance(Duration::from_secs(120));
+        }
+        self.host.observe().await
+    }
+
+    pub(super) fn clear_faults(&self) {
+        if let Some(github) = &self.host.stage.github {
+            github.clear_faults();
+        }
+    }
+
+    fn arm_crashes(&self, client: usize, troubles: &[Trouble]) {
+        for trouble in troubles {
+            if let (Trouble::Crash(call), Some(desk)) = (trouble, &self.clients[client].desk) {
+                desk.files.disk().strikes.push((*call, Box::new(|disk| disk.has_crashed = true)));
+            }
+        }
+    }
+
+    pub(super) fn arm_saves(
+        &mut self,
+        client: usize,
+        troubles: &[Trouble],
+    ) -> Option<(Tag, Arc<AtomicBool>)> {
+        troubles.iter().find_map(|trouble| match trouble {
+            Trouble::Save(call, target) => self.save_during(client, *call, *target),
+            _ => None,
+        })
     }
 
     /// Enters the saves that came about in the ledger, and returns whether the client crashed.
-    async fn disarm_folder(
+    pub(super) async fn disarm_folder(
         &mut self,
         client: usize,
-        saves: Vec<(Tag, Arc<AtomicBool>)>,
+        saves: Option<(Tag, Arc<AtomicBool>)>,
         is_synced: bool,
     ) -> Verdict<bool> {
         let Some(desk) = &mut self.clients[client].desk else { return Ok(false) };
@@ -153,7 +176,7 @@ impl World {
         Ok(std::mem::take(&mut disk.has_crashed))
     }
 
-    async fn at_gate(
+    pub(super) async fn at_gate(
         &mut self,
         client: usize,
         troubles: &[Trouble],

@@ -2,16 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stash_engine::provider::{Provider, Registry};
 use stash_engine::{
-    Edit, File, FilePath, Home, HomeOptions, JoinOptions, Key, Progress, Stash, StashName,
+    Edit, File, FilePath, Home, HomeOptions, JoinOptions, Key, Progress, Session, SessionOptions,
+    Stash, StashName,
 };
 use tempfile::TempDir;
 
+use super::ambient::ProcessClock;
+use super::callers::View;
 use super::files::MemoryFiles;
 use super::gate::{Gate, Gated};
 use super::host::{Host, Stage};
@@ -35,6 +39,7 @@ pub(super) struct World {
     pub(super) published: Knowledge,
     /// The remote has been damaged, so it may lack what the clients hold.
     pub(super) is_damaged: bool,
+    pub(super) is_rewound: bool,
     pub(super) clock: Arc<SimulatedClock>,
     seed: u64,
     homes_opened: u32,
@@ -43,12 +48,22 @@ pub(super) struct World {
 
 pub(super) struct Client {
     pub(super) stash: Stash,
+    pub(super) session: Session,
+    /// What the session's callers hold.
+    pub(super) views: Vec<View>,
     pub(super) gate: Arc<Gate>,
+    pub(super) clock: Arc<ProcessClock>,
     pub(super) knows: Knowledge,
     /// What it read last, and what it knew then.
     pub(super) read: Option<(FilePath, File, Knowledge)>,
     pub(super) desk: Option<Desk>,
     root: PathBuf,
+}
+
+/// Where a script can hold up a process.
+struct Controls {
+    gate: Arc<Gate>,
+    clock: Arc<ProcessClock>,
 }
 
 impl World {
@@ -67,15 +82,16 @@ impl World {
             website: Default::default(),
             published: Knowledge::new(),
             is_damaged: false,
+            is_rewound: false,
             clock,
             seed: script.seed,
             homes_opened: 0,
             folder,
         };
-        let (home, gate) = world.open_home(None)?;
+        let (home, controls) = world.open_home(None)?;
         let stash = home.create_with_remote(&name()?, &world.key()?, &Progress::default()).await?;
         stash.write(&pointed::PATH.parse()?, &Edit::Content(pointed::TEXT.into()))?;
-        world.clients.push(Client::new(&home, stash, gate));
+        world.clients.push(Client::new(&home, stash, controls));
         for _ in 0..3 {
             world.act(0, &Action::Write(Target::Path(0), vec![Tweak::AddLine(0)]))?;
         }
@@ -130,7 +146,7 @@ impl World {
                 }
             },
             Step::CopyHome(client) => {
-                let (home, gate) = self.open_home(None)?;
+                let (home, controls) = self.open_home(None)?;
                 let original = &self.clients[client % count];
                 crate::copy_folder(&original.root, home.path())?;
                 // The folder stays with the original.
@@ -139,7 +155,7 @@ impl World {
                 self.clients.push(Client {
                     knows,
                     read,
-                    ..Client::new(&home, home.stash(&name()?)?, gate)
+                    ..Client::new(&home, home.stash(&name()?)?, controls)
                 });
             }
             Step::Outside(action) => self.act_on_website(action),
@@ -156,7 +172,21 @@ impl World {
                 self.sync(client, crash.map(Trouble::Crash).as_slice()).await?;
                 self.act_in_folder(client, &Action::Patch(*target, Tweak::ChangeWord(0)), false)?;
             }
+            Step::Call(client, caller, request, overlap, troubles) => {
+                self.call(client % count, (*caller, request), overlap.as_ref(), troubles).await?;
+            }
+            Step::Mirror(folder, troubles) => self.mirror(folder % folders, troubles).await?,
+            Step::Flush(client, troubles) => self.flush(client % count, troubles).await?,
+            Step::SaveStale { folder, writer, file, lines, by_rename } => {
+                let clients = (folder % folders, writer % count);
+                self.save_stale(clients, Target::File(*file), *lines, *by_rename).await?;
+            }
+            Step::AppendToOpen { folder, writer, file, change, call } => {
+                let clients = (folder % folders, writer % count);
+                self.append_to_open(clients, Target::File(*file), *change, *call).await?;
+            }
             Step::Rewind(pushes) => {
+                self.is_rewound = true;
                 self.published.clear();
                 self.host.rewind(*pushes).await?;
             }
@@ -170,23 +200,33 @@ impl World {
     }
 
     pub(super) fn restart(&mut self, client: usize) -> Verdict {
-        let (home, gate) = self.open_home(Some(client))?;
-        (self.clients[client].stash, self.clients[client].gate) = (home.stash(&name()?)?, gate);
+        let (home, controls) = self.open_home(Some(client))?;
+        let (new, old) =
+            (Client::new(&home, home.stash(&name()?)?, controls), &mut self.clients[client]);
+        *old = Client {
+            knows: take(&mut old.knows),
+            read: old.read.take(),
+            desk: old.desk.take(),
+            ..new
+        };
         Ok(())
     }
 
     /// A new replica, which must get a whole stash and push nothing.
     pub(super) async fn join(&mut self) -> Verdict<Client> {
-        let (home, gate) = self.open_home(None)?;
+        let (home, controls) = self.open_home(None)?;
         let stash = home.join(&name()?, &self.key()?, &JoinOptions::default()).await?;
-        require!(gate.publishes.load(std::sync::atomic::Ordering::Relaxed) == 0, "a join pushed");
+        require!(
+            controls.gate.publishes.load(std::sync::atomic::Ordering::Relaxed) == 0,
+            "a join pushed"
+        );
         let problems = stash.status()?.problems;
         require!(
             self.is_damaged || problems.is_empty(),
             "a published reference dangles: {problems:?}"
         );
         let knows = if self.is_damaged { Knowledge::new() } else { self.published.clone() };
-        Ok(Client { knows, ..Client::new(&home, stash, gate) })
+        Ok(Client { knows, ..Client::new(&home, stash, controls) })
     }
 
     fn key(&self) -> Verdict<Key> {
@@ -194,7 +234,7 @@ impl World {
     }
 
     /// Opens a home as a new process would, in a new folder unless it is to be a client's.
-    fn open_home(&mut self, client: Option<usize>) -> Verdict<(Home, Arc<Gate>)> {
+    fn open_home(&mut self, client: Option<usize>) -> Verdict<(Home, Controls)> {
         self.homes_opened += 1;
         let (number, fixture) = (self.homes_opened, &self.host.stage.fixture);
         let gate = Arc::<Gate>::default();
@@ -203,7 +243,10 @@ impl World {
         options.registry = Registry::default().with(Arc::new(gated))?;
         options.variables = fixture.variables();
         options.variables.insert("STASH_AUTHOR".to_owned(), format!("client {number}"));
-        options.clock = Arc::new(self.clock.skewed(Duration::from_secs(3600) * (number % 2)));
+        let clock = Arc::new(ProcessClock::new(
+            self.clock.skewed(Duration::from_secs(3600) * (number % 2)),
+        ));
+        options.clock = clock.clone();
         options.entropy =
             Arc::new(SeededEntropy::new(u128::from(self.seed) << 32 | u128::from(number)));
         let client = client.map(|client| &self.clients[client]);
@@ -212,15 +255,18 @@ impl World {
         }
         let root = client
             .map_or_else(|| self.folder.path().join(number.to_string()), |it| it.root.clone());
-        Ok((Home::open(root, options)?, gate))
+        Ok((Home::open(root, options)?, Controls { gate, clock }))
     }
 }
 
 impl Client {
-    fn new(home: &Home, stash: Stash, gate: Arc<Gate>) -> Self {
+    fn new(home: &Home, stash: Stash, Controls { gate, clock }: Controls) -> Self {
         Self {
             stash,
+            session: Session::new(home.clone(), SessionOptions::default()),
+            views: Vec::new(),
             gate,
+            clock,
             knows: Knowledge::new(),
             read: None,
             desk: None,
@@ -229,6 +275,6 @@ impl Client {
     }
 }
 
-fn name() -> Verdict<StashName> {
-    Ok("notes".parse()?)
+pub(super) fn name() -> stash_engine::Result<StashName> {
+    "notes".parse()
 }
