@@ -60,16 +60,17 @@ mod session;
 pub use crate::disk::replace_file;
 pub use crate::env::{Clock, Entropy};
 pub use crate::files::{
-    Change, Conflict, ConflictKind, Diff, File, History, HistoryQuery, Match, Search, Written,
+    Change, Conflict, ConflictKind, ConflictSide, Diff, File, History, HistoryQuery, Keep, Match,
+    Search, Written,
 };
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};
 pub use crate::home::{ConnectOptions, Home, HomeOptions, JoinOptions};
 pub use crate::mirror::{Link, Watchlist};
 pub use crate::model::{
-    Address, ChangeKind, ConflictSide, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion,
-    Progress, ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions,
-    SyncReport, Version,
+    Address, ChangeKind, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion, Progress,
+    ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions, SyncReport,
+    Version,
 };
 pub use crate::plain::{Preview, Transfer, TransferOptions};
 pub use crate::session::{Caller, Reading, Reply, Session, SessionOptions, SyncState};

@@ -33,10 +33,11 @@ fn faults<'a>(module: &str, depth: usize, source: &'a str) -> Vec<&'a str> {
             root += "super::";
         }
         let paths = line.split("crate::").skip(1).flat_map(|path| match path.strip_prefix('{') {
-Some(group) => group.split(", ").collect(),
-None => vec![path],
-});
-let mut targets = paths.map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap());
+            Some(group) => group.split(", ").collect(),
+            None => vec![path],
+        });
+        let mut targets = paths
+            .map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap());
         let is_below = |target| rank(target).is_some_and(|it| Some(it) < rank(module));
         if line.contains(&root) || targets.any(|it| it != module && !is_below(it)) {
             faults.push(line);

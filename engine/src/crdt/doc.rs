@@ -134,7 +134,11 @@ impl Doc {
     }
 
     pub(crate) fn contains(&self, heads: &Heads) -> bool {
-        heads.0.iter().all(|hash| self.inner.get_change_meta_by_hash(hash).is_some())
+        heads.0.iter().all(|hash| self.has(hash))
+    }
+
+    pub(super) fn has(&self, hash: &ChangeHash) -> bool {
+        self.inner.get_change_meta_by_hash(hash).is_some()
     }
 
     /// The heads that a version abbreviates, if the document has them all.
@@ -249,6 +253,16 @@ impl Doc {
         *self = successor;
     }
 
+    /// Has `work` write as an actor of its own, which its signer gives.
+    pub(super) fn as_another(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let (author, actor) = (self.inner.get_author().cloned(), self.inner.get_actor().clone());
+        let had_actor = take(&mut self.has_actor);
+        let result = work(self);
+        self.inner.set_author(author).set_actor(actor);
+        self.has_actor = had_actor;
+        result
+    }
+
     /// Makes one change, or none if `edit` fails or does nothing.
     pub(super) fn change(
         &mut self,
@@ -257,7 +271,8 @@ impl Doc {
         edit: impl FnOnce(&mut Transaction<'_>) -> Result<(), AutomergeError>,
     ) -> Result<()> {
         if !self.has_actor {
-            self.inner.set_author(Some(Author::from(signer.replica.clone().into_bytes())));
+            let replica = Some(signer.replica.clone().into_bytes()).filter(|it| !it.is_empty());
+            self.inner.set_author(replica.map(Author::from));
             self.inner.set_actor(ActorId::from(signer.draw().to_be_bytes()));
             self.has_actor = true;
         }

@@ -3,10 +3,10 @@
 use automerge::transaction::{Transactable, Transaction};
 use automerge::{Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value};
 
-use super::bug;
 use super::doc::{Doc, Heads};
 use super::note::{Intent, Note, Signer};
-use crate::model::{Error, Result, Splice, mergeable, text};
+use super::{bug, overlaps};
+use crate::model::{Error, Result, Splice, mergeable, text, undecided};
 
 const CONTENT: &str = "content";
 
@@ -55,7 +55,7 @@ impl Doc {
         let mut doc = Self::wrap(Automerge::new());
         match mergeable(content) {
             Some(text) => {
-                doc.write(&insertion(0, text), Vec::new(), signer, note)?;
+                doc.write(&insertion(0, text), &[], signer, note)?;
                 doc.known_text = Some((doc.heads(), text.to_owned()));
             }
             None => doc.change(signer, note, |tx| tx.put(ROOT, CONTENT, content.to_vec()))?,
@@ -94,7 +94,7 @@ impl Doc {
         text_id(&self.inner)
     }
 
-    /// Applies splices to the text, which must be `old`, and closes the overlaps that they touch.
+    /// Applies splices to the text, which must be `old`, and closes the overlaps that they decide.
     pub(crate) fn splice(
         &mut self,
         old: &[u8],
@@ -104,6 +104,48 @@ impl Doc {
     ) -> Result<()> {
         let old =
             str::from_utf8(old).map_err(|_| Error::Internal("spliced a binary".to_owned()))?;
+        self.settle(old, splices, Vec::new(), signer, note)
+    }
+
+    /// The same, and closes the overlaps with these ids too.
+    pub(crate) fn settle(
+        &mut self,
+        old: &str,
+        splices: &[Splice],
+        mut closed: Vec<String>,
+        signer: &Signer,
+        note: Note,
+    ) -> Result<()> {
+        let mut open = self.overlaps(old);
+        open.retain(|overlap| !closed.contains(&overlap.id));
+        let new = if open.is_empty() { String::new() } else { text::apply(old, splices) };
+        let left = undecided(&open, old, &new);
+        closed.extend(
+            open.into_iter().map(|it| it.id).filter(|id| left.iter().all(|it| it.id != *id)),
+        );
+        let repair = || Note::with_intent(Intent::Repair);
+        self.splice_text(
+            old,
+            splices,
+            &closed,
+            signer,
+            if splices.is_empty() { repair() } else { note },
+        )?;
+        // The edit may have written anew the characters that an open one is anchored to.
+        match !left.is_empty() && self.body().is_some_and(|body| body.bytes() == new.as_bytes()) {
+            true => self.set_overlaps(&new, &left, signer, repair()),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn splice_text(
+        &mut self,
+        old: &str,
+        splices: &[Splice],
+        closed: &[String],
+        signer: &Signer,
+        note: Note,
+    ) -> Result<()> {
         let (mut byte, mut at, mut old_at) = (0, 0, 0);
         let (mut pieces, mut is_exact) = (Vec::new(), true);
         for splice in splices {
@@ -123,7 +165,7 @@ impl Doc {
             pieces.extend(deletion(at + inserted, removed - anchor));
             at += inserted;
         }
-        self.write(&pieces, self.overlaps_touched(old, splices), signer, note)?;
+        self.write(&pieces, closed, signer, note)?;
         self.known_text = is_exact.then(|| (self.heads(), text::apply(old, splices)));
         let is_true = |id| self.text(&id).ok() == self.inner.text(id).ok();
         debug_assert!(self.text_id().is_none_or(is_true));
@@ -151,7 +193,7 @@ impl Doc {
     fn write(
         &mut self,
         pieces: &[Piece<'_>],
-        closed: Vec<String>,
+        closed: &[String],
         signer: &Signer,
         note: Note,
     ) -> Result<()> {
@@ -170,22 +212,12 @@ impl Doc {
             (now, rest) = rest.split_at(rest.iter().take_while(fits).count());
             self.change(signer, Note { more: !rest.is_empty(), ..note.clone() }, |tx| {
                 apply(tx, now)?;
-                let closed = if rest.is_empty() { closed.as_slice() } else { &[] };
-                closed.iter().try_for_each(|key| tx.put(ROOT, key, ScalarValue::Null))
+                overlaps::close(tx, if rest.is_empty() { closed } else { &[] })
             })?;
             if rest.is_empty() {
                 return Ok(());
             }
         }
-    }
-
-    /// Deletes characters by position, as a repair.
-    pub(super) fn erase(&mut self, mut positions: Vec<usize>, signer: &Signer) -> Result<()> {
-        positions.sort_unstable();
-        positions.dedup();
-        let runs = positions.chunk_by(|a, b| a + 1 == *b).rev();
-        let pieces: Vec<_> = runs.flat_map(|run| deletion(run[0], run.len())).collect();
-        self.write(&pieces, Vec::new(), signer, Note::with_intent(Intent::Repair))
     }
 
     pub(super) fn text(&self, id: &ObjId) -> Result<String> {

@@ -1,10 +1,12 @@
 //! Automerge documents. No other module sees that library's types.
 
+mod branch;
 mod chunk;
 mod doc;
 mod file;
 mod merge;
 mod note;
+mod overlaps;
 mod structure;
 
 use automerge::{ObjId, ObjType, ReadDoc, Value};
@@ -12,7 +14,7 @@ use automerge::{ObjId, ObjType, ReadDoc, Value};
 pub(crate) use self::chunk::{first_chunk_len, whole_prefix};
 pub(crate) use self::doc::{Doc, Heads, Record};
 pub(crate) use self::file::Body;
-pub(crate) use self::merge::Overlap;
+pub(crate) use self::merge::First;
 pub(crate) use self::note::{Intent, Note, Signer};
 use crate::model::Error;
 

@@ -16,6 +16,7 @@ const FILES: &str = "files";
 const DELETED: &str = "deleted:";
 const ID: &str = "id";
 const REVIVED: &str = "revived";
+const ACCEPTED: &str = "accepted";
 
 /// The first change of every structure, which makes `files`. Replicas that each made their own
 /// would hide one another's whole map. Its bytes are part of the format and must never change.
@@ -83,7 +84,8 @@ impl Doc {
         let field = |name| self.inner.get(id, name).ok().flatten();
         let doc = DocId::of_file(&string(&self.inner, field("docId")?)?)?;
         let created = field("created").and_then(|(value, _)| value.as_i64()).unwrap_or_default();
-        Some(Entry { doc, created, revived: field(REVIVED).is_some() })
+        let [revived, accepted] = [REVIVED, ACCEPTED].map(|mark| field(mark).is_some());
+        Some(Entry { doc, created, revived, accepted })
     }
 
     /// Makes the plan's steps as one change.
@@ -108,7 +110,8 @@ fn take(
             let map = tx.put_object(files, path.as_str(), ObjType::Map)?;
             tx.put(&map, "docId", entry.doc.as_ref())?;
             tx.put(&map, "created", ScalarValue::Int(entry.created))?;
-            if entry.revived { tx.put(&map, REVIVED, true) } else { Ok(()) }
+            let marks = [(REVIVED, entry.revived), (ACCEPTED, entry.accepted)].into_iter();
+            marks.filter(|(_, is_set)| *is_set).try_for_each(|(mark, _)| tx.put(&map, mark, true))
         }
         Step::Identify(id) => tx.put(ROOT, ID, id.as_ref()),
         Step::Remove(key) => tx.delete(files, key),
@@ -118,6 +121,9 @@ fn take(
             let mut new = new.clone();
             tombstone(tx, &key).inspect(|old| new.absorb(old));
             tx.put(ROOT, key, serde_json::json!(new).to_string())
+        }
+        Step::Accept(path) => {
+            objects(tx, files, path.as_str()).iter().try_for_each(|map| tx.put(map, ACCEPTED, true))
         }
         Step::Acknowledge(path) => {
             objects(tx, files, path.as_str()).iter().try_for_each(|map| tx.delete(map, REVIVED))

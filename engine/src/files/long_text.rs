@@ -31,7 +31,7 @@ pub(super) fn long_text(
     let compares = match edit {
         Edit::Content(_) => base.version().is_none_or(|base| *base == summary.version()),
         Edit::Replace(_) => true,
-        Edit::Patch { .. } | Edit::Append(_) => false,
+        Edit::Patch { .. } | Edit::Append(_) | Edit::AppendText(_) => false,
     };
     let is_loaded = tx.is_loaded(&summary.id);
     let body = compares.then(|| tx.body(&summary, path)).transpose()?;

@@ -1,5 +1,6 @@
 //! Reading a file, and listing a directory.
 
+use super::conflicts::{Conflict, shown_with};
 use crate::model::{FilePath, Result, Version};
 use crate::replica::Replica;
 
@@ -11,6 +12,8 @@ pub struct File {
     pub content: Vec<u8>,
     /// The version that has them.
     pub version: Version,
+    /// The open conflicts of the file as it is now. An earlier version has none.
+    pub conflicts: Vec<Conflict>,
 }
 
 impl File {
@@ -24,14 +27,15 @@ pub(crate) fn read(replica: &Replica, path: &FilePath) -> Result<File> {
     replica.query(|tx| {
         let entry = tx.entry(path)?;
         let summary = tx.require(&entry.doc, path)?;
-        Ok(File { content: tx.body(&summary, path)?.into_bytes(), version: summary.version() })
+        let (content, version) = (tx.body(&summary, path)?.into_bytes(), summary.version());
+        Ok(File { content, version, conflicts: shown_with(tx, path)? })
     })
 }
 
 pub(crate) fn read_at(replica: &Replica, path: &FilePath, version: &Version) -> Result<File> {
     replica.query(|tx| {
         let content = tx.past(path, version)?.1.into_bytes();
-        Ok(File { content, version: version.clone() })
+        Ok(File { content, version: version.clone(), conflicts: Vec::new() })
     })
 }
 

@@ -6,9 +6,10 @@
 use std::mem::take;
 
 use super::base::{Base, Request, place_base, stale_base};
+use super::conflicts::{Conflict, shown_with};
 use super::create::{Creation, create, keep_beside, occupant_of};
 use super::long_text::{LongText, PlannedEdit, long_text, plan_ahead};
-use crate::crdt::{Doc, Heads, Intent, Note, Signer};
+use crate::crdt::{Doc, First, Heads, Intent, Note, Signer};
 use crate::model::{
     Edit, Entry, FilePath, Outcome, Plan, Result, Splice, Step, Tombstone, Version, digest,
 };
@@ -28,6 +29,10 @@ pub struct Written {
     pub version: Version,
     /// Whether the file also holds changes that the writer has not seen.
     pub merged: bool,
+    /// The file's open conflicts.
+    pub conflicts: Vec<Conflict>,
+    /// Whether some of this write is not in the file, but only in one of those.
+    pub is_overruled: bool,
     /// The version it was made on, if the file existed.
     pub(crate) base: Option<Version>,
     /// If that was inferred to be an older one: this write with the changes that were kept from it.
@@ -38,7 +43,8 @@ pub struct Written {
 
 impl Written {
     pub(super) fn new(path: FilePath, version: Version) -> Self {
-        Self { path, version, merged: false, base: None, kept: None, is_repeat: false }
+        let (merged, conflicts, is_overruled, base, kept, is_repeat) = Default::default();
+        Self { path, version, merged, conflicts, is_overruled, base, kept, is_repeat }
     }
 }
 
@@ -74,14 +80,16 @@ pub(crate) fn write(
     let written = write_on(replica, Request { base: &stale, ..request }, note)?;
     let (id, latest) = (&written.version.doc, base.version());
     // The write is on disk, so a failure to list what it kept must not be reported as its own.
-    let _ = replica.transact(|tx| {
-        let Some((mut journal, _)) = tx.check_out(id)? else { return Ok(()) };
-        if let Some(heads) = journal.doc.resolve(&written.version.heads) {
-            journal.doc.note_kept(&heads, &tx.signer())?;
+    let listed = replica.transact(|tx| {
+        if let Some((mut journal, _)) = tx.check_out(id)? {
+            if let Some(heads) = journal.doc.resolve(&written.version.heads) {
+                journal.doc.note_kept(&heads, &tx.signer())?;
+            }
+            tx.commit(id, journal)?;
         }
-        tx.commit(id, journal).map(drop)
+        describe_write(tx, &written.path, written.version.clone(), written.base.clone())
     });
-    Ok(Written { kept: Some(written.version.with(latest)), ..written })
+    Ok(Written { kept: Some(written.version.with(latest)), ..listed.unwrap_or(written) })
 }
 
 fn write_on(replica: &Replica, request: Request<'_>, note: Note) -> Result<Written> {
@@ -135,7 +143,7 @@ fn splice(replica: &Replica, draft: Draft, signer: &Signer, note: &Note) -> Resu
             return Ok(written);
         }
         let (mut journal, _) = tx.check_out(&id)?.ok_or_else(|| tx.absence(&id, path))?;
-        journal.doc.merge(copy, signer)?;
+        journal.doc.merge(copy, path.as_str(), First::Own)?;
         tx.commit(&id, journal)?;
         finish_edit(tx, path, version, base)
     })
@@ -243,7 +251,7 @@ fn finish_edit(
         Some((at, entry)) if entry.revived => tx.restructure(Plan::of(Step::Acknowledge(at)))?,
         Some(_) => {}
         None => {
-            let entry = Entry { doc: id.clone(), revived: true, created: id.created() };
+            let entry = Entry { revived: true, ..Entry::new(id.clone(), id.created()) };
             tx.repair_structure(vec![(path.clone(), entry)])?;
         }
     }
@@ -275,7 +283,13 @@ pub(crate) fn describe_write(
 ) -> Result<Written> {
     let path = tx.paths().find(&version.doc)?.map_or_else(|| path.clone(), |(at, _)| at);
     let merged = tx.version(&path)?.is_some_and(|now| now != version);
-    Ok(Written { merged, base, ..Written::new(path, version) })
+    let conflicts = shown_with(tx, &path)?;
+    let own = (merged && !conflicts.is_empty()).then(|| tx.past(&path, &version).ok()).flatten();
+    let is_overruled = own.is_some_and(|(_, own)| {
+        let (own, author) = (String::from_utf8_lossy(own.bytes()), tx.replica.author());
+        conflicts.iter().any(|conflict| conflict.overrules(&author, &own))
+    });
+    Ok(Written { merged, conflicts, is_overruled, base, ..Written::new(path, version) })
 }
 
 /// Whether writing `content` would wipe out a file whose existence the writer did not know of.

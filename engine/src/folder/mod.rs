@@ -16,7 +16,7 @@ pub(crate) use self::place::{Folder, Folders};
 pub(crate) use self::rules::{Consent, Exclusion, RuleSet, Rules};
 pub(crate) use self::system::SystemFiles;
 pub use self::system::{FileSystem, Node, NodeKind};
-pub(crate) use self::walk::{FolderListing, Found};
+pub(crate) use self::walk::{FolderListing, Found, REPORT, REPORT_MARK};
 
 /// Text in UTF-8, or in what its byte order mark says.
 fn decode(bytes: &[u8]) -> Cow<'_, str> {

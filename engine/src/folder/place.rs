@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::checkout::GitUser;
 use super::system::{FileSystem, Node, NodeKind};
 use crate::disk::TEMPORARY;
-use crate::model::{At, Error, FilePath, MAX_FILE_SIZE, Result, check_size};
+use crate::model::{At, Error, FilePath, MAX_FILE_SIZE, Remedy, Result, check_size};
 
 /// A folder of a person's. A name in it is a path with slashes, spelled as the folder spells it,
 /// which can differ from a stash's path in its Unicode form.
@@ -21,6 +21,8 @@ pub(crate) struct Folder<'a> {
 pub(crate) struct Folders {
     pub(crate) system: Arc<dyn FileSystem>,
     pub(crate) git_user: GitUser,
+    /// Gives the command for a remedy, in what is generated there.
+    pub(crate) wording: fn(&Remedy) -> String,
 }
 
 impl Folders {

@@ -20,7 +20,7 @@ use crate::disk::{
 use crate::env::{Clock, Entropy, Env, SystemClock, SystemEntropy};
 use crate::folder::{FileSystem, Folders, GitUser, SystemFiles};
 use crate::mirror::Watchlist;
-use crate::model::{At, DocId, Error, Key, Plan, Result, StashName, Step};
+use crate::model::{At, DocId, Error, Key, Plan, Remedy, Result, StashName, Step};
 use crate::provider::Registry;
 use crate::replica::{Meta, OpenFiles, Replica, Transaction};
 use crate::settings::{Config, Settings};
@@ -61,6 +61,8 @@ pub struct HomeOptions {
     /// The settings that the program reads with [`Home::setting`], each as `section.name`. A name
     /// that is close to one of them, or any other in their sections, is an error.
     pub settings: Vec<&'static str>,
+    /// Gives the command for a remedy, for the list of conflicts in a linked folder.
+    pub wording: fn(&Remedy) -> String,
     /// The clock.
     pub clock: Arc<dyn Clock>,
     /// The source of randomness.
@@ -75,6 +77,7 @@ impl Default for HomeOptions {
             registry: Registry::default(),
             variables: BTreeMap::new(),
             settings: Vec::new(),
+            wording: |_| String::new(),
             clock: Arc::new(SystemClock),
             entropy: Arc::new(SystemEntropy),
             file_system: Arc::new(SystemFiles),
@@ -92,8 +95,10 @@ impl Home {
     /// Reads the settings in `root`. The folder itself is made when something is first stored.
     pub fn open(root: impl AsRef<Path>, options: HomeOptions) -> Result<Self> {
         let root = std::path::absolute(root.as_ref()).at(root.as_ref())?;
-        let HomeOptions { registry, variables, settings, clock, entropy, file_system } = options;
-        let folders = Arc::new(Folders { system: file_system, git_user: GitUser::new(&variables) });
+        let HomeOptions { registry, variables, settings, wording, clock, entropy, file_system } =
+            options;
+        let git_user = GitUser::new(&variables);
+        let folders = Arc::new(Folders { system: file_system, git_user, wording });
         let config =
             Arc::new(Config::load(root.join("config.json"), registry, variables, &settings)?);
         let (env, network) = (Env { clock, entropy }, Arc::new(Network::new(config.clone())));

@@ -14,7 +14,7 @@ use super::scan::Scan;
 use super::{Mirror, plan};
 use crate::disk::{Layout, Stamp, json, parent};
 use crate::env::Blocking;
-use crate::folder::{Folder, NodeKind};
+use crate::folder::{Folder, NodeKind, REPORT};
 use crate::model::{
     At, Error, FilePath, Key, Progress, Remedy, Result, Skipped, SyncOptions, SyncReport, to_json,
 };
@@ -126,6 +126,9 @@ impl Mirror {
         if is_marked(&self.replica, folder).unwrap_or(false) {
             // A marker that stays is harmless, since its stash no longer points back at it.
             let _ = folder.system.remove_file(&folder.location(MARKER));
+            if folder.has_report(REPORT) {
+                let _ = folder.system.remove_file(&folder.location(REPORT));
+            }
         }
         Ok(Some(root))
     }

@@ -10,6 +10,7 @@ mod baselines;
 mod link;
 mod plan;
 mod replace;
+mod report;
 mod round;
 mod scan;
 mod take_in;
@@ -87,6 +88,9 @@ impl Mirror {
         let ended = round.and_then(|mut round| {
             let ended = round.run(suspects)?;
             if matches!(ended, Ended::Done(_)) {
+                if let Err(error) = round.write_report(self.folders.wording) {
+                    tracing::debug!(%error, "the conflicts are not listed in the folder");
+                }
                 (now.paused, now.remedy, now.skipped) = (None, None, round.scan.listing.skipped);
             }
             Ok(ended)

@@ -56,7 +56,7 @@ fn follow(mut tree: Tree, steps: Vec<Step>) -> Tree {
             Step::Remove(key) => tree.claims.retain(|claim| claim.stray || claim.key != key),
             Step::RemoveStray(key) => tree.claims.retain(|claim| !claim.stray || claim.key != key),
             Step::Bury(doc, tombstone) => drop(tree.tombstones.insert(doc, tombstone)),
-            Step::Acknowledge(_) | Step::Identify(_) => {}
+            Step::Acknowledge(_) | Step::Accept(_) | Step::Identify(_) => {}
         }
     }
     tree

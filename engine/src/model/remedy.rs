@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::names::{Key, StashName};
+use super::names::{FilePath, Key, StashName};
 
 /// A way out that takes a person's decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,4 +30,6 @@ pub enum Remedy {
     Verify(Option<StashName>),
     /// Allow the file at this path.
     Allow(StashName, String),
+    /// Settle the conflict that has this id.
+    Resolve(StashName, FilePath, String),
 }

@@ -29,7 +29,7 @@ pub(crate) fn plan(tree: &Tree, facts: Lookup<'_>) -> Result<Plan> {
     let named: HashSet<&DocId> = tree.claims.iter().map(|claim| &claim.entry.doc).collect();
     for (doc, tombstone) in tree.tombstones.iter().filter(|(doc, _)| !named.contains(doc)) {
         if facts(doc)?.is_some_and(|facts| !tombstone.seen.covers(&facts.seen)) {
-            let entry = Entry { doc: doc.clone(), revived: true, created: doc.created() };
+            let entry = Entry { revived: true, ..Entry::new(doc.clone(), doc.created()) };
             plan.events.push(FileEvent::new(ChangeKind::Revived, doc, &tombstone.path));
             wishes.entry(tombstone.path.clone()).or_default().push(entry);
         }
@@ -98,7 +98,7 @@ fn settle_paths(
                 };
                 let event = FileEvent::new(ChangeKind::Moved, &entry.doc, &copy);
                 plan.events.push(FileEvent { from: Some(path.clone()), ..event });
-                files.insert(copy, entry);
+                files.insert(copy, Entry { accepted: false, ..entry });
             }
         }
     }

@@ -39,16 +39,6 @@ impl ChangeKind {
     }
 }
 
-/// One of the two edits in an overlap.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ConflictSide {
-    /// Who made it.
-    pub author: String,
-    /// The line as they left it, cut short if very long. Empty if they removed it.
-    pub text: String,
-}
-
 /// A file or directory that was left out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -16,11 +16,13 @@ pub(crate) struct Entry {
     pub(crate) revived: bool,
     /// Milliseconds since the Unix epoch.
     pub(crate) created: i64,
+    /// It is a conflict copy that someone has chosen to keep as it is.
+    pub(crate) accepted: bool,
 }
 
 impl Entry {
     pub(crate) fn new(doc: DocId, created: i64) -> Self {
-        Self { doc, revived: false, created }
+        Self { doc, revived: false, created, accepted: false }
     }
 }
 
@@ -69,6 +71,8 @@ pub(crate) enum Step {
     Bury(DocId, Tombstone),
     /// Clears the `revived` mark, leaving the entry in place so that a concurrent move still wins.
     Acknowledge(FilePath),
+    /// Sets the `accepted` mark, in the same way.
+    Accept(FilePath),
     /// Gives a new stash the id that tells it from others.
     Identify(DocId),
 }

@@ -9,6 +9,13 @@ impl Transaction<'_> {
         self.paths().entry(path.as_str())?.ok_or_else(|| Error::FileNotFound(path.clone()))
     }
 
+    /// The path that a document has, or last had, which says how its text merges.
+    pub(crate) fn last_path(&self, id: &DocId) -> Result<Option<FilePath>> {
+        let buried = self.paths().tombstone(id)?.map(|tombstone| tombstone.path);
+        let known = self.paths().find(id)?.map(|(path, _)| path).or(buried);
+        known.map_or_else(|| self.events().first_path(id), |path| Ok(Some(path)))
+    }
+
     /// The version of the file at a path, if there is one and its content is here.
     pub(crate) fn version(&mut self, path: &FilePath) -> Result<Option<Version>> {
         let Some(entry) = self.paths().entry(path.as_str())? else { return Ok(None) };

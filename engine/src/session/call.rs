@@ -112,7 +112,8 @@ impl Session {
                 if now.path != reply.value.path {
                     call.caller.wrote(&reply.value.path, &now);
                 }
-                reply.value.path = now.path;
+                let Written { path, conflicts, is_overruled, .. } = &mut reply.value;
+                (*path, *conflicts, *is_overruled) = (now.path, now.conflicts, now.is_overruled);
                 reply.value.merged |= now.merged;
             }
         }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 pub use self::caller::{Caller, Reading};
 use self::caller::{Identity, Memories};
 use crate::env::Blocking;
-use crate::files::{File, Written};
+use crate::files::{File, Keep, Written};
 use crate::home::Home;
 use crate::model::{Address, Edit, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
@@ -172,6 +172,18 @@ impl Session {
     ) -> Result<Reply<Vec<(FilePath, FilePath)>>> {
         let (name, (from, to)) = (&from.stash, from.move_to(to)?);
         Ok(self.change(name, None, move |caller| caller.rename(&from, &to, overwrite)).await?.0)
+    }
+
+    /// As [`Stash::resolve`].
+    pub async fn resolve(
+        &self,
+        address: &Address,
+        id: Option<String>,
+        keep: Keep,
+    ) -> Result<Reply<usize>> {
+        let path = address.file()?.clone();
+        let resolve = move |caller: &Caller| caller.stash.resolve(&path, id.as_deref(), keep);
+        Ok(self.change(&address.stash, None, resolve).await?.0)
     }
 
     fn can_see(&self, name: &StashName) -> bool {

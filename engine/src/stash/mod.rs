@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 pub use self::status::{Problem, ProblemKind, Status};
 use crate::crdt::Note;
-use crate::files::{Base, Conflict, Diff, File, History, HistoryQuery, Match, Search, Written};
+use crate::files::{
+    Base, Conflict, Diff, File, History, HistoryQuery, Keep, Match, Search, Written,
+};
 use crate::folder::Folders;
 use crate::mirror::{Link, Mirror, Watchlist};
 use crate::model::{
@@ -147,6 +149,12 @@ impl Stash {
     /// The conflicts that are open and have not been dismissed here, in order of paths.
     pub fn conflicts(&self) -> Result<Vec<Conflict>> {
         files::conflicts(&self.replica)
+    }
+
+    /// Settles a file's conflict that has this id, or else all of its own and those of its conflict
+    /// copies, for every replica. Returns how many that was. What is not kept stays in the history.
+    pub fn resolve(&self, path: &FilePath, id: Option<&str>, keep: Keep) -> Result<usize> {
+        files::resolve(&self.replica, path, id, keep)
     }
 
     /// Stops listing a file's present conflicts on this replica, and returns how many it had.

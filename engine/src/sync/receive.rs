@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::pass::Mode;
-use crate::crdt::Doc;
+use crate::crdt::{Doc, First};
 use crate::disk::Aside;
 use crate::env::on_all_cores;
 use crate::model::{Claim, DocId, Error, FilePath, Remedy, Result, Tree};
@@ -69,9 +69,10 @@ pub(super) fn receive(
 /// Returns the document's id if it changed.
 fn merge_file(tx: &mut Transaction<'_>, staged: StagedDoc) -> Result<Option<DocId>> {
     let (id, theirs) = (staged.id.clone(), staged.doc.heads());
+    let path = tx.last_path(&id)?.map(|path| path.to_string()).unwrap_or_default();
     let changed = match tx.check_out(&id)? {
         Some((mut journal, before)) => {
-            if let Err(error) = journal.doc.merge(staged.doc, &tx.signer()) {
+            if let Err(error) = journal.doc.merge(staged.doc, &path, First::Other) {
                 tracing::warn!(%id, %error, "the remote's document cannot be merged");
                 return reject(tx, &id, Some(&staged.bytes)).map(|()| None);
             }
@@ -99,7 +100,7 @@ fn merge_structure(tx: &mut Transaction<'_>, theirs: Doc, mode: Mode) -> Result<
     let mut journal = tx.check_out_structure()?;
     let before = placed(tx)?;
     let copy = theirs.fork();
-    if let Err(error) = journal.doc.merge(theirs, &tx.signer()) {
+    if let Err(error) = journal.doc.absorb(theirs) {
         tracing::warn!(%error, "the remote's structure cannot be merged");
         return reject(tx, &id, Some(&copy.save())).map(|()| BTreeSet::new());
     }

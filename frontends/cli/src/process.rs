@@ -30,6 +30,7 @@ pub(crate) fn open_home() -> Result<Home> {
     let mut options = HomeOptions::default();
     options.registry = Registry::linked()?;
     options.settings = SETTINGS.into();
+    options.wording = crate::remedy::advice;
     options.variables = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .filter(|(name, value)| *value != reference_to(name))

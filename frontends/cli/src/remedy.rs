@@ -11,7 +11,7 @@ pub(crate) fn explained(cause: impl Display, remedy: Option<&Remedy>) -> String 
     format!("{cause}{}", remedy.map(advice).unwrap_or_default())
 }
 
-fn advice(remedy: &Remedy) -> String {
+pub(crate) fn advice(remedy: &Remedy) -> String {
     let [accept, restore] = ["accept", "restore"]
         .map(|verb| move |name| format!("`stash sync {name} --{verb}-deletes`"));
     match remedy {
@@ -44,6 +44,9 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::Verify(name) => {
             let name = name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
             format!("; run `stash sync{name} --verify` on a replica that has it whole")
+        }
+        Remedy::Resolve(name, path, id) => {
+            format!("stash resolve {} --id {id} --keep SIDE", quoted(&format!("{name}:{path}")))
         }
         Remedy::Allow(name, path) => {
             format!("; `stash allow {}` takes it in", quoted(&format!("{name}:{path}")))

@@ -5,7 +5,12 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde_json::{Value, json};
-use stash_engine::{Address, Error, Reply, Written};
+use stash_engine::{Address, Conflict, ConflictKind, ConflictSide, Error, Reply, Written};
+
+use crate::page::{PAGE_SIZE, Page};
+
+const OVERRULED: &str = "Some of what you wrote is not in the file, because it collided with \
+    another edit. It is the side in conflicts that is not current; stash_resolve can put it in";
 
 pub(crate) type Outcome<T = Answer> = Result<T, Failure>;
 
@@ -33,18 +38,30 @@ impl Answer {
 
     /// The result of a write that was aimed at `address`.
     pub(crate) fn of_write(address: &Address, reply: &Reply<Written>) -> Self {
-        let Written { path, version, merged, .. } = &reply.value;
-        let answer =
-            Self::of_change(reply).with("version", version.to_string()).with("merged", *merged);
-        if address.path.as_ref() == Some(path) {
-            return answer;
-        }
-        let landed = format!("{}:{path}", address.stash);
-        let warning = format!(
-            "This was saved at {landed}, not at {address}: the file was moved, or someone else \
-             put another file there first. Use the new path, and read both before going on"
-        );
-        answer.with("path", landed).with("warning", warning)
+        let Written { path, version, merged, conflicts, is_overruled, .. } = &reply.value;
+        let landed =
+            (address.path.as_ref() != Some(path)).then(|| format!("{}:{path}", address.stash));
+        let warning = match &landed {
+            Some(landed) => Some(format!(
+                "This was saved at {landed}, not at {address}: the file was moved, or someone else \
+                 put another file there first. Use the new path, and read both before going on"
+            )),
+            None => is_overruled.then(|| OVERRULED.to_owned()),
+        };
+        Self::of_change(reply)
+            .with("version", version.to_string())
+            .with("merged", *merged)
+            .with_some("path", landed)
+            .with_some("warning", warning)
+            .with_conflicts(conflicts)
+    }
+
+    /// Adds a file's conflicts, if it has any.
+    pub(crate) fn with_conflicts(self, conflicts: &[Conflict]) -> Self {
+        let shown = Page::fill(PAGE_SIZE / 3, conflicts.iter().map(describe_conflict)).items;
+        let unshown = conflicts.len() - shown.len();
+        self.with_some("conflicts", (!conflicts.is_empty()).then_some(shown))
+            .with_some("more_conflicts", (unshown > 0).then_some(unshown))
     }
 
     pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
@@ -62,6 +79,27 @@ impl Answer {
     pub(crate) fn with_image(self, image: ContentBlock) -> Self {
         Self { image: Some(image), ..self }
     }
+}
+
+pub(crate) fn describe_conflict(conflict: &Conflict) -> Value {
+    /// The most bytes of a side that is a whole file, which can be read at its own path.
+    const PREVIEW: usize = 1000;
+
+    let Conflict { id, path, kind, line, sides, .. } = conflict;
+    let side = |side: &ConflictSide| {
+        let mut described = json!(side);
+        if *kind != ConflictKind::Overlap && side.text.len() > PREVIEW {
+            described["text"] = json!(side.text[..side.text.floor_char_boundary(PREVIEW)]);
+            described["truncated"] = json!(true);
+        }
+        described
+    };
+    let mut described = json!({ "id": id, "path": path, "kind": kind });
+    if let Some(line) = line {
+        described["line"] = json!(line);
+    }
+    described["sides"] = sides.iter().map(side).collect();
+    described
 }
 
 /// Why a call failed, in words for a model.

@@ -12,6 +12,7 @@ mod long_texts;
 mod merging;
 mod model;
 mod peer;
+mod settling;
 mod simulation;
 mod syncing;
 mod versions;

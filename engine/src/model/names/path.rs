@@ -13,6 +13,7 @@ use crate::model::error::{Error, Result};
 const MAX_BYTES: usize = 1024;
 const MAX_COMPONENT: usize = 255;
 const MAX_DEPTH: usize = 50;
+const MARKER: &str = ".conflict-";
 
 /// A relative, slash-separated path in Unicode NFC that cannot leave a stash or reach git's files.
 ///
@@ -49,12 +50,7 @@ impl FilePath {
     /// a limit, and a file whose directory leaves no room at all goes to the root.
     pub(crate) fn conflict_copy(&self, doc: &DocId, attempt: usize) -> Self {
         let marker = if attempt > 1 { format!("{}-{attempt}", marker(doc)) } else { marker(doc) };
-        let name = self.name();
-        let mut directory = &self.0[..self.0.len() - name.len()];
-        let (stem, extension) = match name.rfind('.') {
-            Some(dot) if dot > 0 && name.len() - dot <= 32 => name.split_at(dot),
-            _ => (name, ""),
-        };
+        let (mut directory, stem, extension) = self.parts();
         let fixed = marker.len() + extension.len();
         if directory.len() + fixed >= MAX_BYTES {
             directory = "";
@@ -64,6 +60,26 @@ impl FilePath {
         Self(format!("{directory}{stem}{marker}{extension}"))
     }
 
+    /// What the paths of its conflict copies start with, unless they had to be shortened.
+    pub(crate) fn conflict_copy_prefix(&self) -> String {
+        let (directory, stem, _) = self.parts();
+        format!("{directory}{stem}{MARKER}")
+    }
+
+    /// The path that this one is the conflict copy of, for `doc`.
+    pub(crate) fn original(&self, doc: &DocId) -> Option<Self> {
+        let (start, rest) = self.0.rsplit_once(&marker(doc)).filter(|(_, it)| !it.contains('/'))?;
+        format!("{start}{}", rest.find('.').map_or("", |dot| &rest[dot..])).parse().ok()
+    }
+
+    /// Its directory with the slash, its stem and its extension with the dot.
+    fn parts(&self) -> (&str, &str, &str) {
+        let (directory, name) = self.0.split_at(self.0.len() - self.name().len());
+        let dot = name.rfind('.').filter(|dot| *dot > 0 && name.len() - dot <= 32);
+        let (stem, extension) = name.split_at(dot.unwrap_or(name.len()));
+        (directory, stem, extension)
+    }
+
     /// Whether [`conflict_copy`](Self::conflict_copy) gave this path to `doc`.
     pub(crate) fn is_conflict_copy(&self, doc: &DocId) -> bool {
         self.name().contains(&marker(doc))
@@ -71,7 +87,7 @@ impl FilePath {
 }
 
 fn marker(doc: &DocId) -> String {
-    format!(".conflict-{}", &doc.as_ref()[doc.as_ref().len() - 8..])
+    format!("{MARKER}{}", &doc.as_ref()[doc.as_ref().len() - 8..])
 }
 
 impl Borrow<str> for FilePath {

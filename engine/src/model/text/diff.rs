@@ -1,7 +1,7 @@
 //! The splices between two texts: a diff of lines, refined to whole words.
 //!
-//! A diff of characters would merge two rewrites of one sentence into a jumble of letters, and one
-//! of lines alone would double a line in which two people changed different words.
+//! Whole words keep a document's history small, and are what a replica that merges by characters
+//! needs in order to leave them readable.
 
 use std::ops::Range;
 
@@ -18,28 +18,42 @@ const NO_NEWLINE: &str = "\n\\ No newline at end of file\n";
 /// The most words that can change in a hunk without that being a rewrite, however short it is.
 const FEW_WORDS: usize = 5;
 
-/// The splices that turn `old` into `new`.
+/// The splices that turn `old` into `new`, as an edit that may be merged with others.
 pub(crate) fn diff(old: &str, new: &str) -> Vec<Splice> {
+    splices(old, new, false)
+}
+
+/// The same, keeping every word that can be kept, even of a passage that was written anew.
+pub(crate) fn fine_diff(old: &str, new: &str) -> Vec<Splice> {
+    if old == new { Vec::new() } else { splices(old, new, true) }
+}
+
+/// The bytes of each run of changed lines, in `old` and in `new`.
+pub(crate) fn changed_lines(old: &str, new: &str) -> Vec<(Range<usize>, Range<usize>)> {
+    align::lines(&lines(old), &lines(new))
+}
+
+fn splices(old: &str, new: &str, is_fine: bool) -> Vec<Splice> {
     let mut splices = Vec::new();
-    for (before, after) in align::lines(&lines(old), &lines(new)) {
+    for (before, after) in changed_lines(old, new) {
         let (was, now) = (&old[before.clone()], &new[after]);
         let large = was.len().max(now.len()) > MAX_REFINED;
         if large && lines(was).len() == lines(now).len() {
             // Too large to refine at once, but likely the same change on every line.
             let mut at = before.start;
             for (was, now) in lines(was).into_iter().zip(lines(now)) {
-                refine(at, was, now, &mut splices);
+                refine(at, was, now, is_fine, &mut splices);
                 at += was.len();
             }
         } else {
-            refine(before.start, was, now, &mut splices);
+            refine(before.start, was, now, is_fine, &mut splices);
         }
     }
     splices
 }
 
 /// Adds the splices for the changed lines `was`, which start at byte `at`.
-fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
+fn refine(at: usize, was: &str, now: &str, is_fine: bool, splices: &mut Vec<Splice>) {
     let (old, new) = (words(was), words(now));
     let same = |pair: &(&&str, &&str)| pair.0 == pair.1;
     let head = old.iter().zip(&new).take_while(same).count();
@@ -63,7 +77,7 @@ fn refine(at: usize, was: &str, now: &str, splices: &mut Vec<Splice>) {
         let count = |range: &Range<usize>| was[range.clone()].unicode_words().count();
         let kept = was.len() - finer.iter().map(|(before, _)| before.len()).sum::<usize>();
         let changed: usize = finer.iter().map(|(before, _)| count(before)).sum();
-        if 2 * kept >= was.len().min(now.len()) {
+        if is_fine || 2 * kept >= was.len().min(now.len()) {
             finer
         } else if changed > FEW_WORDS {
             // What survives a rewrite is coincidence, and keeping it would interleave this rewrite

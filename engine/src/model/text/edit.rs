@@ -8,6 +8,7 @@ use super::diff::diff;
 use super::replace::replace;
 use super::{Splice, apply, byte_offset};
 use crate::model::error::{Error, Result};
+use crate::model::merge;
 use crate::model::names::FilePath;
 
 /// The largest text that is merged. Automerge needs about a hundred times a text's size to load it.
@@ -39,6 +40,8 @@ pub enum Edit {
     },
     /// Adds bytes at the end, creating the file if need be.
     Append(Vec<u8>),
+    /// As `Append`, but whole lines start on a line of their own if the file is prose.
+    AppendText(String),
     /// Makes each replacement in turn, or none if one does not fit.
     Replace(Vec<Replacement>),
 }
@@ -96,7 +99,7 @@ impl Edit {
     /// Whether it asks to add text, so that two equal ones are two additions.
     pub(crate) fn is_insertion(&self) -> bool {
         match self {
-            Self::Append(_) => true,
+            Self::Append(_) | Self::AppendText(_) => true,
             Self::Patch { start, end, .. } => start == end,
             Self::Content(_) | Self::Replace(_) => false,
         }
@@ -108,6 +111,7 @@ impl Edit {
         match self {
             Self::Content(bytes) => hash.update([b" content ", bytes.as_slice()].concat()),
             Self::Append(bytes) => hash.update([b" append ", bytes.as_slice()].concat()),
+            Self::AppendText(text) => hash.update(format!(" append {text}")),
             Self::Patch { start, end, text } => hash.update(format!(" patch {start} {end} {text}")),
             Self::Replace(replacements) => {
                 for Replacement { old, new, all } in replacements {
@@ -120,13 +124,12 @@ impl Edit {
 
     /// The content of a file that this edit creates.
     pub(crate) fn create(&self, path: &FilePath) -> Result<&[u8]> {
-        match self {
-            Self::Content(bytes) | Self::Append(bytes) => {
-                check_size(path, bytes.len() as u64)?;
-                Ok(bytes)
-            }
-            Self::Patch { .. } | Self::Replace(_) => Err(Error::FileNotFound(path.clone())),
-        }
+        let bytes = match self {
+            Self::Content(bytes) | Self::Append(bytes) => bytes,
+            Self::AppendText(text) => text.as_bytes(),
+            Self::Patch { .. } | Self::Replace(_) => return Err(Error::FileNotFound(path.clone())),
+        };
+        check_size(path, bytes.len() as u64).map(|()| bytes)
     }
 
     /// Works out the edit against `old`, which can take splices only if `spliceable`.
@@ -143,6 +146,21 @@ impl Edit {
                 let text = String::from_utf8(bytes.clone()).ok();
                 let exact = text.map(|text| Splice { range: old.len()..old.len(), text });
                 ([old, bytes].concat(), exact)
+            }
+            Self::AppendText(added) => {
+                let is_open = |old: &&str| {
+                    !old.trim_start_matches('\u{feff}').is_empty() && !old.ends_with(['\n', '\r'])
+                };
+                let is_lines = added.ends_with('\n') && !added.starts_with(['\n', '\r']);
+                let ending = match text()
+                    .ok()
+                    .filter(|old| is_lines && is_open(old) && merge::is_prose(path.as_str()))
+                {
+                    Some(old) if old.contains("\r\n") => "\r\n",
+                    Some(_) => "\n",
+                    None => "",
+                };
+                return Self::Append([ending, added].concat().into()).plan(path, old, spliceable);
             }
             Self::Patch { start, end, text: inserted } => {
                 let range = patch_range(path, text()?, *start, *end)?;

@@ -1,22 +1,21 @@
-//! Pure functions on text: turning an edit into splices, and judging splices made at once.
+//! Pure functions on text: turning an edit into splices, and telling what a text was made from.
 
 mod align;
 mod diff;
 mod edit;
-mod overlap;
+
 mod replace;
 mod stale;
 
 use std::ops::Range;
 
-pub(crate) use self::diff::unified;
+pub(crate) use self::diff::{changed_lines, fine_diff, unified};
 pub use self::edit::{Edit, MAX_FILE_SIZE, Replacement};
 pub(crate) use self::edit::{MAX_MERGEABLE, Outcome, check_size, mergeable};
-pub(crate) use self::overlap::{Collision, Hunk, collisions};
 pub(crate) use self::stale::{Trace, undoes};
 
 /// Replaces a range of a text's bytes. In a list, splices are in order and do not overlap.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub(crate) struct Splice {
     pub(crate) range: Range<usize>,
     pub(crate) text: String,

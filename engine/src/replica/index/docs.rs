@@ -2,9 +2,9 @@
 
 use super::Index;
 use super::events::Events;
-use crate::crdt::{Body, Doc, Heads, Overlap};
+use crate::crdt::{Body, Doc, Heads};
 use crate::disk::{Sql, Stamp, json_at};
-use crate::model::{DocId, Result, Seen, Version, digest, to_json};
+use crate::model::{DocId, Overlap, Result, Seen, Version, digest, line_number, to_json};
 
 /// What sort of content a document has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +109,13 @@ impl Index {
         if overlaps.is_empty() {
             self.run("DELETE FROM overlaps WHERE id = ?", [id])
         } else {
-            self.run("INSERT OR REPLACE INTO overlaps VALUES (?, ?)", (id, to_json(&overlaps)?))
+            let number = |(byte, line): &mut (usize, usize), overlap: &'_ Overlap| {
+                let start = overlap.span().start;
+                (*byte, *line) = (start, *line + line_number(&text[*byte..], start - *byte) - 1);
+                Some(*line)
+            };
+            let numbered: Vec<_> = overlaps.iter().scan((0, 1), number).zip(overlaps).collect();
+            self.run("INSERT OR REPLACE INTO overlaps VALUES (?, ?)", (id, to_json(&numbered)?))
         }
     }
 

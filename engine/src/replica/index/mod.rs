@@ -24,7 +24,7 @@ use crate::disk::{Sql, Stamp, is_out_of_room, json_at};
 use crate::model::{Error, Result, to_json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 2;
+const SCHEMA: i64 = 3;
 
 #[derive(Debug)]
 pub(super) struct Index {

@@ -7,16 +7,17 @@ use rusqlite::Row;
 
 use super::docs::Kind;
 use super::{Index, failure};
-use crate::crdt::{Heads, Overlap};
+use crate::crdt::Heads;
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
-    DocId, Entry, Error, FilePath, Result, Step, Tombstone, Tree, Version, to_json,
+    DocId, Entry, Error, FilePath, Overlap, Result, Step, Tombstone, Tree, Version, to_json,
 };
 
 const UNUSABLE: &str = "unusable";
 
 fn file(row: &Row<'_>) -> rusqlite::Result<(FilePath, Entry)> {
-    Ok((name_at(row, 0)?, Entry { doc: row.get(1)?, created: row.get(2)?, revived: row.get(3)? }))
+    let (doc, created, revived, accepted) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
+    Ok((name_at(row, 0)?, Entry { doc, created, revived, accepted }))
 }
 
 fn tombstone(row: &Row<'_>) -> rusqlite::Result<(DocId, Tombstone)> {
@@ -127,13 +128,17 @@ impl Paths<'_> {
         Ok(count.unwrap_or_default() as usize)
     }
 
-    /// Files that were revived, or are named like conflict copies.
+    /// The files that may have a conflict, in order.
     pub(crate) fn marked_files(&self) -> Result<Vec<(FilePath, Entry)>> {
-        self.0.all("SELECT * FROM files WHERE revived OR instr(path, '.conflict-')", [], file)
+        let sql = "SELECT * FROM files WHERE revived OR instr(path, '.conflict-')
+                   OR id IN (SELECT id FROM overlaps) ORDER BY path";
+        self.0.all(sql, [], file)
     }
 
-    pub(crate) fn overlaps(&self) -> Result<Vec<(DocId, Vec<Overlap>)>> {
-        self.0.all("SELECT * FROM overlaps", [], |row| Ok((row.get(0)?, json_at(row, 1)?)))
+    /// A document's open overlaps, in order, each with its line.
+    pub(crate) fn overlaps(&self, id: &DocId) -> Result<Vec<(usize, Overlap)>> {
+        let sql = "SELECT json FROM overlaps WHERE id = ?";
+        Ok(self.0.one(sql, [id], |row| json_at(row, 0))?.unwrap_or_default())
     }
 
     /// Files whose documents are missing, damaged or stubs.
@@ -166,11 +171,11 @@ impl Paths<'_> {
     /// Follows one step of a change to the structure.
     pub(in crate::replica) fn follow(&self, step: &Step) -> Result<()> {
         match step {
-            Step::Put(path, Entry { doc, created, revived }) => {
+            Step::Put(path, Entry { doc, created, revived, accepted }) => {
                 // Removed first, since a replacement would not mark the old document as touched.
                 self.follow(&Step::Remove(path.to_string()))?;
-                let row = (path.as_str(), doc, created, revived);
-                self.0.run("INSERT INTO files VALUES (?, ?, ?, ?)", row)
+                let row = (path.as_str(), doc, created, revived, accepted);
+                self.0.run("INSERT INTO files VALUES (?, ?, ?, ?, ?)", row)
             }
             Step::Remove(path) => self.0.run("DELETE FROM files WHERE path = ?", [path]),
             Step::RemoveStray(_) | Step::Identify(_) => Ok(()),
@@ -180,6 +185,9 @@ impl Paths<'_> {
                 let row = (id, new.path.as_str(), to_json(&new.seen)?);
                 self.0.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", row)?;
                 self.0.run("INSERT OR IGNORE INTO touched VALUES (?)", [id])
+            }
+            Step::Accept(path) => {
+                self.0.run("UPDATE files SET accepted = 1 WHERE path = ?", [path.as_str()])
             }
             Step::Acknowledge(path) => {
                 self.0.run("UPDATE files SET revived = 0 WHERE path = ?", [path.as_str()])

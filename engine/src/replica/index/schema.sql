@@ -21,7 +21,8 @@ CREATE TABLE files (
     path TEXT PRIMARY KEY,
     id TEXT NOT NULL,
     created INTEGER NOT NULL,
-    revived INTEGER NOT NULL
+    revived INTEGER NOT NULL,
+    accepted INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX files_by_id ON files (id);
 CREATE TABLE tombstones (id TEXT PRIMARY KEY, path TEXT NOT NULL, seen TEXT NOT NULL) WITHOUT ROWID;

@@ -10,6 +10,7 @@ use stash_engine::{
 
 use super::{Format, file, optional, place};
 use crate::failure::{Failure, Result, quoted};
+use crate::terminal::wording::count;
 use crate::terminal::{Terminal, prompt};
 
 #[derive(Args)]
@@ -137,6 +138,13 @@ impl Write {
             out.hint(format_args!(
                 "`stash cat {address}` shows the result, and `--force` replaces them"
             ));
+        }
+        if written.is_overruled {
+            out.warn(format_args!("Some of your text is not in {path}, but in a conflict"));
+        }
+        if !written.conflicts.is_empty() {
+            let (name, open) = (stash.name(), count(written.conflicts.len(), "conflict"));
+            out.warn(format_args!("{path} has {open}; see `stash conflicts {name}`"));
         }
         Ok(())
     }

@@ -1,14 +1,12 @@
-//! `log`, `diff`, `restore` and `conflicts`.
+//! `log`, `diff` and `restore`.
 
 use clap::Args;
 use serde_json::{Value, json};
-use stash_engine::{
-    Caller, Change, Conflict, ConflictKind, HistoryQuery, Home, StashName, Version,
-};
+use stash_engine::{Caller, Change, HistoryQuery, Home, Version};
 
-use super::{Format, file, optional, place, selection, stash};
-use crate::failure::{Result, quoted};
-use crate::terminal::wording::{count, json_time, local_time};
+use super::{Format, file, optional, place};
+use crate::failure::Result;
+use crate::terminal::wording::{json_time, local_time};
 use crate::terminal::{PLAIN, Terminal};
 
 #[derive(Args)]
@@ -59,7 +57,7 @@ fn change_row(Change { path, from, kind, author, time, version, .. }: &Change) -
     ]
 }
 
-fn author_or_unknown(author: &str) -> &str {
+pub(super) fn author_or_unknown(author: &str) -> &str {
     if author.is_empty() { "unknown" } else { author }
 }
 
@@ -123,68 +121,4 @@ impl Restore {
         out.line(format_args!("Restored {}:{}", stash.name(), written.path));
         Ok(())
     }
-}
-
-#[derive(Args)]
-pub(super) struct Conflicts {
-    /// The stash [default: all of them]
-    stash: Option<String>,
-    /// Stop listing this file's conflicts on this machine; without STASH, give it as STASH:PATH
-    #[arg(long, value_name = "PATH", conflicts_with = "json")]
-    dismiss: Option<String>,
-    #[command(flatten)]
-    format: Format,
-}
-
-impl Conflicts {
-    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        if let Some(path) = &self.dismiss {
-            let (stash, path) = match &self.stash {
-                Some(name) => (stash(home, name)?, path.parse()?),
-                None => file(home, path)?,
-            };
-            let dismissed = count(stash.dismiss(&path)?, "conflict");
-            out.line(format_args!("Dismissed {dismissed} in {}:{path}", stash.name()));
-            return Ok(());
-        }
-        let mut open = Vec::new();
-        let result = out.each(selection(home, self.stash.as_deref())?, |_, name| {
-            open.extend(home.stash(name)?.conflicts()?.into_iter().map(|it| (name.clone(), it)));
-            Ok(())
-        });
-        if self.format.json {
-            out.json(&json!({ "conflicts": open.iter().map(conflict_json).collect::<Vec<_>>() }));
-        } else if let Some((name, Conflict { path, .. })) = open.first() {
-            open.iter().for_each(|(name, conflict)| print_conflict(name, conflict, out));
-            out.hint(format_args!(
-                "mend each file, or accept one as it is with `stash conflicts {name} --dismiss {}`",
-                quoted(path.as_str())
-            ));
-        } else if result.is_ok() {
-            out.note("No conflicts");
-        }
-        result
-    }
-}
-
-fn conflict_json(
-    (name, Conflict { path, kind, line, sides, .. }): &(StashName, Conflict),
-) -> Value {
-    json!({ "stash": name, "path": path, "kind": kind, "line": line, "sides": sides })
-}
-
-fn print_conflict(name: &StashName, conflict: &Conflict, out: &mut Terminal) {
-    let what = match conflict.kind {
-        ConflictKind::Overlap => "two edits changed the same words, and both were kept",
-        ConflictKind::Copy => "two files wanted one name, and this one was renamed",
-        ConflictKind::Revived => "it was edited while someone deleted or replaced it, and is back",
-        _ => "it needs a look",
-    };
-    let line = conflict.line.map(|line| format!(":{line}")).unwrap_or_default();
-    out.span(&PLAIN.bold(), format_args!("{name}:{}{line}", conflict.path));
-    out.line(format_args!(": {what}"));
-    out.table(conflict.sides.iter().map(|side| {
-        let text = if side.text.is_empty() { "(removed the line)" } else { &side.text };
-        [format!("  {}:", author_or_unknown(&side.author)), text.to_owned()]
-    }));
 }

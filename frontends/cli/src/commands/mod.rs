@@ -1,6 +1,7 @@
 //! The grammar of the command line, and the way from each command to its code.
 
 mod auth;
+mod conflicts;
 mod daemon;
 mod files;
 mod folder;
@@ -96,7 +97,9 @@ enum Command {
     /// Bring back a deleted file or an earlier version
     Restore(history::Restore),
     /// List the merges that need a look
-    Conflicts(history::Conflicts),
+    Conflicts(conflicts::Conflicts),
+    /// Settle a conflict, for everyone who shares the stash
+    Resolve(conflicts::Resolve),
 
     /// Add Stash to the settings of AI clients
     Install(install::Install),
@@ -170,6 +173,7 @@ impl Cli {
             Command::Diff(it) => it.run(&open_home()?, out),
             Command::Restore(it) => it.run(&open_home()?, out),
             Command::Conflicts(it) => it.run(&open_home()?, out),
+            Command::Resolve(it) => it.run(&open_home()?, out),
             Command::Install(it) => it.run(&open_home()?, out),
             Command::Mcp(it) => it.run(open_home()?, out),
             Command::Start(it) => it.run(open_home()?, out),

@@ -4,17 +4,17 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stash_engine::{Change, Conflict, HistoryQuery, Session};
+use stash_engine::{Change, HistoryQuery, Session};
 
 use super::Tool;
-use crate::answer::{Answer, Outcome};
+use crate::answer::{Answer, Outcome, describe_conflict};
 use crate::page::{PAGE_SIZE, Page};
 use crate::schema::{given, optional, place};
 
 /// Show who changed what and when, newest first. Keep the cursor (of the first page) and pass it
-/// as since to get only later changes. Also lists open conflicts: "overlap" (two edits to the same
-/// words were both kept; fix that line), "copy" (two files wanted one path; merge them and delete
-/// the copy) and "revived" (deleted and edited at once; edit it or delete it again).
+/// as since to get only later changes. Also lists open conflicts, which stash_resolve settles:
+/// "overlap" (edits to the same passage), "copy" (two files wanted one path) and "revived" (deleted
+/// and edited at once).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct History {
@@ -67,15 +67,6 @@ fn describe_change(change: &Change) -> Value {
     });
     if let Some(from) = &change.from {
         described["from"] = json!(from);
-    }
-    described
-}
-
-pub(super) fn describe_conflict(conflict: &Conflict) -> Value {
-    let mut described = json!({ "path": conflict.path, "kind": conflict.kind });
-    if let Some(line) = conflict.line {
-        described["line"] = json!(line);
-        described["sides"] = json!(conflict.sides);
     }
     described
 }

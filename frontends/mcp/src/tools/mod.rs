@@ -7,6 +7,7 @@ mod find;
 mod history;
 mod organise;
 mod read;
+mod resolve;
 mod write;
 
 use futures_util::future::BoxFuture;
@@ -19,7 +20,7 @@ use stash_engine::{Session, Stash, StashName};
 use crate::answer::Outcome;
 use crate::schema::{arguments, schema};
 
-pub(crate) static TOOLS: [Listed; 10] = [
+pub(crate) static TOOLS: [Listed; 11] = [
     Listed::new::<find::List>("stash_list", "List files", Effect::Reads),
     Listed::new::<find::Glob>("stash_glob", "Find files", Effect::Reads),
     Listed::new::<find::Grep>("stash_grep", "Search text", Effect::Reads),
@@ -30,6 +31,7 @@ pub(crate) static TOOLS: [Listed; 10] = [
     Listed::new::<organise::Delete>("stash_delete", "Delete a file", Effect::Alters),
     Listed::new::<history::History>("stash_history", "Show history", Effect::Reads),
     Listed::new::<history::Restore>("stash_restore", "Restore a file", Effect::Alters),
+    Listed::new::<resolve::Resolve>("stash_resolve", "Settle a conflict", Effect::Alters),
 ];
 
 trait Tool: DeserializeOwned + JsonSchema + Send + 'static {

@@ -21,7 +21,8 @@ const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"]
 const MAX_IMAGE: usize = 3_750_000;
 
 /// Read a file. Returns its content and its version, which stash_write takes as base. A PNG, JPEG,
-/// GIF or WebP comes back as an image, and any other binary file as its size and type.
+/// GIF or WebP comes back as an image, and any other binary file as its size and type. If it has
+/// conflicts, the content may hold two versions of a line, or lack one of two values.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Read {
@@ -48,6 +49,7 @@ impl Tool for Read {
         };
         let reply = session.read(&address, reading).await?;
         let answer = Answer::of_query(&reply).with("version", reply.value.version.to_string());
+        let answer = answer.with_conflicts(&reply.value.conflicts);
         match (String::from_utf8(reply.value.content), range) {
             (Ok(text), None) => Ok(with_text(answer, text)),
             (Ok(text), Some(range)) => with_lines(answer, &text, &range),

@@ -2,18 +2,17 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stash_engine::{Address, ConflictKind, Edit, Replacement, Session, Stash, Version};
+use stash_engine::{Address, Edit, Replacement, Session, Version};
 
-use super::history::describe_conflict;
-use super::{Tool, glance};
+use super::Tool;
 use crate::answer::{Answer, Failure, Outcome};
-use crate::page::{PAGE_SIZE, Page};
+
 use crate::schema::optional;
 
 /// Create, rewrite or add to a file; directories appear as needed. Give exactly one of content,
 /// append and patch. To change part of a file, prefer stash_edit. In the result, merged: true means
-/// the file also holds changes by others that you have not read, and conflicts lists any lines where
-/// their edit and yours collided, which you should mend.
+/// the file also holds changes by others that you have not read, and conflicts lists any passages
+/// where edits collided: edit those, or use stash_resolve.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Write {
@@ -21,7 +20,8 @@ pub(super) struct Write {
     path: String,
     /// The whole new text.
     content: Option<String>,
-    /// Text to add at the end, exactly as given. Creates a missing file.
+    /// Text to add at the end. In prose, text that ends with a newline starts on a line of its own.
+    /// Creates a missing file.
     append: Option<String>,
     /// Replaces a range of an existing file, counted in Unicode code points from 0.
     patch: Option<Patch>,
@@ -44,7 +44,7 @@ impl Tool for Write {
         let address = self.path.parse()?;
         let edit = match (self.content, self.append, self.patch) {
             (Some(content), None, None) => Edit::Content(content.into()),
-            (None, Some(text), None) => Edit::Append(text.into()),
+            (None, Some(text), None) => Edit::AppendText(text),
             (None, None, Some(Patch { start, end, text })) => Edit::Patch { start, end, text },
             (None, None, None) => return Err(Failure::new("Must provide content or patch")),
             _ => return Err(Failure::new("Provide only one of content, patch and append")),
@@ -92,16 +92,6 @@ impl Tool for Replace {
     }
 }
 
-/// Writes, and shows any overlaps in a file that was merged: the writer is best placed to mend them.
 async fn write(session: &Session, address: &Address, edit: Edit, base: Option<Version>) -> Outcome {
-    let reply = session.write(address, edit, base).await?;
-    let answer = Answer::of_write(address, &reply);
-    if !reply.value.merged {
-        return Ok(answer);
-    }
-    let open = glance(session, &address.stash, Stash::conflicts).await.unwrap_or_default();
-    let overlaps =
-        open.iter().filter(|it| it.kind == ConflictKind::Overlap && it.path == reply.value.path);
-    let shown = Page::fill(PAGE_SIZE, overlaps.map(describe_conflict)).items;
-    Ok(answer.with_some("conflicts", (!shown.is_empty()).then_some(shown)))
+    Ok(Answer::of_write(address, &session.write(address, edit, base).await?))
 }

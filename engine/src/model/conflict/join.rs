@@ -1,0 +1,267 @@
+//! Joins two lines of edits to a text, each with the conflicts that it had open.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::shift::Shift;
+use super::{Candidate, Overlap, undecided};
+use crate::model::merge::{Collision, merge, parses};
+use crate::model::text::{Splice, apply, changed_lines, fine_diff};
+use crate::model::version::digest;
+
+/// A text and its open conflicts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct State {
+    pub(crate) text: String,
+    pub(crate) overlaps: Vec<Overlap>,
+}
+
+/// How many of a side's edits asked to add text, as an append does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Additions {
+    None,
+    Some,
+    All,
+}
+
+/// The edits of one side.
+pub(crate) trait Blame {
+    fn additions(&self) -> Additions;
+
+    /// Who made the latest edit after which the text has a passage more often, if it is marked as
+    /// added, or else less often. The first clue that fits counts.
+    fn author(&self, clues: &[(&str, bool)]) -> String;
+}
+
+/// Two sides that were made from one text. The first is the one that others may have read.
+pub(crate) struct Joining<'a> {
+    pub(crate) path: &'a str,
+    pub(crate) base: State,
+    pub(crate) sides: [State; 2],
+    pub(crate) edits: [&'a dyn Blame; 2],
+    /// Makes the ids of new conflicts differ from those of any other join.
+    pub(crate) salt: String,
+}
+
+impl Joining<'_> {
+    /// `raw` is the text that the characters of both sides make by themselves. A conflict that is
+    /// not `still_open` has been settled on one side.
+    pub(crate) fn join(mut self, raw: &str, still_open: &dyn Fn(&str) -> bool) -> State {
+        self.keep_equal_additions();
+        let (base, [first, second]) = (&self.base.text, &self.sides);
+        let open: Vec<_> = self.base.overlaps.iter().map(Overlap::span).collect();
+        let mut merged = merge(self.path, [base, &first.text, &second.text], &open);
+        if merged.conflicts.is_empty() && merged.text != raw {
+            // Lines that both added may stand in either order, and this one needs no repair.
+            let other = merge(self.path, [base, &second.text, &first.text], &open);
+            merged = if other.conflicts.is_empty() && other.text == raw { other } else { merged };
+        }
+
+        let text = &merged.text;
+        let from_base = [first, second].map(|side| Shift::new(base, &side.text));
+        let to_merged = [first, second].map(|side| Shift::new(&side.text, text));
+        let mut earlier = [first, second].map(|side| Vec::from_iter(&side.overlaps));
+        earlier.iter_mut().for_each(|overlaps| overlaps.retain(|it| still_open(&it.id)));
+        let (mut done, mut arisen) = (HashSet::new(), Vec::new());
+        for collision in &merged.conflicts {
+            let (mut sides, places) = (Vec::new(), [0, 1].map(|index| place(collision, index)));
+            // In a table whose new column met a new row, the file has both sides woven together.
+            let is_there =
+                |it: &Candidate| it.range().is_none_or(|at| text.get(at) == Some(&it.text));
+            let is_woven = !places.iter().all(is_there);
+            for (index, side) in places.into_iter().enumerate() {
+                let source = &collision.sides[index].source;
+                let side = Candidate { at: side.at.filter(|_| !is_woven), ..side };
+                let absorb = |old: &&Overlap| {
+                    absorb(old, &side, source, &to_merged[index]).zip(Some(old.id.clone()))
+                };
+                match earlier[index].iter().filter(|it| meet(&it.span(), source)).find_map(absorb) {
+                    Some((more, id)) => {
+                        sides.extend(more);
+                        done.insert(id);
+                    }
+                    None => {
+                        let author = Some(blame(self.edits[index], &from_base[index], source));
+                        sides.push(Candidate { author, ..side });
+                    }
+                }
+            }
+            let (text, at) =
+                (text[collision.range.clone()].to_owned(), Some(collision.range.start));
+            sides.extend(is_woven.then_some(Candidate { author: None, text, at }));
+            arisen.push(sides);
+        }
+
+        let mut overlaps = Vec::new();
+        for (earlier, shift) in earlier.iter().zip(&to_merged) {
+            let left = earlier.iter().filter(|overlap| done.insert(overlap.id.clone()));
+            overlaps.extend(left.filter_map(|overlap| carry(overlap, shift)));
+        }
+        overlaps.extend(name(arisen, &self.salt));
+
+        let is_open = |id: &String| first.overlaps.iter().chain(&second.overlaps).any(|it| it.id == *id);
+        let (to_end, mut again) = (Shift::new(base, text), Vec::new());
+        for settled in self.base.overlaps.iter().filter(|overlap| !is_open(&overlap.id)) {
+            let now = to_end.follow(&settled.span()).1;
+            if !overlaps.iter().any(|overlap| meet(&overlap.span(), &now)) {
+                again.push(self.settlements(&settled.span(), &from_base, text, now));
+            }
+        }
+        overlaps.extend(name(again, &self.salt));
+        overlaps.sort_by_key(|overlap| overlap.span().start);
+        State { text: merged.text.clone(), overlaps }
+    }
+
+    /// What each side made of a conflict that both settled, which is at `now` in the merged text.
+    fn settlements(
+        &self,
+        span: &Range<usize>,
+        shifts: &[Shift<'_>; 2],
+        merged: &str,
+        now: Range<usize>,
+    ) -> Vec<Candidate> {
+        let sides = shifts.iter().zip(self.edits).map(|(shift, edits)| {
+            let range = shift.follow(span).1;
+            let text = shift.new[range.clone()].to_owned();
+            let at = (text == merged[now.clone()]).then_some(now.start);
+            Candidate { author: Some(blame(edits, shift, &range)), text, at }
+        });
+        let mut sides: Vec<_> = sides.collect();
+        sides.dedup_by(|one, other| one.text == other.text);
+        sides
+    }
+
+    /// A merge counts the same change once, but two who each ask to add a line want two. So the
+    /// second side's addition is put in the base, and behind the first side's.
+    fn keep_equal_additions(&mut self) {
+        let additions = self.edits[0].additions().min(self.edits[1].additions());
+        if additions == Additions::None {
+            return;
+        }
+        let base = &self.base.text;
+        let [mut first, second] = [0, 1].map(|side| fine_diff(base, &self.sides[side].text));
+        let mut moved = Vec::new();
+        for own in first.iter_mut().filter(|it| it.range.is_empty()) {
+            if (additions == Additions::All || own.range.end == base.len())
+                && let Some(other) = second.iter().find(|other| other.range == own.range)
+                && (own.text.ends_with(char::is_whitespace)
+                    || other.text.starts_with(char::is_whitespace))
+                && share_a_line(own, other)
+            {
+                own.text += &other.text;
+                moved.push(other.clone());
+            }
+        }
+        let (both, base) = (apply(base, &first), apply(base, &moved));
+        if !moved.is_empty() && parses(self.path, &both) >= parses(self.path, &self.sides[0].text) {
+            for (state, text) in [(&mut self.base, base), (&mut self.sides[0], both)] {
+                *state = State { overlaps: undecided(&state.overlaps, &state.text, &text), text };
+            }
+        }
+    }
+}
+
+/// The passages that `now` has kept though `author` wrote a text without them, and may have meant
+/// that. Those that are in a conflict already are left out.
+pub(crate) fn kept_passages(
+    written: &str,
+    author: &str,
+    now: &State,
+    edits: &dyn Blame,
+    salt: &str,
+) -> Vec<Overlap> {
+    let shift = Shift::new(written, &now.text);
+    let mut hunks = changed_lines(written, &now.text);
+    hunks.retain(|(_, kept)| !now.overlaps.iter().any(|overlap| meet(&overlap.span(), kept)));
+    let sides = hunks.into_iter().map(|(own, kept)| {
+        let (keeper, at) = (Some(blame(edits, &shift, &kept)), Some(kept.start));
+        vec![
+            Candidate { author: keeper, text: now.text[kept].to_owned(), at },
+            Candidate { author: Some(author.to_owned()), text: written[own].to_owned(), at: None },
+        ]
+    });
+    name(sides.collect(), salt)
+}
+
+/// One side of a collision, with its place in the merged text.
+fn place(Collision { range, sides }: &Collision, index: usize) -> Candidate {
+    let side = &sides[index];
+    let at = if index == 0 { range.start } else { range.end.saturating_sub(side.text.len()) };
+    Candidate { author: None, text: side.text.clone(), at: side.current.then_some(at) }
+}
+
+/// If a side of a new collision, at `source` in its own text, is an older conflict: the sides of
+/// that one, which take its place.
+fn absorb(
+    old: &Overlap,
+    side: &Candidate,
+    source: &Range<usize>,
+    shift: &Shift<'_>,
+) -> Option<Vec<Candidate>> {
+    let span = old.span();
+    let is_within = source.start <= span.start && span.end <= source.end;
+    if is_within && (side.at.is_none() || old.ranges().count() == 1) {
+        let restate = |it: Candidate| match it.at {
+            Some(_) if old.ranges().count() == 1 => Candidate { author: it.author, ..side.clone() },
+            _ => Candidate { at: None, ..it },
+        };
+        return Some(old.widened(shift.old, source).sides.into_iter().map(restate).collect());
+    }
+    // Several versions of a line are in the file, and the new side is some or all of them.
+    let (followed, range) = (old.follow(shift), side.range()?);
+    let inside = followed.ranges().filter(|it| range.start <= it.start && it.start < range.end);
+    let words = |text: &str| text.split_whitespace().count();
+    let covered: usize = inside.map(|it| words(&shift.new[it])).sum();
+    (covered == words(&side.text) && old.ranges().count() > 1).then_some(followed.sides)
+}
+
+/// A conflict of one side, in the merged text.
+fn carry(overlap: &Overlap, shift: &Shift<'_>) -> Option<Overlap> {
+    let mut followed = overlap.follow(shift);
+    // If the other side has put one of the absent versions in the file, the two change roles.
+    if let Some(now) = followed.sides.iter().position(|side| side.at.is_some())
+        && let Candidate { text, at, .. } = followed.sides[now].clone()
+        && let Some(same) = followed.sides.iter_mut().find(|it| it.at.is_none() && it.text == text)
+    {
+        same.at = at;
+        followed.sides[now] = Candidate { at: None, ..overlap.sides[now].clone() };
+    }
+    followed.tidied()
+}
+
+/// Who wrote this range of a side's text.
+fn blame(edits: &dyn Blame, shift: &Shift<'_>, range: &Range<usize>) -> String {
+    /// A value alone, such as `1`, would be found in many places.
+    fn with_context(text: &str, range: Range<usize>) -> &str {
+        let line = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+        &text[line.max(text.floor_char_boundary(range.start.saturating_sub(16)))..range.end]
+    }
+    let added = (!range.is_empty()).then(|| (with_context(shift.new, range.clone()), true));
+    let removed = shift.removed_at(range).map(|it| (with_context(shift.old, it), false));
+    edits.author(&Vec::from_iter(added.into_iter().chain(removed)))
+}
+
+/// Gives new conflicts ids that do not depend on the order of their sides.
+fn name(arisen: Vec<Vec<Candidate>>, salt: &str) -> Vec<Overlap> {
+    let mut counts = HashMap::<String, usize>::new();
+    let named = arisen.into_iter().filter_map(|sides| {
+        let mut texts: Vec<&str> = sides.iter().map(|side| side.text.as_str()).collect();
+        texts.sort_unstable();
+        let texts = texts.join("\0");
+        let count = counts.entry(texts.clone()).and_modify(|count| *count += 1).or_default();
+        let id = digest(format!("{salt} {count} {texts}").as_bytes())[..16].to_owned();
+        Overlap { id, sides }.tidied()
+    });
+    named.collect()
+}
+
+/// Whether two ranges share a byte, or one is an empty one that touches the other.
+fn meet(one: &Range<usize>, other: &Range<usize>) -> bool {
+    let (start, end) = (one.start.max(other.start), one.end.min(other.end));
+    start < end || (start == end && (one.is_empty() || other.is_empty()))
+}
+
+fn share_a_line(one: &Splice, other: &Splice) -> bool {
+    let lines: HashSet<&str> = one.text.lines().filter(|line| !line.is_empty()).collect();
+    one.text == other.text || other.text.lines().any(|line| lines.contains(line))
+}

@@ -1,0 +1,103 @@
+//! Merges two edits of one file, so that every word in the result was written by someone and every
+//! edit is in the result or in a conflict.
+//!
+//! Edits that lie apart merge by line, as in git. Otherwise the file's name decides: data merges by
+//! key, code by line, and prose by line and then by word.
+
+mod data;
+mod diff;
+mod ends;
+mod insertions;
+mod json;
+mod kind;
+mod lines;
+mod markdown;
+mod matching;
+mod merged;
+mod note;
+mod overlap;
+mod pairing;
+mod passage;
+mod regions;
+mod spacing;
+mod structure;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod toml;
+mod tree;
+mod words;
+mod yaml;
+
+use std::ops::Range;
+
+use self::kind::Kind;
+use self::lines::{Rules, Versions};
+pub(crate) use self::merged::{Collision, Merged};
+
+/// Merges two texts that were both made from a base, which comes before them.
+///
+/// The first is the side that the remote or the disk had first. It wins where one must be chosen,
+/// and comes first where both stay.
+///
+/// `open` are the bytes of the base that are in conflicts. Only they tell two ways of settling one from
+/// the deletions of two neighbouring lines.
+pub(crate) fn merge(path: &str, texts: [&str; 3], open: &[Range<usize>]) -> Merged {
+    let passages: Vec<_> = open.iter().filter_map(|range| texts[0].get(range.clone())).collect();
+    merge_texts(path, texts, &passages)
+}
+
+/// Whether a data file, or a note's front matter, parses with no key twice. `None` if it is neither.
+pub(crate) fn parses(path: &str, text: &str) -> Option<bool> {
+    data_in(Kind::of(path), text).map(|(format, text)| data::parse(format, text).is_some())
+}
+
+/// Whether both versions of a line stay in this file when two edits collide.
+pub(crate) fn is_prose(path: &str) -> bool {
+    matches!(Kind::of(path), Kind::Note | Kind::Text)
+}
+
+fn merge_texts(path: &str, texts: [&str; 3], open: &[&str]) -> Merged {
+    let [base, first, second] = texts;
+    if let Some(side) = regions::pick(Some(base), [first, second]) {
+        return Merged::clean([first, second][side]);
+    }
+    let kind = Kind::of(path);
+    let versions = Versions::new(texts);
+    if let Some(text) = versions.merge_apart()
+        && !breaks_data(kind, &text, [first, second])
+    {
+        return Merged::clean(text);
+    }
+    ends::with_whole_lines(texts, |whole| {
+        let rules = Rules { is_prose: kind != Kind::Code, open };
+        match kind {
+            Kind::Data(format) => data::merge(format, whole),
+            Kind::Note if whole.iter().any(|text| note::front_matter(text).is_some()) => {
+                note::merge(whole, rules)
+            }
+            _ if whole == texts => versions.merge(rules),
+            _ => Versions::new(whole).merge(rules),
+        }
+    })
+}
+
+/// The part of a file that is data.
+fn data_in(kind: Kind, text: &str) -> Option<(kind::Format, &str)> {
+    let text = text.strip_prefix(ends::BOM).unwrap_or(text);
+    match kind {
+        Kind::Data(format) => Some((format, text)),
+        Kind::Note => note::front_matter(text).map(|block| (block.format, block.data)),
+        Kind::Text | Kind::Code => None,
+    }
+}
+
+/// Whether `text` is less well formed than both sides are.
+fn breaks_data(kind: Kind, text: &str, sides: [&str; 2]) -> bool {
+    let syntax = |text| match data_in(kind, text) {
+        Some((format, text)) => data::syntax(format, text),
+        None => data::Syntax::Strict,
+    };
+    let merged = syntax(text);
+    merged != data::Syntax::Strict && sides.iter().all(|side| syntax(side) < merged)
+}
