@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Session;
+use crate::{Conflict, Keep, Session};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -70,6 +70,17 @@ pub enum Command {
         content: String,
         base: Option<String>,
     },
+    /// Gives [`Outcome::Conflicts`].
+    ListConflicts {
+        stash: String,
+    },
+    /// Settles the file's conflict that has this id.
+    Resolve {
+        stash: String,
+        path: String,
+        id: String,
+        keep: Keep,
+    },
     /// Anything else, which a machine refuses.
     #[serde(other)]
     Unknown,
@@ -103,12 +114,19 @@ pub enum Outcome {
     Entries {
         entries: Vec<String>,
         truncated: bool,
+        /// The entries that have a conflict, or hold a file that has one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        conflicted: Vec<String>,
     },
     /// `content` is absent if the file is not text, or too large to send.
     File {
         content: Option<String>,
         size: u64,
         version: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        conflicts: Vec<Conflict>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        conflicts_truncated: bool,
     },
     Matches {
         matches: Vec<Match>,
@@ -117,7 +135,21 @@ pub enum Outcome {
     Written {
         version: String,
         merged: bool,
+        /// How many conflicts the file has. Their text is left out, since a machine stores this answer.
+        #[serde(default, skip_serializing_if = "is_default")]
+        conflict_count: u64,
+        /// Whether some of the write is not in the file, but only in a conflict.
+        #[serde(default, skip_serializing_if = "is_default")]
+        overruled: bool,
     },
+    Conflicts {
+        conflicts: Vec<Conflict>,
+        truncated: bool,
+    },
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,7 +192,7 @@ pub enum RefusalKind {
     /// The project was not listed.
     Forbidden,
     NotFound,
-    /// The request was already settled, or the tree has changed since the diff.
+    /// The request or the conflict was already settled, or the tree has changed since the diff.
     Conflict,
     /// The agent is not running.
     Unavailable,

@@ -12,12 +12,14 @@
 //! Hubs and machines are upgraded apart, and both also store this JSON. So nothing is renamed or
 //! removed, and a new field needs a default. Either side passes over a field that it does not know.
 //! A machine also passes over an unknown frame, and refuses an unknown command. A hub hangs up on an
-//! unknown frame or variant, so a machine may send a new one only if [`Down::Welcome`] has offered it.
+//! unknown frame or variant, so a machine may send a new one only if [`Down::Welcome`] has offered it,
+//! or in answer to a command that is as new.
 
 #![allow(missing_docs, reason = "a field is documented where its name is not enough")]
 
 mod chat;
 mod command;
+mod conflict;
 mod frame;
 mod pairing;
 
@@ -25,6 +27,8 @@ mod pairing;
 pub use crate::chat::*;
 #[doc(hidden)]
 pub use crate::command::*;
+#[doc(hidden)]
+pub use crate::conflict::*;
 #[doc(hidden)]
 pub use crate::frame::*;
 #[doc(hidden)]

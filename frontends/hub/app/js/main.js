@@ -9,6 +9,7 @@ import { credential, token } from "./hub/http.js";
 import { live, start } from "./hub/live.js";
 import { changesScreen } from "./screens/changes.js";
 import { chatScreen } from "./screens/chat.js";
+import { conflictsScreen } from "./screens/conflicts.js";
 import { editorScreen } from "./screens/editor.js";
 import { enrolScreen } from "./screens/enrol.js";
 import { fileScreen } from "./screens/file.js";
@@ -56,6 +57,8 @@ function screenFor(route) {
       return folderScreen(route.place, route.query ?? "");
     case "file":
       return fileScreen(route.place);
+    case "conflicts":
+      return conflictsScreen(route.place);
     case "edit":
     case "create":
       return editorScreen(route.name, route.place);

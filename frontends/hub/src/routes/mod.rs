@@ -69,6 +69,8 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
         .route("/stashes/{machine}/{stash}/list", get(stashes::list))
         .route("/stashes/{machine}/{stash}/file", get(stashes::read).put(stashes::write))
         .route("/stashes/{machine}/{stash}/search", get(stashes::search))
+        .route("/stashes/{machine}/{stash}/conflicts", get(stashes::conflicts))
+        .route("/stashes/{machine}/{stash}/resolve", post(stashes::resolve))
         .route_layer(only(DeviceKind::Phone))
         .layer(DefaultBodyLimit::max(MAX_FRAME));
     let for_machines = Router::new()

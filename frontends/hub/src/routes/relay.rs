@@ -109,6 +109,7 @@ fn expectation(command: &Command) -> fn(&Outcome) -> bool {
         Command::ReadFile { .. } => |it| matches!(it, Outcome::File { .. }),
         Command::Search { .. } => |it| matches!(it, Outcome::Matches { .. }),
         Command::WriteFile { .. } => |it| matches!(it, Outcome::Written { .. }),
+        Command::ListConflicts { .. } => |it| matches!(it, Outcome::Conflicts { .. }),
         _ => |it| matches!(it, Outcome::Done),
     }
 }

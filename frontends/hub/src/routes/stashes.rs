@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, Query};
 use serde::Deserialize;
-use stash_relay::Command;
+use stash_relay::{Command, Keep};
 
 use super::Answer;
 use super::relay::Relay;
@@ -27,6 +27,12 @@ pub(super) struct Search {
 pub(super) struct Writing {
     content: String,
     base: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Resolution {
+    id: String,
+    keep: Keep,
 }
 
 pub(super) async fn names(relay: Relay, Path(machine): Path<String>) -> Answer {
@@ -70,4 +76,17 @@ pub(super) async fn search(
     Query(Search { q: query }): Query<Search>,
 ) -> Answer {
     relay.ask_machine(&machine, Command::Search { stash, query }).await
+}
+
+pub(super) async fn conflicts(relay: Relay, Path((machine, stash)): Stash) -> Answer {
+    relay.ask_machine(&machine, Command::ListConflicts { stash }).await
+}
+
+pub(super) async fn resolve(
+    relay: Relay,
+    Path((machine, stash)): Stash,
+    Query(At { path }): Query<At>,
+    Json(Resolution { id, keep }): Json<Resolution>,
+) -> Answer {
+    relay.ask_machine(&machine, Command::Resolve { stash, path, id, keep }).await
 }

@@ -13,6 +13,8 @@ fn done() -> Value {
 #[tokio::test]
 async fn each_route_sends_its_command_and_answers_with_the_outcome() {
     let Scene { rig: _rig, phone, machine, mut link, id, .. } = Scene::new().await;
+    let side = json!({ "author": "Ada", "text": "<b>", "current": true, "truncated": false });
+    let conflict = json!({ "id": "c", "path": "a", "kind": "novel", "cause": "Why", "line": 1, "sides": [side] });
     let cases = json!([
         ["POST /sessions/ID/prompt", { "text": "Go" }, { "type": "prompt", "session": "s", "text": "Go" }],
         ["POST /sessions/ID/abort", null, { "type": "abort", "session": "s" }],
@@ -39,6 +41,19 @@ async fn each_route_sends_its_command_and_answers_with_the_outcome() {
             "written", { "version": "w", "merged": true }],
         ["GET /stashes/DESK/n/search?q=%26", null, { "type": "search", "stash": "n", "query": "&" },
             "matches", { "matches": [], "truncated": false }],
+        ["GET /stashes/DESK/n/list", null, { "type": "list_files", "stash": "n", "path": "" },
+            "entries", { "entries": ["a/"], "truncated": false, "conflicted": ["a/"] }],
+        ["GET /stashes/DESK/n/file?path=a", null, { "type": "read_file", "stash": "n", "path": "a" },
+            "file", { "content": "", "size": 0, "version": "v", "conflicts": [conflict] }],
+        ["PUT /stashes/DESK/n/file?path=a", { "content": "x", "base": "v" },
+            { "type": "write_file", "stash": "n", "path": "a", "content": "x", "base": "v" },
+            "written", { "version": "w", "merged": true, "conflict_count": 1, "overruled": true }],
+        ["GET /stashes/DESK/n/conflicts", null, { "type": "list_conflicts", "stash": "n" },
+            "conflicts", { "conflicts": [conflict], "truncated": false }],
+        ["POST /stashes/DESK/n/resolve?path=a", { "id": "c", "keep": 2 },
+            { "type": "resolve", "stash": "n", "path": "a", "id": "c", "keep": 2 }],
+        ["POST /stashes/DESK/n/resolve?path=a", { "id": "c", "keep": "current" },
+            { "type": "resolve", "stash": "n", "path": "a", "id": "c", "keep": "current" }],
     ]);
     for case in cases.as_array().unwrap() {
         let route = case[0].as_str().unwrap().replace("ID", &id).replace("DESK", &machine.id);
@@ -132,7 +147,12 @@ async fn a_machine_that_is_mute_or_away_is_named() {
 async fn a_bad_request_never_reaches_the_machine() {
     let Scene { rig: _rig, phone, machine, mut link, id, .. } = Scene::new().await;
     let write = format!("PUT /stashes/{}/n/file?path=a", machine.id);
+    let resolve = format!("POST /stashes/{}/n/resolve?path=a", machine.id);
     for (route, body, status) in [
+        (resolve.clone(), json!({ "id": "c" }), 400),
+        (resolve.clone(), json!({ "keep": 1 }), 400),
+        (resolve.clone(), json!({ "id": "c", "keep": 0 }), 400),
+        (resolve, json!({ "id": "c", "keep": "mine" }), 400),
         (format!("POST /sessions/{id}/prompt"), json!({ "text": " " }), 400),
         (format!("POST /sessions/{id}/prompt"), json!({}), 400),
         (format!("POST /sessions/{id}/approve/r"), json!({ "always": "yes" }), 400),

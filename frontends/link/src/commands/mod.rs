@@ -1,5 +1,6 @@
 //! Carrying out what the hub asks, within the listed projects.
 
+mod conflicts;
 mod ledger;
 mod stashes;
 
@@ -96,6 +97,10 @@ impl Desk {
             Command::WriteFile { stash, path, content, base } => {
                 stashes.write(&stash, &path, content, base).await.map_err(refusal)
             }
+            Command::ListConflicts { stash } => stashes.conflicts(&stash).await.map_err(refusal),
+            Command::Resolve { stash, path, id, keep } => {
+                stashes.resolve(&stash, &path, id, keep).await
+            }
             Command::Unknown => Err(Invalid.because("This machine knows no such command")),
         }
     }
@@ -161,6 +166,7 @@ fn only_reads(command: &Command) -> bool {
             | Command::ListFiles { .. }
             | Command::ReadFile { .. }
             | Command::Search { .. }
+            | Command::ListConflicts { .. }
             | Command::Unknown
     )
 }

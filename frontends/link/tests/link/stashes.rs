@@ -61,3 +61,82 @@ async fn a_write_applies_at_its_base_and_without_one_only_creates() {
     rig.phone.succeed(&format!("PUT {notes}/file?path=new.txt"), json!({ "content": "new" })).await;
     assert_eq!(stash.read(&"new.txt".parse().unwrap()).unwrap().text(), Some("new"));
 }
+
+/// Saves `ours` from the phone, after the machine has written `theirs` over what the phone read.
+async fn collide(
+    rig: &Rig,
+    stash: &Stash,
+    notes: &str,
+    path: &str,
+    [theirs, ours]: [&str; 2],
+) -> Value {
+    let file = format!("{notes}/file?path={path}");
+    let base = rig.phone.get(&file).await["version"].take();
+    write(stash, path, theirs.as_bytes());
+    rig.phone.succeed(&format!("PUT {file}"), json!({ "content": ours, "base": base })).await
+}
+
+#[tokio::test]
+async fn a_save_that_collides_says_so_and_its_file_is_marked_and_listed() {
+    let files = [("a/b/c.toml", &b"port = 1\n"[..]), ("a/b.txt", b""), ("ab/c.toml", b"")];
+    let (rig, stash, notes) = notes(&files).await;
+    let get = async |rest: &str| rig.phone.get(&format!("{notes}/{rest}")).await;
+    let written = collide(&rig, &stash, &notes, "a/b/c.toml", ["port = 2\n", "port = 3\n"]).await;
+    assert_eq!((&written["conflict_count"], &written["overruled"]), (&json!(1), &json!(true)));
+
+    for (folder, marked) in [("", "a/"), ("a", "b/"), ("a/b/", "c.toml")] {
+        assert_eq!(get(&format!("list?path={folder}")).await["conflicted"], json!([marked]));
+    }
+    assert_eq!(get("list?path=ab").await.get("conflicted"), None);
+
+    let conflicts = get("file?path=a/b/c.toml").await["conflicts"].take();
+    assert_eq!(get("conflicts").await, json!({ "conflicts": conflicts, "truncated": false }));
+    let Value::Object(conflict) = &conflicts[0] else { panic!("{conflicts}") };
+    let place = json!([conflict["path"], conflict["kind"], conflict["line"]]);
+    assert_eq!(place, json!(["a/b/c.toml", "overlap", 1]));
+    let [theirs, ours] = [0, 1].map(|index| &conflict["sides"][index]);
+    assert_eq!(json!([theirs["text"], theirs["current"]]), json!(["2", true]));
+    assert_eq!(json!([ours["text"], ours["current"]]), json!(["3", false]));
+    assert!(ours["author"].as_str().unwrap().ends_with(" (phone)"), "{ours}");
+}
+
+#[tokio::test]
+async fn a_conflict_is_settled_once_with_a_side_or_the_file_as_it_is() {
+    let (rig, stash, notes) = notes(&[("a.txt", b"Monday\n"), ("b.txt", b"Monday\n")]).await;
+    for (path, keep, kept) in
+        [("a.txt", json!(2), "Friday\n"), ("b.txt", json!("current"), "Sunday\nFriday\n")]
+    {
+        let written = collide(&rig, &stash, &notes, path, ["Sunday\n", "Friday\n"]).await;
+        assert_eq!((&written["conflict_count"], written.get("overruled")), (&json!(1), None));
+        let id = stash.conflicts().unwrap().remove(0).id;
+        let resolve = format!("POST {notes}/resolve?path={path}");
+        let status = async |body, key| rig.phone.send(&resolve, body, key).await.0;
+        let stale = rig.phone.refusal(&resolve, json!({ "id": "", "keep": 1 })).await;
+        assert_eq!(stale, "409 That conflict is no longer open");
+        assert_eq!(status(json!({ "id": id, "keep": 3 }), None).await, 409);
+
+        for (key, wanted) in [("first", 200), ("first", 200), ("later", 409)] {
+            assert_eq!(status(json!({ "id": id, "keep": keep }), Some(key)).await, wanted);
+        }
+        let file = rig.phone.get(&format!("{notes}/file?path={path}")).await;
+        assert_eq!((&file["content"], file.get("conflicts")), (&json!(kept), None));
+    }
+    for (path, status) in [("none.txt", "404"), ("../config.json", "400"), ("", "400")] {
+        let resolve = format!("POST {notes}/resolve?path={path}");
+        let refusal = rig.phone.refusal(&resolve, json!({ "id": "a", "keep": 1 })).await;
+        assert!(refusal.starts_with(status), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_side_is_shown_in_part_and_kept_whole() {
+    let (rig, stash, notes) = notes(&[("a.txt", b"Monday\n")]).await;
+    let long = format!("a{}\n", "é".repeat(10_000));
+    collide(&rig, &stash, &notes, "a.txt", [&long, "Friday\n"]).await;
+    let conflict = rig.phone.get(&format!("{notes}/conflicts")).await["conflicts"][0].take();
+    assert_eq!([0, 1].map(|index| &conflict["sides"][index]["truncated"]), [true, false]);
+    assert_eq!(conflict["sides"][0]["text"], long[..(16 << 10) - 1]);
+    let choice = json!({ "id": conflict["id"], "keep": 1 });
+    rig.phone.post(&format!("{notes}/resolve?path=a.txt"), choice).await;
+    assert_eq!(stash.read(&"a.txt".parse().unwrap()).unwrap().text(), Some(&*long));
+}

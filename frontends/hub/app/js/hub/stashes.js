@@ -6,7 +6,7 @@ import { call, command } from "./http.js";
 
 /** @import { Place, Route } from "../state/routes.js" */
 /** @import { Attempt, Progress } from "../state/saving.js" */
-/** @import { Match, StashFile } from "../state/types.js" */
+/** @import { Conflict, Folder, Keep, Match, StashFile, Written } from "../state/types.js" */
 
 /**
  * @typedef {object} Edit
@@ -25,7 +25,7 @@ const root = ({ machine, stash }) => escaped`/stashes/${machine}/${stash}`;
 /** @type {(machine: string) => Promise<{ stashes: string[] }>} */
 export const listStashes = (machine) => call("GET", escaped`/stashes/${machine}`);
 
-/** @type {(place: Place) => Promise<{ entries: string[], truncated: boolean }>} */
+/** @type {(place: Place) => Promise<Folder>} */
 export const listFolder = (place) => call("GET", root(place) + escaped`/list?path=${place.path}`);
 
 /** @type {(place: Place, query: string) => Promise<{ matches: Match[], truncated: boolean }>} */
@@ -34,9 +34,16 @@ export const search = (place, query) => call("GET", root(place) + escaped`/searc
 /** @type {(place: Place) => Promise<StashFile>} */
 export const readFile = (place) => call("GET", root(place) + escaped`/file?path=${place.path}`);
 
-/** @type {(place: Place, attempt: Attempt) => Promise<{ version: string, merged: boolean }>} */
+/** @type {(place: Place, attempt: Attempt) => Promise<Written>} */
 export const writeFile = (place, { content, base, key }) =>
   command("PUT", root(place) + escaped`/file?path=${place.path}`, { content, base }, key);
+
+/** Those of the whole stash. @type {(place: Place) => Promise<{ conflicts: Conflict[], truncated: boolean }>} */
+export const listConflicts = (place) => call("GET", `${root(place)}/conflicts`);
+
+/** @type {(place: Place, conflict: Conflict, keep: Keep) => Promise<unknown>} */
+export const resolve = (place, { path, id }, keep) =>
+  command("POST", root(place) + escaped`/resolve?path=${path}`, { id, keep });
 
 /** An edit is kept under the address of its editor. @type {(editor: Route) => Edit | null} */
 export const keptEdit = (editor) => load(EDITS + href(editor), null);

@@ -2,6 +2,7 @@
 
 import { newKey, statusOf } from "../hub/http.js";
 import { keepEdit, keptEdit, readFile, writeFile } from "../hub/stashes.js";
+import { savedNotice } from "../state/conflicts.js";
 import { usesCrlf, withEndings } from "../state/newlines.js";
 import { childOf, nameOf, parentOf } from "../state/routes.js";
 import { saveOnce } from "../state/saving.js";
@@ -53,7 +54,7 @@ export function editorScreen(mode, place) {
     const untouched = () => JSON.stringify(keptEdit(route)) === JSON.stringify(edit);
     const saves = new Map(edit.saves);
     try {
-      const { merged } = await saveOnce(saves.get(target.path) ?? {}, withEndings(edit.content, edit.crlf), {
+      const written = await saveOnce(saves.get(target.path) ?? {}, withEndings(edit.content, edit.crlf), {
         write: (attempt) => writeFile(target, attempt),
         keep(progress) {
           const current = untouched();
@@ -64,7 +65,7 @@ export function editorScreen(mode, place) {
         newKey,
       });
       if (untouched()) keepEdit(route, null);
-      toast(merged ? "Saved, and merged with changes made meanwhile" : "Saved");
+      toast(savedNotice(nameOf(target), written), { stays: written.overruled });
     } catch (error) {
       unmergeable = !creating && [404, 409].includes(statusOf(error));
       throw error;

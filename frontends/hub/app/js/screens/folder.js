@@ -34,21 +34,22 @@ export function folderScreen(place, query) {
     }, TYPING_PAUSE_MS);
   }
 
-  /** @param {string} entry */
-  function entryRow(entry) {
+  /** @type {(entry: string, conflicted: boolean) => import("../view/dom.js").View} */
+  function entryRow(entry, conflicted) {
     const name = entry.endsWith("/") ? "folder" : "file";
     const bare = entry.replace(/\/$/, "");
-    return row(name, bare, null, { key: entry, href: href({ name, place: childOf(place, bare) }) });
+    const mark = conflicted && h("span.tag.warning", {}, name === "file" ? "Conflict" : "Holds a conflict");
+    return row(name, bare, mark, { key: entry, href: href({ name, place: childOf(place, bare) }) });
   }
 
-  /** @param {{ entries: string[], truncated: boolean }} folder */
-  function entriesView({ entries, truncated }) {
+  /** @param {import("../state/types.js").Folder} folder */
+  function entriesView({ entries, truncated, conflicted = [] }) {
     if (entries.length === 0)
       return emptyState("folder", "Nothing here yet", "Files that you or an agent write will appear here.");
     const foldersFirst = [...entries].sort((a, b) => Number(b.endsWith("/")) - Number(a.endsWith("/")));
     return group(
       "",
-      foldersFirst.map(entryRow),
+      foldersFirst.map((entry) => entryRow(entry, conflicted.includes(entry))),
       truncated && "This folder has more than can be listed. Search finds the rest.",
     );
   }
@@ -70,6 +71,7 @@ export function folderScreen(place, query) {
     const floating =
       !found && h("a.button.primary.floating", { href: href({ name: "create", place }) }, icon("plus"), "New file");
     const label = "Search this stash";
+    const conflicts = href({ name: "conflicts", place: { ...place, path: "" } });
     return innerFrame(
       { title: nameOf(place), subtitle: place.path && place.stash, parent, machine: place.machine, floating },
       h(
@@ -78,6 +80,9 @@ export function folderScreen(place, query) {
         icon("search"),
         h("input", { type: "search", "aria-label": label, placeholder: label, ...VERBATIM, ...bound(query, typed) }),
       ),
+      !found &&
+        Boolean(listing.value?.conflicted?.length) &&
+        group("", row("alert", "Conflicts", "Review all in this stash", { class: "warning", href: conflicts })),
       found ? loaded(found, matchesView) : loaded(listing, entriesView),
     );
   }

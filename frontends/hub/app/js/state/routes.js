@@ -5,8 +5,10 @@
  * @typedef {{ name: "sessions" | "stashes" | "settings" }
  *   | { name: "enrol" | "pair", code: string }
  *   | { name: "chat" | "changes", session: string }
- *   | { name: "folder" | "file" | "edit" | "create", place: Place, query?: string }} Route
+ *   | { name: "folder" | "file" | "edit" | "create" | "conflicts", place: Place, query?: string }} Route
  */
+
+const PLACE_SCREENS = /** @type {const} */ (["file", "edit", "create", "conflicts"]);
 
 /** Anything unknown is the list of sessions. @type {(hash: string) => Route} */
 export function parseRoute(hash) {
@@ -16,7 +18,7 @@ export function parseRoute(hash) {
   if (top === "sessions" && first) return { name: second === "changes" ? "changes" : "chat", session: first };
   if (top === "stashes" && second) {
     const params = new URLSearchParams(search);
-    const name = third === "file" || third === "edit" || third === "create" ? third : "folder";
+    const name = PLACE_SCREENS.find((screen) => screen === third) ?? "folder";
     return {
       name,
       place: { machine: first, stash: second, path: params.get("path") ?? "" },

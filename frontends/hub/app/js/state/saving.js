@@ -2,6 +2,8 @@
 
 import { inDoubt } from "./retry.js";
 
+/** @import { Written } from "./types.js" */
+
 /**
  * @typedef {object} Attempt
  * @property {string} content
@@ -13,7 +15,7 @@ import { inDoubt } from "./retry.js";
  * @property {Attempt} [doubted] A save that may or may not have been made.
  *
  * @typedef {object} Saver
- * @property {(attempt: Attempt) => Promise<{ version: string, merged: boolean }>} write
+ * @property {(attempt: Attempt) => Promise<Written>} write
  * @property {(progress: Progress) => void} keep Stores what the next save must start from.
  * @property {(error: unknown) => number} statusOf
  * @property {() => string} newKey
@@ -21,7 +23,7 @@ import { inDoubt } from "./retry.js";
 
 /**
  * A save in doubt is repeated first, which acts once and gives the base for what was typed since.
- * @type {(progress: Progress, content: string, saver: Saver) => Promise<{ merged: boolean }>}
+ * @type {(progress: Progress, content: string, saver: Saver) => Promise<Written>}
  */
 export async function saveOnce({ base, doubted }, content, { write, keep, statusOf, newKey }) {
   /** @param {Attempt} attempt */

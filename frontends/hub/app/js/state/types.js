@@ -30,7 +30,13 @@
  * @typedef {{ path: string, status: "added" | "modified" | "deleted", additions: number, deletions: number, patch: string | null }} FileDiff
  * @typedef {{ digest: string, branch: string | null, remote: string | null, files: FileDiff[] }} Diff
  * @typedef {{ commit: string, pushed: boolean, push_error: string | null }} Shipped
- * @typedef {{ content: string | null, size: number, version: string, html?: string }} StashFile
+ *
+ * @typedef {{ author: string, text: string, current: boolean, truncated: boolean }} Side
+ * @typedef {{ id: string, path: string, kind: string, cause: string, line: number | null, sides: Side[] }} Conflict
+ * @typedef {number | "current"} Keep A side, counting from 1, or the files as they are.
+ * @typedef {{ entries: string[], truncated: boolean, conflicted?: string[] }} Folder
+ * @typedef {{ content: string | null, size: number, version: string, html?: string, conflicts?: Conflict[], conflicts_truncated?: boolean }} StashFile
+ * @typedef {{ version: string, merged: boolean, conflict_count?: number, overruled?: boolean }} Written
  * @typedef {{ path: string, line: number, text: string }} Match
  *
  * @typedef {{ type: "hello", cursor: string, resumed: boolean }} Hello

@@ -1,20 +1,25 @@
-// A short notice that goes away by itself.
+// A short notice that goes away by itself, unless it must not be missed.
 
+import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { redraw } from "./redraw.js";
 
 const SHOWN_MS = 4000;
 
 let text = "";
+let staying = false;
 let timer = 0;
 
-/** @param {string} notice */
-export function toast(notice) {
-  text = notice;
+/** One that `stays` waits to be dismissed. @type {(notice: string, options?: { stays?: boolean }) => void} */
+export function toast(notice, { stays = false } = {}) {
+  [text, staying] = [notice, stays];
   clearTimeout(timer);
-  if (notice) timer = setTimeout(toast, SHOWN_MS, "");
+  if (notice && !stays) timer = setTimeout(toast, SHOWN_MS, "");
   redraw();
 }
 
-export const toastView = () =>
-  h("div.toasts", { role: "status", "aria-label": "Notice" }, text && h("p.toast", { key: text }, text));
+export function toastView() {
+  const dismiss = staying && button("OK", { class: "small", onclick: () => toast("") });
+  const notice = text && h("p.toast", { key: text, class: staying && "staying" }, text, dismiss);
+  return h("div.toasts", { role: "status", "aria-label": "Notice" }, notice);
+}
