@@ -189,9 +189,16 @@ fn whole(
     Ok(ConflictSide { author, text, current })
 }
 
-fn latest_author(tx: &Transaction<'_>, doc: &DocId, kinds: &[ChangeKind]) -> Result<String> {
+/// Who last did one of these to a document. It goes by nothing that differs between replicas, such
+/// as the order in which they learned of it.
+fn latest_author(tx: &mut Transaction<'_>, doc: &DocId, kinds: &[ChangeKind]) -> Result<String> {
+    let heads = tx.summary(doc)?.map(|summary| summary.heads.short()).unwrap_or_default();
     let docs = Some(vec![doc.clone()]);
-    let filter = EventFilter { docs, left: None, after: 0, offset: 0, limit: 1000 };
-    let latest = tx.events().list(&filter)?.into_iter().find(|event| kinds.contains(&event.kind));
-    Ok(latest.map(|event| event.author).unwrap_or_default())
+    let filter = EventFilter { docs, left: None, after: 0, offset: 0, limit: usize::MAX };
+    let events = tx.events().list(&filter)?.into_iter().filter(|it| kinds.contains(&it.kind));
+    let ranked = events.map(|event| {
+        let is_head = event.version.is_some_and(|version| heads.contains(&version.heads));
+        (is_head && !event.structural, event.time, event.author)
+    });
+    Ok(ranked.max().map(|(.., author)| author).unwrap_or_default())
 }

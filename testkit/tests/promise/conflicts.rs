@@ -53,7 +53,7 @@ async fn two_equal_appends_are_two_lines() {
 #[tokio::test]
 async fn rival_values_are_listed_everywhere_until_the_line_is_edited() {
     let (a, b) = merged("top\nlimit 100\n", "top\nlimit 150\n", "top\nlimit 200\n").await;
-    assert!(["top\nlimit 150200\n", "top\nlimit 200150\n"].contains(&a.read("f").as_str()));
+    assert_eq!(a.read("f"), "top\nlimit 150\nlimit 200\n");
     let sides = vec!["A: limit 150".to_owned(), "B: limit 200".to_owned()];
     assert_eq!(listed(&a.join("C").await), [(ConflictKind::Overlap, Some(2), sides.clone())]);
 
@@ -86,7 +86,7 @@ async fn edits_that_read_well_together_are_not_listed() {
         ("a\n", "a\nfrom A\n", "a\nfrom B\n"),
         ("a\nb\nc\n", "a\nc\n", "a\nb\nnew\nc\n"),
         ("a\nb\nc\n", "a\n", "a\nc\n"),
-        ("你好世界\n", "您好世界\n", "你好世间\n"),
+        ("你好，朋友，世界\n", "您好，朋友，世界\n", "你好，朋友，世间\n"),
     ] {
         assert_eq!(listed(&merged(base, one, other).await.0), [], "{base:?}");
     }
@@ -136,9 +136,12 @@ fn two_writers_on_one_replica_are_judged_as_two_replicas_are() {
 }
 
 #[tokio::test]
-async fn a_word_between_two_changed_ones_can_be_deleted_apart() {
-    let (a, _) = merged("first, gone, third\n", "FIRST, gone, THIRD\n", "first, , third\n").await;
-    assert_eq!((a.read("f").as_str(), listed(&a)), ("FIRST, , THIRD\n", Vec::new()));
+async fn edits_with_no_untouched_word_between_them_keep_both_lines() {
+    let (a, _) = merged("It is approved\n", "It is not approved\n", "It is rejected\n").await;
+    assert_eq!(
+        (a.read("f").as_str(), listed(&a).len()),
+        ("It is not approved\nIt is rejected\n", 1)
+    );
 }
 
 #[tokio::test]
@@ -149,10 +152,4 @@ async fn two_rewrites_of_a_sentence_both_stay_whole() {
         merged("The quick brown fox jumps over lazy dogs.\n", rewrites[0], rewrites[1]).await;
     assert!(rewrites.iter().all(|sentence| a.read("f").contains(sentence)), "{}", a.read("f"));
     assert_eq!(listed(&a).len(), 1);
-}
-
-#[tokio::test]
-async fn a_word_that_only_gained_neighbours_can_be_deleted_apart() {
-    let (a, _) = merged("gone\n", "new line\ngone too\n- last\r\n", "").await;
-    assert!(!a.read("f").contains("gone"), "{}", a.read("f"));
 }

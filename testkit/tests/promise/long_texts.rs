@@ -50,10 +50,10 @@ fn edits_planned_at_the_same_time_are_all_made() {
 
 #[tokio::test]
 async fn a_file_that_is_generated_again_and_again_moves_to_a_new_document() {
-    let text = |letter: &str| letter.repeat(900_000);
+    let text = |letter: &str| letter.repeat(900_000) + "\n\nend\n";
     let (a, b) = pair(&[("f", &text("a"))]).await;
     let (first, document) = (a.version("f"), a.object("f"));
-    b.append("f", " unseen");
+    b.append("f", "unseen\n");
     a.write("f", text("b"));
     assert_eq!(a.object("f"), document);
     a.write("f", text("c"));
@@ -62,5 +62,5 @@ async fn a_file_that_is_generated_again_and_again_moves_to_a_new_document() {
     assert!(a.stash.read_at(&path("f"), &first).unwrap().content == text("a").as_bytes());
     let files = settle(&[&a, &b]).await;
     let copy = files.iter().find(|(path, _)| path.starts_with("f.conflict-")).unwrap().1;
-    assert!(files.len() == 2 && files["f"] == text("b") + " unseen" && *copy == text("c"));
+    assert!(files.len() == 2 && files["f"] == text("b") + "unseen\n" && *copy == text("c"));
 }

@@ -165,19 +165,20 @@ async fn keeping_the_file_as_it_is_changes_no_text() {
 #[tokio::test]
 async fn a_copy_and_a_revived_file_are_settled_for_everyone() {
     for (choice, wanted) in
-        [(Keep::Side(1), &["A"][..]), (Keep::Side(2), &["B"]), (Keep::Current, &["A", "B"])]
+        [(Keep::Side(1), (0, 1)), (Keep::Side(2), (1, 1)), (Keep::Current, (0, 2))]
     {
         let (a, b) = pair(&[]).await;
         a.write("n.md", "A");
-        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+
         b.write("n.md", "B");
         settle(&[&a, &b]).await;
-        assert_eq!(sides(&a), [["A: A", "*B: B"]]);
+        let texts = if a.read("n.md") == "A" { ["A", "B"] } else { ["B", "A"] };
+        assert_eq!(sides(&a), [[format!("{0}: {0}", texts[0]), format!("*{0}: {0}", texts[1])]]);
         keep(&a, "n.md", choice);
         let end = settle(&[&a, &b]).await;
         assert_eq!(
             (end["n.md"].as_str(), end.len(), sides(&b).len()),
-            (wanted[0], wanted.len(), 0)
+            (texts[wanted.0], wanted.1, 0)
         );
     }
     for (choice, left) in [(Keep::Side(1), 1), (Keep::Side(2), 0), (Keep::Current, 1)] {

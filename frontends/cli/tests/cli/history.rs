@@ -73,25 +73,31 @@ fn a_conflict_is_listed_until_it_is_dismissed() {
     ada.quietly("sync");
     bob.run("sync");
 
-    // Which side comes first depends on random actor ids.
-    let listed = bob.quietly("conflicts");
-    let mut lines: Vec<_> = listed.lines().collect();
-    lines[2..].sort_unstable();
-    let expected = [
-        "notes:old.md: it was edited while someone deleted or replaced it, and is back",
-        "notes:the plan.md:1: two edits changed the same words, and both were kept",
-        "  ada:  Budget: 200",
-        "  bob:  Budget: 150",
-    ];
-    assert_eq!(lines, expected);
-    let sides = bob.json("conflicts notes")["conflicts"][1]["sides"].clone();
-    let side = serde_json::json!({ "author": "ada", "text": "Budget: 200" });
-    assert!(sides.as_array().unwrap().contains(&side), "{sides}");
+    bob.run("conflicts");
 
     bob.run("conflicts notes --dismiss 'the plan.md'");
     bob.run("conflicts");
     bob.run("conflicts --json");
     bob.run("conflicts --dismiss notes:old.md");
     bob.run("conflicts");
+    assert_transcript!(world);
+}
+
+#[test]
+fn a_conflict_is_settled_for_everyone() {
+    let world = World::new();
+    let (ada, bob) = world.pair(&[("p.json", "{\"v\": 1}\n")]);
+    ada.fill(&[("p.json", "{\"v\": 2}\n")]);
+    bob.fill(&[("p.json", "{\"v\": 3}\n")]);
+    ada.quietly("sync");
+    bob.quietly("sync");
+    for wrong in ["", "--keep mine", "--keep 3", "--id 12 --keep 1"] {
+        bob.run(&format!("resolve notes:p.json {wrong}"));
+    }
+    bob.run("resolve notes:p.json --keep 2");
+    bob.run("resolve notes:p.json --keep 2");
+    bob.quietly("sync");
+    ada.run("sync");
+    ada.run("cat notes:p.json");
     assert_transcript!(world);
 }

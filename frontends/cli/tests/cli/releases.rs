@@ -48,10 +48,28 @@ fn a_home_goes_on_to_sync_what_was_waiting_in_it_and_its_folder() {
         expected.insert("hello.md".into(), "1st\r\nGrüße 👩‍💻\r\nSaved\r\n".into());
         assert_eq!(files(&world.path("exported")), expected);
         let mut linked = files(&world.path("folder"));
-        linked.remove(".stash").unwrap();
+        linked.remove(".stash").and(linked.remove("STASH-CONFLICTS.md")).unwrap();
         assert_eq!(linked, expected);
         assert_eq!(bob.json("log notes:hello.md")["changes"][0]["author"], "Ada");
     }
+}
+
+#[test]
+fn an_overlap_that_was_merged_by_characters_can_be_settled() {
+    let world = unpack("0.1.0");
+    let ada = world.machine("ada");
+    let sides = ada.json("conflicts")["conflicts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["path"] == "overlap.md")
+        .unwrap()["sides"]
+        .clone();
+    ada.quietly("resolve notes:overlap.md --keep 2");
+    assert_eq!(
+        ada.quietly("cat notes:overlap.md"),
+        format!("{}\n", sides[1]["text"].as_str().unwrap())
+    );
 }
 
 #[test]
@@ -144,14 +162,15 @@ fn assert_as_recorded(world: &World, machine: &Machine<'_>, side: &str) {
     machine.quietly("check");
 }
 
-/// Whether `now` is `then`, but for added fields.
+/// Whether `now` is `then`, but for added fields and lists that were empty.
 fn extends(now: &Value, then: &Value) -> bool {
     match (now, then) {
         (Value::Object(_), Value::Object(then)) => {
             then.iter().all(|(name, then)| now.get(name).is_some_and(|now| extends(now, then)))
         }
         (Value::Array(now), Value::Array(then)) => {
-            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| extends(now, then))
+            (then.is_empty() || now.len() == then.len())
+                && now.iter().zip(then).all(|(now, then)| extends(now, then))
         }
         _ => now == then,
     }

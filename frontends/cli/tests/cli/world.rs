@@ -29,6 +29,7 @@ pub(crate) const VARYING: &[(&str, &str)] = &[
     (r"[0-9A-Z]{26}", "[ID]"),
     (r"\.[0-9a-f]{8}\.txt", ".[HASH].txt"),
     (r"conflict-[0-9A-Za-z]{8}", "conflict-[ID]"),
+    (r#"(--id |are |"id": ")[0-9a-f]{8}\b"#, "$1[ID]"),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "[UTC]"),
     (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "[TIME]"),
     (r#"(pid |"pid": )\d+"#, "$1[PID]"),

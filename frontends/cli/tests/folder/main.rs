@@ -8,6 +8,7 @@
 #[path = "../cli/world.rs"]
 mod world;
 
+mod conflicts;
 mod crowding;
 mod desk;
 mod leaks;

@@ -28,8 +28,10 @@ fn a_stale_buffer_keeps_the_lines_that_arrived_and_deleting_them_again_sticks() 
         arrive(&ada, "three\n");
         arrive(&ada, "four\n");
         assert_eq!(save(&world, &ada, "ONE\ntwo\n"), "ONE\ntwo\nthree\nfour\n");
-        let sides =
-            json!([{ "author": "agent", "text": "three\nfour" }, { "author": "ada", "text": "" }]);
+        let sides = json!([
+        { "author": "agent", "text": "three\nfour", "current": true },
+        { "author": "ada", "text": "", "current": false },
+        ]);
         assert_eq!(ada.json("conflicts")["conflicts"][0]["sides"], sides);
         assert_eq!(save(&world, &ada, again), again);
         assert_eq!(ada.json("conflicts")["conflicts"], json!([]));

@@ -75,8 +75,12 @@ async fn overlapping_edits_are_listed_on_both_sides_until_the_line_is_mended() {
         let found = json!([conflict["path"], conflict["kind"], conflict["line"]]);
         assert_eq!(found, json!(["d/a", "overlap", 1]));
         let sides = conflict["sides"].as_array().unwrap();
-        assert!(sides.contains(&json!({ "author": "bob", "text": "price: 150" })));
-        assert!(sides.contains(&json!({ "author": "ada (robot)", "text": "price: 200" })));
+        assert!(sides.contains(&json!({ "author": "bob", "text": "price: 150", "current": true })));
+        assert!(
+            sides.contains(
+                &json!({ "author": "ada (robot)", "text": "price: 200", "current": true })
+            )
+        );
         let other = client.ok("stash_history", json!({ "path": "notes:d/ab" })).await;
         assert_eq!(other["conflicts"], json!([]));
     }

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod client;
+mod conflicts;
 mod editing;
 mod history;
 mod listing;

@@ -197,7 +197,10 @@ async fn a_write_that_collides_shows_the_overlap() {
     let written = client.write(A, "limit 200\nperson\n").await;
     assert_eq!(written["conflicts"][0]["line"], 1, "{written}");
     let sides = written["conflicts"][0]["sides"].as_array().unwrap();
-    assert!(sides.contains(&json!({ "author": "ada", "text": "limit 150" })), "{written}");
+    assert!(
+        sides.contains(&json!({ "author": "ada", "text": "limit 150", "current": true })),
+        "{written}"
+    );
 }
 
 #[tokio::test]
