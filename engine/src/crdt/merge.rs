@@ -14,7 +14,9 @@ use super::branch::Branch;
 use super::bug;
 use super::doc::{Doc, Heads};
 use super::note::{Intent, Note, Signer};
-use crate::model::{Joining, Result, State, kept_passages, text, to_json, undecided};
+use crate::model::{
+    Error, Joining, RemoteError, Result, State, kept_passages, text, to_json, undecided,
+};
 
 /// Which of two copies others may have read already. Its values stay where one side must be chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,7 @@ pub(crate) enum First {
 
 impl Doc {
     /// Adds the changes of another copy, as they are. After an error this one must be discarded.
+    /// Only an [`Error::Remote`] says that the other copy is at fault.
     pub(crate) fn absorb(&mut self, other: Self) -> Result<()> {
         if self.contains(&other.heads()) {
             return Ok(());
@@ -33,7 +36,7 @@ impl Doc {
             self.fast_forward(other);
             return Ok(());
         }
-        self.apply(self.inner.get_changes_added(&other.inner))
+        self.apply(self.inner.get_changes_added(&other.inner)).map_err(refusal)
     }
 
     /// As [`absorb`](Self::absorb), for the file at `path`, and repairs its text.
@@ -44,7 +47,7 @@ impl Doc {
         let own = (self.heads(), self.state(&object, None)?);
         let added = self.inner.get_changes_added(&other.inner);
         let theirs: HashSet<ChangeHash> = added.iter().map(automerge::Change::hash).collect();
-        self.apply(added)?;
+        self.apply(added).map_err(refusal)?;
 
         let ours = Branch::new(self, &object, own.0.clone(), |hash| other.has(hash));
         let others = Branch::new(self, &object, other.heads(), |hash| !theirs.contains(hash));
@@ -122,4 +125,8 @@ impl Doc {
         };
         Ok(State { overlaps: self.overlaps_at(&text, heads), text })
     }
+}
+
+fn refusal(error: Error) -> Error {
+    RemoteError::corrupt(error.to_string()).into()
 }

@@ -71,13 +71,13 @@ fn merge_file(tx: &mut Transaction<'_>, staged: StagedDoc) -> Result<Option<DocI
     let (id, theirs) = (staged.id.clone(), staged.doc.heads());
     let path = tx.last_path(&id)?.map(|path| path.to_string()).unwrap_or_default();
     let changed = match tx.check_out(&id)? {
-        Some((mut journal, before)) => {
-            if let Err(error) = journal.doc.merge(staged.doc, &path, First::Other) {
+        Some((mut journal, before)) => match journal.doc.merge(staged.doc, &path, First::Other) {
+            Err(Error::Remote(error)) => {
                 tracing::warn!(%id, %error, "the remote's document cannot be merged");
                 return reject(tx, &id, Some(&staged.bytes)).map(|()| None);
             }
-            tx.commit(&id, journal)?.heads != before.heads
-        }
+            merged => merged.and_then(|()| tx.commit(&id, journal))?.heads != before.heads,
+        },
         None => tx.install(vec![staged]).map(|_| true)?,
     };
     tx.remote().set_copy(&id, &RemoteCopy::Merged(theirs), None)?;
