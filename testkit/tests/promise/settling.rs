@@ -155,6 +155,19 @@ async fn two_who_settle_alike_get_that_once_and_otherwise_a_new_conflict() {
 }
 
 #[tokio::test]
+async fn other_line_ends_on_one_side_are_no_edit() {
+    let texts = ["a: 1\nb: 2\n", "a: 5\r\nb: 2\r\n", "a: 1\nb: 2\nc: 3\n"];
+    for name in ["n.md", "p.yaml", "f.py"] {
+        let (a, _) = collided(name, texts).await;
+        assert_eq!((a.read(name).as_str(), sides(&a).len()), ("a: 5\r\nb: 2\r\nc: 3\r\n", 0));
+    }
+    let (a, _) = collided("n.md", PRICES).await;
+    let before = sides(&a);
+    a.write("n.md", a.read("n.md").replace('\n', "\r\n"));
+    assert_eq!(sides(&a), before);
+}
+
+#[tokio::test]
 async fn keeping_the_file_as_it_is_changes_no_text() {
     let (a, b) = collided("n.md", PRICES).await;
     let text = a.read("n.md");

@@ -16,6 +16,12 @@ pub(crate) struct State {
     pub(crate) overlaps: Vec<Overlap>,
 }
 
+impl State {
+    fn restate(&mut self, text: String) {
+        *self = Self { overlaps: undecided(&self.overlaps, &self.text, &text), text };
+    }
+}
+
 /// How many of a side's edits asked to add text, as an append does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Additions {
@@ -47,6 +53,7 @@ impl Joining<'_> {
     /// `raw` is the text that the characters of both sides make by themselves. A conflict that is
     /// not `still_open` has been settled on one side.
     pub(crate) fn join(mut self, raw: &str, still_open: &dyn Fn(&str) -> bool) -> State {
+        self.adopt_line_ends();
         self.keep_equal_additions();
         let (base, [first, second]) = (&self.base.text, &self.sides);
         let open: Vec<_> = self.base.overlaps.iter().map(Overlap::span).collect();
@@ -99,7 +106,8 @@ impl Joining<'_> {
         }
         overlaps.extend(name(arisen, &self.salt));
 
-        let is_open = |id: &String| first.overlaps.iter().chain(&second.overlaps).any(|it| it.id == *id);
+        let is_open =
+            |id: &String| first.overlaps.iter().chain(&second.overlaps).any(|it| it.id == *id);
         let (to_end, mut again) = (Shift::new(base, text), Vec::new());
         for settled in self.base.overlaps.iter().filter(|overlap| !is_open(&overlap.id)) {
             let now = to_end.follow(&settled.span()).1;
@@ -131,6 +139,30 @@ impl Joining<'_> {
         sides
     }
 
+    /// If one side has given every line another ending, as some editors do, the base and the other
+    /// side get that too. It is then no edit to any line, and the result has one kind throughout.
+    fn adopt_line_ends(&mut self) {
+        let ending = |state: &State| match (
+            state.text.matches("\r\n").count(),
+            state.text.matches('\n').count(),
+        ) {
+            (0, 1..) => Some("\n"),
+            (pairs @ 1.., feeds) if pairs == feeds => Some("\r\n"),
+            _ => None,
+        };
+        let (Some(old), [Some(first), Some(second)]) =
+            (ending(&self.base), self.sides.each_ref().map(ending))
+        else {
+            return;
+        };
+        if first != second {
+            let (new, unchanged) = if first == old { (second, 0) } else { (first, 1) };
+            for state in [&mut self.base, &mut self.sides[unchanged]] {
+                state.restate(state.text.replace(old, new));
+            }
+        }
+    }
+
     /// A merge counts the same change once, but two who each ask to add a line want two. So the
     /// second side's addition is put in the base, and behind the first side's.
     fn keep_equal_additions(&mut self) {
@@ -154,9 +186,8 @@ impl Joining<'_> {
         }
         let (both, base) = (apply(base, &first), apply(base, &moved));
         if !moved.is_empty() && parses(self.path, &both) >= parses(self.path, &self.sides[0].text) {
-            for (state, text) in [(&mut self.base, base), (&mut self.sides[0], both)] {
-                *state = State { overlaps: undecided(&state.overlaps, &state.text, &text), text };
-            }
+            self.base.restate(base);
+            self.sides[0].restate(both);
         }
     }
 }
@@ -202,10 +233,17 @@ fn absorb(
     let is_within = source.start <= span.start && span.end <= source.end;
     if is_within && (side.at.is_none() || old.ranges().count() == 1) {
         let restate = |it: Candidate| match it.at {
-            Some(_) if old.ranges().count() == 1 => Candidate { author: it.author, ..side.clone() },
-            _ => Candidate { at: None, ..it },
+            Some(_) if old.ranges().count() == 1 => {
+                Some(Candidate { author: it.author, ..side.clone() })
+            }
+            _ => {
+                let text = reframed(&it.text, &shift.old[source.clone()], &side.text)?;
+                Some(Candidate { at: None, text, ..it })
+            }
         };
-        return Some(old.widened(shift.old, source).sides.into_iter().map(restate).collect());
+        let fits = old.sides.iter().all(|it| old.has_room(shift.old, it));
+        let sides = old.widened(shift.old, source).sides.into_iter();
+        return sides.map(restate).collect::<Option<_>>().filter(|_| fits);
     }
     // Several versions of a line are in the file, and the new side is some or all of them.
     let (followed, range) = (old.follow(shift), side.range()?);
@@ -213,6 +251,19 @@ fn absorb(
     let words = |text: &str| text.split_whitespace().count();
     let covered: usize = inside.map(|it| words(&shift.new[it])).sum();
     (covered == words(&side.text) && old.ranges().count() > 1).then_some(followed.sides)
+}
+
+/// A merge gives an entry of a data file the commas and line ends that its new place needs, and so
+/// makes `placed` of `source`. This does the same to another version of `source`, if it can.
+fn reframed(version: &str, source: &str, placed: &str) -> Option<String> {
+    let entry = source.trim_matches(|c: char| c.is_whitespace() || c == ',');
+    let frames = source.split_once(entry).zip(placed.split_once(entry));
+    match frames.filter(|_| !entry.is_empty() && !version.is_empty()) {
+        Some((old, new)) if old != new => {
+            Some([new.0, version.strip_prefix(old.0)?.strip_suffix(old.1)?, new.1].concat())
+        }
+        _ => Some(version.to_owned()),
+    }
 }
 
 /// A conflict of one side, in the merged text.
@@ -224,7 +275,12 @@ fn carry(overlap: &Overlap, shift: &Shift<'_>) -> Option<Overlap> {
         && let Some(same) = followed.sides.iter_mut().find(|it| it.at.is_none() && it.text == text)
     {
         same.at = at;
-        followed.sides[now] = Candidate { at: None, ..overlap.sides[now].clone() };
+        // The absent sides have been widened over the other side's edit, and this one must be too.
+        let was = match overlap.ranges().count() {
+            1 => overlap.widened(shift.old, &shift.follow(&overlap.span()).0),
+            _ => overlap.clone(),
+        };
+        followed.sides[now] = Candidate { at: None, ..was.sides[now].clone() };
     }
     followed.tidied()
 }

@@ -51,6 +51,22 @@ impl Overlap {
         self.ranges().reduce(both).unwrap_or_default()
     }
 
+    /// Whether a side can be kept without running into a word, which may not be so once the text
+    /// around the conflict has been edited.
+    pub(crate) fn has_room(&self, text: &str, side: &Candidate) -> bool {
+        let in_word = |c: char| !c.is_whitespace() && !",:=#/[]{}".contains(c);
+        let (span, is_alone) = (self.span(), self.ranges().count() == 1);
+        let (before, after) = (&text[..span.start], &text[span.end..]);
+        let fusions = |passage: &str| {
+            let [first, last] = if passage.is_empty() { [after, before] } else { [passage; 2] };
+            let fuse =
+                |left: &str, right: &str| left.ends_with(in_word) && right.starts_with(in_word);
+            [fuse(before, first), fuse(last, after)]
+        };
+        let (new, old) = (fusions(&side.text), fusions(&text[span]));
+        !is_alone || new.into_iter().zip(old).all(|(new, old)| old || !new)
+    }
+
     /// The splices that leave `text` with one side alone.
     pub(crate) fn keep(&self, text: &str, kept: &Candidate) -> Vec<Splice> {
         let is_lines = self.ranges().count() > 1;
@@ -137,7 +153,8 @@ pub(crate) fn undecided(overlaps: &[Overlap], old: &str, new: &str) -> Vec<Overl
     let after = |overlap: &Overlap| {
         let followed = overlap.follow(&shift);
         let pairs = overlap.sides.iter().zip(&followed.sides).filter(|(was, _)| was.at.is_some());
-        let changed: Vec<_> = pairs.filter(|(was, now)| was.text != now.text).collect();
+        let changed: Vec<_> =
+            pairs.filter(|(was, now)| !was.text.lines().eq(now.text.lines())).collect();
         let left = followed.ranges().filter(|range| !range.is_empty()).count();
         let is_thinned = left > 1 && changed.iter().all(|(_, now)| now.text.is_empty());
         let span = overlap.span();
