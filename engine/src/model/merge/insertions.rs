@@ -2,9 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::diff::common_ends;
-use super::lines::{has_word, indents, is_blank, is_flat};
+use super::diff::{self, common_ends};
+use super::lines::{has_word, indent, indents, is_blank, is_flat};
 use super::markdown::{is_fence, is_item};
+
+/// The fewest lines that two blocks must share to be taken for copies.
+const MIN_COPIED: usize = 6;
 
 /// Both runs of lines, each kept together, with what they share once. `leader` is the side that
 /// goes first unless the lines themselves say otherwise.
@@ -27,6 +30,21 @@ pub(super) fn combine(sides: [&[&str]; 2], leader: usize, is_prose: bool) -> Str
         _ => lines.extend(earlier.iter().chain(later)),
     }
     lines.concat()
+}
+
+/// Whether two runs of code are differing copies of one block, as when each side has applied and
+/// then adjusted the same patch. Keeping both would define everything in it twice.
+pub(super) fn are_one_block(sides: [&[&str]; 2]) -> bool {
+    let [first, second]: [Vec<_>; 2] =
+        sides.map(|lines| lines.iter().copied().filter(|line| has_word(line)).collect());
+    let opens_alike = match (&first[..], &second[..]) {
+        ([one, inner, ..], [other, ..]) => one == other && indent(inner) > indent(one),
+        _ => false,
+    };
+    opens_alike && superset(sides).is_none() && {
+        let shared = diff::kept(&diff::hunks(&first, &second), first.len()).len();
+        shared >= MIN_COPIED && 4 * shared >= 3 * first.len().min(second.len())
+    }
 }
 
 /// The side that has all the other's lines, as often as the other has them.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::diff::{self, Hunk};
-use super::markdown;
 use super::merged::Merged;
 use super::passage::Passages;
 use super::regions::{Join, Region, regions};
+use super::{markdown, moves};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rules<'a> {
@@ -78,7 +78,9 @@ impl<'a> Versions<'a> {
         let prose = if rules.is_prose { self.base.lines.as_slice() } else { &[] };
         let (fenced, tabled) = (markdown::fenced(prose), markdown::tabled(prose));
         let passages = Passages { versions: self, rules, fenced, tabled };
-        self.assemble(|region, merged| passages.merge(region, merged))
+        let mut merged = self.assemble(|region, merged| passages.merge(region, merged));
+        moves::list(self, &mut merged);
+        merged
     }
 
     /// What each side has in a region.

@@ -14,7 +14,9 @@ mod lines;
 mod markdown;
 mod matching;
 mod merged;
+mod moves;
 mod note;
+mod order;
 mod overlap;
 mod pairing;
 mod passage;
@@ -64,11 +66,18 @@ fn merge_texts(path: &str, texts: [&str; 3], open: &[&str]) -> Merged {
     }
     let kind = Kind::of(path);
     let versions = Versions::new(texts);
-    if let Some(text) = versions.merge_apart()
-        && !breaks_data(kind, &text, [first, second])
-    {
-        return Merged::clean(text);
+    let as_git = versions.merge_apart().filter(|text| !breaks_data(kind, text, [first, second]));
+    match as_git {
+        Some(text) if moves::deleted(&versions).is_empty() => Merged::clean(text),
+        // Git's text stands, and a deletion that it drops is listed.
+        Some(text) => Some(merge_by_kind(kind, texts, &versions, open))
+            .filter(|merged| merged.text == text)
+            .unwrap_or_else(|| Merged::clean(text)),
+        None => merge_by_kind(kind, texts, &versions, open),
     }
+}
+
+fn merge_by_kind(kind: Kind, texts: [&str; 3], versions: &Versions<'_>, open: &[&str]) -> Merged {
     ends::with_whole_lines(texts, |whole| {
         let rules = Rules { is_prose: kind != Kind::Code, open };
         match kind {

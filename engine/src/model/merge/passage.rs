@@ -8,7 +8,7 @@ use super::ends::split_ending;
 use super::lines::{Rules, Versions, has_word, indent, indents, is_blank, is_flat};
 use super::merged::Merged;
 use super::regions::{Join, Region, pick, prefer, regions, tiled};
-use super::{insertions, markdown, overlap, pairing, words};
+use super::{insertions, markdown, order, overlap, pairing, words};
 
 pub(super) struct Passages<'a> {
     pub(super) versions: &'a Versions<'a>,
@@ -113,11 +113,17 @@ impl Passages<'_> {
         if !region.base.is_empty() || region.only_side().is_some() {
             return self.resolve(region);
         }
+        if self.is_code(region) && insertions::are_one_block(self.versions.lines(region)) {
+            return None;
+        }
         // Lines stay next to the lines that their own side changed.
         let is_written = |it: &&Region| it.sides.iter().all(|side| !side.is_empty());
         let [before, after] = around.map(|it| it.filter(is_written).and_then(Region::only_side));
-        let leader = before.or(after.map(|side| 1 - side)).unwrap_or(0);
-        Some(insertions::combine(self.versions.lines(region), leader, !self.is_code(region)))
+        let leader = before.or(after.map(|side| 1 - side));
+        let (above, below) = self.versions.base.lines.split_at(region.base.start);
+        let sides = self.versions.lines(region);
+        let leader = leader.or_else(|| order::leader(sides, above, below)).unwrap_or(0);
+        Some(insertions::combine(sides, leader, !self.is_code(region)))
     }
 
     /// The merged text of a region, unless the sides collide.

@@ -91,9 +91,10 @@ fn no_lines_are_joined_and_no_line_ending_is_new() {
 
 #[test]
 fn every_edit_is_in_the_text_or_in_a_conflict() {
-    for_each_merge(|_, texts, merged| {
-        // As in git, an entry that one side moved can outlive the other side's removal of it.
-        let is_as_git = Versions::new(texts).merge_apart().as_ref() == Some(&merged.text);
+    for_each_merge(|sort, texts, merged| {
+        // As in git, an entry of data that one side moved can outlive the other side's removal of it.
+        let is_as_git =
+            sort.is_data() && Versions::new(texts).merge_apart().as_ref() == Some(&merged.text);
         let [base, first, second] = texts.map(|text| words(text).collect::<HashSet<_>>());
         [first, second].iter().enumerate().all(|(index, side)| {
             let text = merged.settled(|_| index);

@@ -200,3 +200,43 @@ fn a_different_value_in_code_is_never_taken_for_the_same_change() {
         assert_eq!(checked("a.py", texts.each_ref().map(String::as_str)).conflicts.len(), 1);
     }
 }
+
+#[test]
+fn lines_that_one_side_deletes_and_the_other_moves_stay_and_are_listed() {
+    for path in ["a.md", "a.py"] {
+        let texts = ["a\nb\nx\ny\nz\n", "x\ny\nz\n", "x\ny\nz\na\nb\n"];
+        gives_each(path, texts, "x\ny\nz\n«¦a\nb\n»", "x\ny\nz\n«a\nb\n¦»");
+        // Git does not merge this one, for its neighbouring edits.
+        let texts = ["a\nv\nw\nx\ny\nz\n", "v\nw\nX\ny\nz\n", "v\nw\nx\nY\nz\na\n"];
+        gives_each(path, texts, "v\nw\nX\nY\nz\n«¦a\n»", "v\nw\nX\nY\nz\n«a\n¦»");
+    }
+}
+
+#[test]
+fn a_line_that_both_move_or_that_is_common_is_not_listed() {
+    gives("a.md", ["a\nx\ny\nz\n", "x\ny\nz\na\n", "x\nY\nz\na\n"], "x\nY\nz\na\n");
+    gives("a.py", ["a\nx\ny\na\nz\n", "x\ny\na\nz\n", "x\ny\na\nz\na\n"], "x\ny\na\nz\na\n");
+}
+
+#[test]
+fn two_copies_of_a_new_block_of_code_count_once_and_collide_where_they_differ() {
+    let block =
+        |name: &str, end: &str| format!("def {name}():\n  a\n  b\n  c\n  d\n  e\n  f\n{end}");
+    let [one, other] = ["  g\n", "  h\n"].map(|end| block("run", end));
+    let wanted = ["«  g\n¦*  h\n»", "«  h\n¦*  g\n»"].map(|end| block("run", end));
+    gives_each("a.py", ["", &one, &other], &wanted[0], &wanted[1]);
+    let other = block("walk", "  h\n");
+    gives_each("a.py", ["", &one, &other], &format!("{one}{other}"), &format!("{other}{one}"));
+}
+
+#[test]
+fn a_new_release_stays_next_to_the_one_that_it_follows() {
+    let [old, patch, next] = ["2.4.0", "2.4.1", "Unreleased"].map(|it| format!("## {it}\n\n"));
+    let texts = [&old, &format!("{patch}{old}"), &format!("{next}{old}")].map(String::clone);
+    gives("a.md", texts.each_ref().map(String::as_str), &format!("{next}{patch}{old}"));
+}
+
+#[test]
+fn a_sorted_list_stays_sorted() {
+    gives("a.txt", ["a\nb\ny\nz\n", "a\nb\nD\ny\nz\n", "a\nb\nc\ny\nz\n"], "a\nb\nc\nD\ny\nz\n");
+}
