@@ -2,7 +2,6 @@
 //! and a wrong one fails the run; a time never does.
 
 mod bare;
-mod courier;
 mod http;
 mod machine;
 mod sections;
@@ -25,7 +24,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Measures Stash beside its peers
 #[derive(Parser)]
 struct Run {
-    /// What to measure [default: all]
+    /// What to measure [default: all but merges]
     sections: Vec<Section>,
     /// Do little of each, to check the answers; the times then mean nothing
     #[arg(long)]
@@ -33,12 +32,23 @@ struct Run {
     /// A folder of editing traces, as gzipped JSON
     #[arg(long, value_name = "FOLDER")]
     traces: Option<PathBuf>,
+    /// The git repository whose merges to replay
+    #[arg(long, value_name = "PATH", required_if_eq("sections", "merges"))]
+    repo: Option<PathBuf>,
+    /// A folder in which to save each merge whose result is not simply git's
+    #[arg(long, value_name = "FOLDER", requires = "repo")]
+    save: Option<PathBuf>,
     /// The binary to measure [default: the one beside this program]
     #[arg(long, value_name = "FILE")]
     stash: Option<PathBuf>,
 }
 
 impl Run {
+    fn sections(&self) -> Vec<Section> {
+        let usual = Section::value_variants().iter().filter(|it| **it != Section::Merges);
+        if self.sections.is_empty() { usual.copied().collect() } else { self.sections.clone() }
+    }
+
     /// An amount of work, in the full form and in the short one.
     fn size<T>(&self, full: T, short: T) -> T {
         if self.short { short } else { full }
@@ -54,8 +64,7 @@ impl Run {
 
 fn main() -> Result<()> {
     let run = Run::parse();
-    let all = Section::value_variants();
-    for section in if run.sections.is_empty() { all } else { &run.sections } {
+    for section in run.sections() {
         let table = section.measure(&run).with_context(|| format!("in the section {section:?}"))?;
         writeln!(stdout(), "{table}")?;
     }

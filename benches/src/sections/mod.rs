@@ -7,6 +7,7 @@ mod growth;
 mod history;
 mod limits;
 mod memory;
+mod merges;
 mod traces;
 
 use anyhow::Result;
@@ -15,7 +16,7 @@ use clap::ValueEnum;
 use crate::Run;
 use crate::table::Table;
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Section {
     /// Tool calls, beside the official filesystem server
     Calls,
@@ -33,6 +34,8 @@ pub(crate) enum Section {
     Crowd,
     /// Each limit, just under it and ten times over
     Limits,
+    /// The merges of a git repository, beside git; only if it is named, and with --repo
+    Merges,
 }
 
 impl Section {
@@ -46,6 +49,7 @@ impl Section {
             Self::Traces => traces::measure(run),
             Self::Crowd => crowd::measure(run),
             Self::Limits => limits::measure(run),
+            Self::Merges => merges::measure(run),
         }
     }
 }
