@@ -1,5 +1,6 @@
 //! Reading and writing one file of a folder, never through a link and never outside it.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -69,8 +70,8 @@ impl Folder<'_> {
         check_size(path, bytes.as_ref().map_or(0, Vec::len) as u64).map(|()| bytes)
     }
 
-    /// Creates or replaces a file through the temporary one of this number, keeping its mode.
-    pub(crate) fn write(&self, name: &str, bytes: &[u8], number: u128) -> Result<()> {
+    /// Creates or replaces a file through the temporary one with this suffix, keeping its mode.
+    pub(crate) fn write(&self, name: &str, bytes: &[u8], suffix: impl Display) -> Result<()> {
         for directory in name.match_indices('/').map(|(at, _)| &name[..at]) {
             if self.stat(directory)?.is_none() {
                 let location = self.location(directory);
@@ -78,7 +79,7 @@ impl Folder<'_> {
             }
         }
         let (location, old) = (self.location(name), self.stat(name)?);
-        let temporary = location.with_file_name(format!("{TEMPORARY}{number:x}"));
+        let temporary = location.with_file_name(format!("{TEMPORARY}{suffix}"));
         let written = self.system.create(&temporary, bytes, old.and_then(|node| node.mode));
         let placed = written.and_then(|()| match old {
             Some(_) => self.system.exchange(&temporary, &location),

@@ -30,10 +30,12 @@ impl Round<'_> {
             text +=
                 &describe(conflict, &wording(&Remedy::Resolve(stash, conflict.path.clone(), id)));
         }
-        match present.as_deref() == Some(text.as_bytes()) {
-            true => Ok(()),
-            false => self.folder.write(REPORT, text.as_bytes(), self.replica.env().entropy.next()),
+        if present.as_deref() == Some(text.as_bytes()) {
+            return Ok(());
         }
+        // Named as the mirror's other temporary files are, so that one which a crash leaves is removed.
+        let suffix = format!("link-{:x}", self.replica.env().entropy.next());
+        self.folder.write(REPORT, text.as_bytes(), suffix)
     }
 }
 
