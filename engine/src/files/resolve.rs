@@ -98,6 +98,11 @@ fn settle_overlaps(
         if chosen.iter().any(|conflict| conflict.key == key_of(&id, &overlap)) {
             let side =
                 if let Keep::Side(number) = keep { overlap.listed().nth(number - 1) } else { None };
+            if side.is_some_and(|side| !overlap.has_room(&old, side)) {
+                return Err(Error::Edit(format!(
+                    "{path} no longer has a place for that side, since it has changed; edit it instead"
+                )));
+            }
             splices.extend(side.map(|side| overlap.keep(&old, side)).unwrap_or_default());
             closed.push(overlap.id);
         }

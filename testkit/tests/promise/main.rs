@@ -8,6 +8,7 @@ mod files;
 mod history;
 mod homes;
 mod interop;
+mod joining;
 mod long_texts;
 mod merging;
 mod model;

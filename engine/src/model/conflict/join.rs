@@ -110,9 +110,10 @@ impl Joining<'_> {
             |id: &String| first.overlaps.iter().chain(&second.overlaps).any(|it| it.id == *id);
         let (to_end, mut again) = (Shift::new(base, text), Vec::new());
         for settled in self.base.overlaps.iter().filter(|overlap| !is_open(&overlap.id)) {
-            let now = to_end.follow(&settled.span()).1;
+            let span = common_span(settled.span(), [&from_base[0], &from_base[1], &to_end]);
+            let now = to_end.follow(&span).1;
             if !overlaps.iter().any(|overlap| meet(&overlap.span(), &now)) {
-                again.push(self.settlements(&settled.span(), &from_base, text, now));
+                again.push(self.settlements(&span, &from_base, text, now));
             }
         }
         overlaps.extend(name(again, &self.salt));
@@ -214,6 +215,13 @@ pub(crate) fn kept_passages(
     name(sides.collect(), salt)
 }
 
+/// A range widened until no edit reaches out of it, so that what each shift makes of it is a version
+/// of the same passage.
+fn common_span(span: Range<usize>, shifts: [&Shift<'_>; 3]) -> Range<usize> {
+    let wider = shifts.iter().fold(span.clone(), |span, shift| shift.follow(&span).0);
+    if wider == span { span } else { common_span(wider, shifts) }
+}
+
 /// One side of a collision, with its place in the merged text.
 fn place(Collision { range, sides }: &Collision, index: usize) -> Candidate {
     let side = &sides[index];
@@ -229,7 +237,7 @@ fn absorb(
     source: &Range<usize>,
     shift: &Shift<'_>,
 ) -> Option<Vec<Candidate>> {
-    let span = old.span();
+    let (span, source) = (old.span(), &with_frame(shift.old, source, &side.text));
     let is_within = source.start <= span.start && span.end <= source.end;
     if is_within && (side.at.is_none() || old.ranges().count() == 1) {
         let restate = |it: Candidate| match it.at {
@@ -251,6 +259,13 @@ fn absorb(
     let words = |text: &str| text.split_whitespace().count();
     let covered: usize = inside.map(|it| words(&shift.new[it])).sum();
     (covered == words(&side.text) && old.ranges().count() > 1).then_some(followed.sides)
+}
+
+/// `source` with the commas and line ends that `placed` has around it, if `text` has them too.
+fn with_frame(text: &str, source: &Range<usize>, placed: &str) -> Range<usize> {
+    let start = placed.find(&text[source.clone()]).and_then(|at| source.start.checked_sub(at));
+    let range = start.map(|start| start..start + placed.len());
+    range.filter(|range| text.get(range.clone()) == Some(placed)).unwrap_or(source.clone())
 }
 
 /// A merge gives an entry of a data file the commas and line ends that its new place needs, and so
