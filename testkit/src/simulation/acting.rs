@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use stash_engine::{Edit, Error, File, FilePath, Replacement, Version, Written};
+use stash_engine::{
+    Conflict, ConflictKind, Edit, Error, File, FilePath, Keep, Replacement, Version, Written,
+};
 
-use super::editing::{Tag, line, splice, spliced, tags};
+use super::editing::{Tag, line, occurrences, splice, spliced, tags, word};
 use super::ledger::{Effect, Knowledge};
 use super::script::{Action, PATHS, Target, Tweak};
 use super::world::World;
@@ -118,6 +120,7 @@ impl World {
                 self.note(client, &written.version, Effect::Place(written.path.to_string()));
                 Ok(())
             }
+            Action::Resolve(index, side) => self.settle(client, *index, *side),
             Action::Correct(index) | Action::Contest(index) => {
                 let path = pointed::PATH.parse()?;
                 let file = Some(stash.read(&path)?);
@@ -136,6 +139,32 @@ impl World {
                 })
             }
         }
+    }
+
+    /// The ledger takes as erased only what the other sides alone had, so a loss of more is found.
+    fn settle(&mut self, client: usize, index: usize, side: Option<usize>) -> Result<(), Error> {
+        let stash = self.clients[client].stash.clone();
+        let mut conflicts = stash.conflicts()?;
+        self.ledger.listed(&conflicts);
+        conflicts
+            .retain(|it| it.kind == ConflictKind::Overlap && it.path.as_str() != pointed::PATH);
+        let Some(Conflict { id, path, sides, .. }) = conflicts.get(index % conflicts.len().max(1))
+        else {
+            return Ok(());
+        };
+        let (old, side) = (stash.read(path)?, side.map(|side| side % sides.len()));
+        stash.resolve(path, Some(id), side.map_or(Keep::Current, |side| Keep::Side(side + 1)))?;
+        if let Some(side) = side {
+            let mut text = String::from_utf8_lossy(&old.content).into_owned();
+            for side in sides.iter().filter(|side| side.current) {
+                text = occurrences(side.text.as_bytes())
+                    .into_iter()
+                    .fold(text, |text, tag| text.replacen(&word(tag), "", 1));
+            }
+            self.ledger.edited(&old.content, (text + &sides[side].text).as_bytes());
+        }
+        self.note(client, &old.version, Effect::Edit);
+        Ok(())
     }
 
     /// Makes an edit that should turn `old` into `new`.
@@ -160,10 +189,12 @@ impl World {
         new: &[u8],
         knew: Knowledge,
     ) {
+        self.ledger.listed(&written.conflicts);
         let (doc, place) = (document(&written.version), Effect::Create(written.path.to_string()));
         let effects = match old {
             Some(old) if document(&old.version) == doc => {
-                self.ledger.rewrote(&tags(&old.content), &tags(new));
+                self.ledger.listed(&old.conflicts);
+                self.ledger.edited(&old.content, new);
                 vec![(doc, Effect::Edit)]
             }
             _ => {

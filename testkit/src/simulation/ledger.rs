@@ -5,7 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::editing::Tag;
+use stash_engine::{Conflict, ConflictKind};
+
+use super::editing::{Tag, occurrences, tags};
 use super::{Verdict, require};
 
 /// Operations, by their place in the ledger.
@@ -41,6 +43,9 @@ pub(super) struct Ledger {
     /// On a line that had arrived in a folder, and that a person there cut down. That can look like
     /// a save from a stale buffer, and the line is then kept beside theirs.
     pub(super) doubtful: BTreeSet<Tag>,
+    /// On a line that a listed conflict kept in the file, with how many versions of that line
+    /// each such conflict has.
+    disputed: BTreeMap<Tag, BTreeMap<String, usize>>,
     /// Paths changed as plain files, likewise.
     pub(super) outside_paths: BTreeSet<String>,
 }
@@ -55,6 +60,25 @@ impl Ledger {
     pub(super) fn rewrote(&mut self, old: &BTreeSet<Tag>, new: &BTreeSet<Tag>) {
         self.inserted.extend(new.difference(old));
         self.erased.extend(old.difference(new));
+    }
+
+    /// Notes that a writer made `new` of `old`. If a tag was on two versions of a line and is now on
+    /// one, someone else may take it off the other.
+    pub(super) fn edited(&mut self, old: &[u8], new: &[u8]) {
+        self.rewrote(&tags(old), &tags(new));
+        let (old, new) = (count(occurrences(old)), count(occurrences(new)));
+        self.released.extend(new.iter().filter(|(tag, n)| old.get(tag) > Some(n)).map(|it| it.0));
+    }
+
+    /// Notes the conflicts that a replica lists. Their lines may outlive them, since an edit to one
+    /// version settles a conflict and leaves the other.
+    pub(super) fn listed(&mut self, conflicts: &[Conflict]) {
+        for conflict in conflicts.iter().filter(|it| it.kind == ConflictKind::Overlap) {
+            let kept = conflict.sides.iter().filter(|side| side.current);
+            for (tag, versions) in count(kept.flat_map(|side| occurrences(side.text.as_bytes()))) {
+                self.disputed.entry(tag).or_default().insert(conflict.id.clone(), versions);
+            }
+        }
     }
 
     /// Returns the operation's number.
@@ -74,9 +98,11 @@ impl Ledger {
 
     /// Checks how often each tag occurs in the files at the end.
     pub(super) fn audit(&self, occurrences: impl Iterator<Item = Tag>) -> Verdict {
-        let mut counts = BTreeMap::<Tag, usize>::new();
-        occurrences.for_each(|tag| *counts.entry(tag).or_default() += 1);
-        let (mut may_be_gone, mut must_be_gone) = (self.released.clone(), self.erased.clone());
+        let counts = count(occurrences);
+        // An erasure that collides with an edit leaves the edited line.
+        let (overruled, mut must_be_gone): (BTreeSet<Tag>, _) =
+            self.erased.iter().partition(|tag| self.disputed.contains_key(tag));
+        let mut may_be_gone = &self.released | &overruled;
         for (number, operation) in self.operations.iter().enumerate() {
             if let Effect::Delete(tags) = &operation.effect {
                 if self.is_final(number) { &mut must_be_gone } else { &mut may_be_gone }
@@ -92,12 +118,14 @@ impl Ledger {
             if self.doubtful.contains(tag) && (count > 0 || must_be_gone.contains(tag)) {
                 continue;
             }
-            require!(count <= 1, "tag {tag} is doubled: it is there {count} times");
+            let versions = self.disputed.get(tag).into_iter().flat_map(BTreeMap::values);
+            let most = 1 + versions.map(|versions| versions - 1).sum::<usize>();
+            require!(count <= most, "tag {tag} is doubled: it is there {count} times");
             if must_be_gone.contains(tag) {
                 require!(count == 0, "tag {tag} was removed, and is back");
             } else {
                 require!(
-                    count == 1 || may_be_gone.contains(tag),
+                    count > 0 || may_be_gone.contains(tag),
                     "tag {tag} was acknowledged, and is lost"
                 );
             }
@@ -174,6 +202,12 @@ impl Ledger {
     fn are_concurrent(&self, one: usize, other: usize) -> bool {
         !self.operations[one].knew.contains(&other) && !self.operations[other].knew.contains(&one)
     }
+}
+
+fn count(tags: impl IntoIterator<Item = Tag>) -> BTreeMap<Tag, usize> {
+    let mut counts = BTreeMap::new();
+    tags.into_iter().for_each(|tag| *counts.entry(tag).or_default() += 1);
+    counts
 }
 
 /// Whether a file at one path leaves no room for a file at the other.

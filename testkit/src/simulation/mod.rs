@@ -28,6 +28,7 @@ mod world;
 
 use std::sync::Arc;
 
+use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
 #[doc(hidden)]
@@ -37,7 +38,8 @@ pub use self::host::Stage;
 use self::world::World;
 
 /// Why a script failed.
-type Verdict<T = ()> = Result<T, Box<dyn std::error::Error>>;
+#[doc(hidden)]
+pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Runs `scripts` scripts, each on a fresh stage that `stage` builds around the simulated clock.
 ///
@@ -47,8 +49,21 @@ type Verdict<T = ()> = Result<T, Box<dyn std::error::Error>>;
 ///
 /// If a check fails, with the seed and the smallest script that fails too. Also if one of the two
 /// variables is not a number.
-#[expect(clippy::panic, reason = "that is how a test fails")]
 pub fn run(scripts: u32, stage: impl AsyncFn(Arc<SimulatedClock>) -> Stage) {
+    explore(scripts, &script::scripts(), async |script| {
+        let clock = Arc::new(SimulatedClock::default());
+        let mut world = World::new(stage(clock.clone()).await, clock, &script).await?;
+        for step in &script.steps {
+            world.take(step).await?;
+        }
+        world.judge().await
+    });
+}
+
+/// Plays scripts of any kind, with the seeding and shrinking of [`run`].
+#[doc(hidden)]
+#[expect(clippy::panic, reason = "that is how a test fails")]
+pub fn explore<S: Strategy>(scripts: u32, strategy: &S, play: impl AsyncFn(S::Value) -> Verdict) {
     let seed = setting("STASH_SEED").unwrap_or(1);
     let config = Config {
         cases: setting("STASH_SCRIPTS").unwrap_or(scripts),
@@ -57,17 +72,10 @@ pub fn run(scripts: u32, stage: impl AsyncFn(Arc<SimulatedClock>) -> Stage) {
         max_shrink_iters: 400,
         ..Config::default()
     };
-    let outcome = TestRunner::new(config).run(&script::scripts(), |script| {
+    let outcome = TestRunner::new(config).run(strategy, |script| {
         // One blocking thread makes the order of blocking work, and so every await, repeatable.
         let mut runtime = tokio::runtime::Builder::new_current_thread();
-        let verdict = runtime.max_blocking_threads(1).enable_all().build()?.block_on(async {
-            let clock = Arc::new(SimulatedClock::default());
-            let mut world = World::new(stage(clock.clone()).await, clock, &script).await?;
-            for step in &script.steps {
-                world.take(step).await?;
-            }
-            world.judge().await
-        });
+        let verdict = runtime.max_blocking_threads(1).enable_all().build()?.block_on(play(script));
         verdict.map_err(|why| TestCaseError::fail(why.to_string()))
     });
     if let Err(failure) = outcome {
@@ -82,6 +90,8 @@ fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
 }
 
 /// Fails the script unless a condition holds.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! require {
     ($condition:expr, $($why:tt)+) => {
         if !$condition {

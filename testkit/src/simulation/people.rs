@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use stash_engine::{File, FilePath};
+use stash_engine::{Conflict, File, FilePath};
 
 use super::acting::{binary, resolve};
 use super::editing::{Tag, line, tags};
@@ -19,6 +19,9 @@ use super::script::{Action, Target, Tweak};
 use super::world::World;
 use super::{Verdict, require};
 use crate::github;
+
+/// The list of conflicts that the mirror writes in a folder.
+const REPORT: &str = "STASH-CONFLICTS.md";
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -181,7 +184,7 @@ impl World {
         match &act {
             Act::Move(..) => {}
             Act::Write(_, new) if [old, new].iter().all(|bytes| str::from_utf8(bytes).is_ok()) => {
-                self.ledger.rewrote(&tags(old), &tags(new));
+                self.ledger.edited(old, new);
                 unseen.erased.extend(tags(old).difference(&tags(new)));
                 let lines = old.split(|byte| *byte == b'\n').map(tags);
                 unseen.cut_lines.extend(lines.filter(|line| !line.is_subset(&tags(new))));
@@ -207,8 +210,14 @@ impl Desk {
         self.unseen.has_edits = true;
     }
 
-    /// The folder must hold the stash's files and nothing else, but for names that collide in it.
-    pub(super) fn audit(&self, files: &BTreeMap<FilePath, File>, skipped: &[String]) -> Verdict {
+    /// The folder must hold the stash's files and nothing else, but for names that collide in it,
+    /// and the list of conflicts if there are any.
+    pub(super) fn audit(
+        &self,
+        files: &BTreeMap<FilePath, File>,
+        conflicts: &[Conflict],
+        skipped: &[String],
+    ) -> Verdict {
         let disk = self.files.disk();
         let mut on_disk: Files = disk
             .files(&self.root)
@@ -216,6 +225,11 @@ impl Desk {
             .map(|(name, bytes)| (composed(&name), bytes))
             .collect();
         on_disk.remove(".stash");
+        let report = on_disk.remove(REPORT).map(String::from_utf8).transpose()?;
+        require!(
+            report.is_some() != conflicts.is_empty(),
+            "the folder lists {report:?} for {conflicts:?}"
+        );
         for (path, file) in files {
             let is_named =
                 disk.quirks.folds_case && skipped.iter().any(|name| name == path.as_str());
@@ -231,7 +245,8 @@ impl Desk {
 }
 
 fn visible(disk: &Disk, root: &std::path::Path) -> Files {
-    disk.files(root).into_iter().filter(|(name, _)| !name.starts_with(".stash")).collect()
+    let is_synced = |name: &str| !name.starts_with(".stash") && name != REPORT;
+    disk.files(root).into_iter().filter(|(name, _)| is_synced(name)).collect()
 }
 
 pub(super) fn composed(name: &str) -> String {

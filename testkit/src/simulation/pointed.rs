@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stash_engine::{Conflict, ConflictKind};
 
-use super::editing::{Tag, tags, word};
+use super::editing::{Tag, word};
 use super::{Verdict, require};
 
 pub(super) const PATH: &str = "shared.txt";
@@ -44,8 +44,9 @@ impl Pointed {
             let here = move |it: &&Conflict| it.path.as_str() == PATH && it.line == Some(line + 1);
             conflicts.iter().filter(|it| it.kind == ConflictKind::Overlap).filter(here)
         };
+        let mut spelling = 0;
         for index in 0..2 {
-            let (spelling, value) = (4 * index, 4 * index + 2);
+            let value = spelling + 2;
             let expected = if self.corrected.contains(&index) { "color" } else { "colour" };
             require!(
                 lines.get(spelling) == Some(&format!("a {expected}{index} here").as_str()),
@@ -57,21 +58,27 @@ impl Pointed {
             );
 
             let rivals = self.contested.get(&index).cloned().unwrap_or_default();
-            let listed = overlaps(value).count() > 0;
+            // Each rival's line stays, whole, and all are sides of one conflict.
+            let mut expected = Vec::from_iter(rivals.iter().map(|tag| word(*tag)));
+            expected.extend(rivals.is_empty().then(|| format!("value{index}")));
+            let expected = Vec::from_iter(expected.iter().map(|it| format!("the {it} here")));
+            let found = sorted(lines.iter().copied().skip(value).take(expected.len()));
+            require!(found == expected, "{expected:?} are not the lines of {text:?}");
+            let sides = overlaps(value).flat_map(|conflict| &conflict.sides);
+            let sides = sorted(sides.map(|side| side.text.as_str()));
             require!(
-                listed == (rivals.len() > 1),
-                "{} clients set one value, and listed is {listed}",
-                rivals.len()
+                if rivals.len() > 1 { sides == expected } else { sides.is_empty() },
+                "{expected:?} are listed as {conflicts:?}"
             );
-            for side in overlaps(value).flat_map(|conflict| &conflict.sides) {
-                let shown = tags(side.text.as_bytes());
-                require!(
-                    !shown.is_empty() && shown.is_subset(&rivals),
-                    "a side shows {:?}",
-                    side.text
-                );
-            }
+            spelling = value + expected.len() + 1;
         }
+        require!(lines.len() + 1 == spelling, "lines were added to {text:?}");
         Ok(())
     }
+}
+
+fn sorted<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut lines: Vec<_> = lines.collect();
+    lines.sort_unstable();
+    lines
 }

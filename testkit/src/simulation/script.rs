@@ -97,6 +97,8 @@ pub(super) enum Action {
     Correct(usize),
     /// Puts its own tag in place of a value in the shared file.
     Contest(usize),
+    /// Settles one of the overlaps outside the shared file for one of its sides, or as it is.
+    Resolve(usize, Option<usize>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -242,6 +244,7 @@ fn action() -> impl Strategy<Value = Action> {
         1 => (0..PATHS.len()).prop_map(Action::Undelete),
         2 => (0..2usize).prop_map(Action::Correct),
         2 => (0..2usize).prop_map(Action::Contest),
+        3 => (index(), proptest::option::weighted(0.8, index())).prop_map(|(conflict, side)| Action::Resolve(conflict, side)),
     ]
 }
 

@@ -117,6 +117,8 @@ impl World {
     pub(super) async fn disarm_remote(&mut self, client: usize, troubles: &[Trouble]) -> Verdict {
         self.clients[client].gate.open();
         self.clear_faults();
+        // People in a folder or on the website may settle a conflict that no client has read.
+        self.ledger.listed(&self.clients[client].stash.conflicts().unwrap_or_default());
         // Long enough for any rate limit that was injected to end. Otherwise no time passes, so that
         // a save can fall in the same tick of a coarse file system as the scan before it.
         if troubles.iter().any(|trouble| !matches!(trouble, Trouble::Crash(_))) {

@@ -66,7 +66,7 @@ impl World {
             if let Some(desk) = &client.desk {
                 let skipped: Vec<_> =
                     problems.iter().map(|problem| problem.subject.clone()).collect();
-                desk.audit(&end.files, &skipped)?;
+                desk.audit(&end.files, &end.conflicts, &skipped)?;
             }
             require!(
                 problems.iter().all(|it| !it.kind.is_damage()),
@@ -79,6 +79,7 @@ impl World {
             );
         }
 
+        self.ledger.listed(&end.conflicts);
         let tags = end.files.values().flat_map(|file| occurrences(&file.content));
         self.ledger.audit(tags).map_err(|why| format!("{why}\n{}", end.show()))?;
         let shared = end.files.get(pointed::PATH).and_then(File::text).unwrap_or_default();
