@@ -58,8 +58,9 @@ impl Joining<'_> {
         let (base, [first, second]) = (&self.base.text, &self.sides);
         let open: Vec<_> = self.base.overlaps.iter().map(Overlap::span).collect();
         let mut merged = merge(self.path, [base, &first.text, &second.text], &open);
-        if merged.conflicts.is_empty() && merged.text != raw {
-            // Lines that both added may stand in either order, and this one needs no repair.
+        let only_add = self.edits.iter().all(|edits| edits.additions() == Additions::All);
+        if only_add && merged.conflicts.is_empty() && merged.text != raw {
+            // Appends may stand in either order, and this one needs no repair.
             let other = merge(self.path, [base, &second.text, &first.text], &open);
             merged = if other.conflicts.is_empty() && other.text == raw { other } else { merged };
         }
