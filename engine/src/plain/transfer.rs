@@ -98,7 +98,7 @@ impl<'a> Import<'a> {
         for (path, Found { name, .. }) in &self.listing.files {
             match self.read(path, name) {
                 Ok(Some(content)) if !files::has_content(self.replica, path, &content) => {
-                    preview.taken_in.push(path.clone())
+                    preview.taken_in.push(path.clone());
                 }
                 Ok(_) => {}
                 Err(skipped) => preview.skipped.push(skipped),
