@@ -77,3 +77,13 @@ async fn a_side_that_would_run_into_a_word_is_refused() {
     assert!(matches!(keeping(&a, "p.yml", "x"), Err(Error::Edit(_))), "{}", a.read("p.yml"));
     assert_eq!((a.read("p.yml").as_str(), a.stash.conflicts().unwrap()), (text, before));
 }
+
+#[tokio::test]
+async fn the_place_of_a_removed_line_stays_between_lines() {
+    let (a, b) = pair(&[("f.py", "a = b + c\nd = e + f\ng = h + i\nj = k\n")]).await;
+    a.edit("f.py", "d = e + f\n", "").unwrap();
+    b.edit("f.py", "e", "x").unwrap();
+    settle(&[&a, &b]).await;
+    a.write("f.py", "a = b y + c\nj = k\n");
+    assert_eq!(keeping(&a, "f.py", "x").unwrap(), "a = b y + c\nd = x + f\nj = k\n");
+}

@@ -48,7 +48,16 @@ impl<'a> Shift<'a> {
         let passage = &self.old[range.clone()];
         let mut found = self.new[now.clone()].match_indices(passage).map(|(at, _)| now.start + at);
         match (found.next(), found.next()) {
-            (Some(at), None) if (start..end) != *range => (range.clone(), at..at + passage.len()),
+            (Some(at), None) if (start..end) != *range => {
+                // A place between lines stays there, though the removal of the next line may have
+                // been found with the line end before it.
+                let has_slid = passage.is_empty()
+                    && self.old[..range.start].ends_with('\n')
+                    && !self.new[..at].ends_with('\n');
+                let ending = ["\r\n", "\n"].into_iter().find(|it| self.new[at..].starts_with(it));
+                let at = at + ending.filter(|_| has_slid).map_or(0, str::len);
+                (range.clone(), at..at + passage.len())
+            }
             _ => (start..end, now),
         }
     }

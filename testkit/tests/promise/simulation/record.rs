@@ -12,6 +12,8 @@ pub(super) struct Record {
     style: Style,
     /// Every token that anyone has written.
     written: HashSet<String>,
+    /// Someone wrote a text with no line end, from which a merge cannot tell the style of those.
+    was_one_line: bool,
     added: BTreeSet<String>,
     /// Words that someone took out of the file, or gave up by settling a conflict.
     removed: BTreeSet<String>,
@@ -21,12 +23,13 @@ pub(super) struct Record {
 
 impl Record {
     pub(super) fn new(style: Style) -> Self {
-        let (written, added, removed, disputed) = Default::default();
-        Self { style, written, added, removed, disputed }
+        let (written, was_one_line, added, removed, disputed) = Default::default();
+        Self { style, written, was_one_line, added, removed, disputed }
     }
 
     pub(super) fn wrote(&mut self, old: &str, new: &str) {
         self.written.extend(tokens(self.style.kind, new).map(str::to_owned));
+        self.was_one_line |= !new.contains('\n');
         self.added.extend(words(new).map(str::to_owned));
         let is_removed = |word: &&str| count(new, word) < count(old, word);
         self.removed.extend(words(old).filter(is_removed).map(str::to_owned));
@@ -49,9 +52,10 @@ impl Record {
         for token in tokens(kind, text) {
             require!(self.written.contains(token), "nobody wrote {token:?}");
         }
-        let endings = if has_crlf { text.matches('\n').count() } else { 0 };
+        let [returns, feeds, pairs] = ["\r", "\n", "\r\n"].map(|it| text.matches(it).count());
         require!(
-            text.matches('\r').count() == endings && text.matches("\r\n").count() == endings,
+            returns == pairs
+                && if has_crlf { feeds == pairs || self.was_one_line } else { pairs == 0 },
             "nobody wrote such a line ending"
         );
         require!(!kind.is_data() || kind.read(text).is_some(), "the data no longer parses");
