@@ -20,6 +20,7 @@ impl Rules<'_> {
 }
 
 /// A text split into lines, each with its ending.
+#[derive(Clone)]
 pub(super) struct Lines<'a> {
     text: &'a str,
     pub(super) lines: Vec<&'a str>,
@@ -51,6 +52,7 @@ impl<'a> Lines<'a> {
 }
 
 /// The base and the two sides, compared by line.
+#[derive(Clone)]
 pub(super) struct Versions<'a> {
     pub(super) base: Lines<'a>,
     pub(super) sides: [Lines<'a>; 2],
@@ -66,6 +68,27 @@ impl<'a> Versions<'a> {
         Self { base, sides: [first, second], hunks, regions }
     }
 
+    /// Without the matches of blank lines that throw a side out of step: those between a hunk that
+    /// adds lines and one that removes some. Git's diff has them, and they would hide which line
+    /// became which.
+    fn in_step(mut self) -> Self {
+        let growth = |hunk: &Hunk| hunk.new.len().cmp(&hunk.old.len());
+        for hunks in &mut self.hunks {
+            hunks.dedup_by(|next, last| {
+                let is_one = growth(last).is_ne()
+                    && growth(last) == growth(next).reverse()
+                    && self.base.get(&(last.old.end..next.old.start)).iter().all(|it| is_blank(it));
+                if is_one {
+                    (last.old.end, last.new.end) = (next.old.end, next.new.end);
+                }
+                is_one
+            });
+        }
+        self.regions =
+            regions([&self.hunks[0], &self.hunks[1]], Join::Touching, &Region::default());
+        self
+    }
+
     /// The merged text, if the sides' changes are equal or have an unchanged line between them.
     /// These are the merges that git makes.
     pub(super) fn merge_apart(&self) -> Option<String> {
@@ -75,6 +98,10 @@ impl<'a> Versions<'a> {
 
     /// Every line of the texts must have its ending.
     pub(super) fn merge(&self, rules: Rules<'_>) -> Merged {
+        self.clone().in_step().merge_passages(rules)
+    }
+
+    fn merge_passages(&self, rules: Rules<'_>) -> Merged {
         let prose = if rules.is_prose { self.base.lines.as_slice() } else { &[] };
         let (fenced, tabled) = (markdown::fenced(prose), markdown::tabled(prose));
         let passages = Passages { versions: self, rules, fenced, tabled };

@@ -76,7 +76,7 @@ pub(super) fn write_toml(value: &Value) -> String {
     for (key, value) in value.as_object().into_iter().flatten() {
         match value.as_object() {
             Some(table) => {
-                tables += &format!("\n[{key}]\n{}", String::from_iter(table.iter().map(line)))
+                tables += &format!("\n[{key}]\n{}", String::from_iter(table.iter().map(line)));
             }
             None => keys += &line((key, value)),
         }

@@ -149,7 +149,7 @@ impl World {
                 self.edit(replica, &self.replicas[replica].read.clone(), &before, seed)?;
                 self.replicas[replica].read = stash.read(&self.path)?;
             }
-            Step::Sync => drop(self.sync(replica).await?),
+            Step::Sync => _ = self.sync(replica).await?,
             Step::Resolve(_, _) if before.conflicts.is_empty() => {}
             Step::Resolve(index, side) => {
                 let conflict = &before.conflicts[index % before.conflicts.len()];

@@ -168,6 +168,13 @@ fn differing_resolutions_are_a_new_conflict() {
 }
 
 #[test]
+fn a_blank_line_that_was_added_does_not_hide_a_deletion() {
+    let (first, second) = ("x y\n\nc D e\nf g h i\n\n", "\nn m\na b\nc d e\n");
+    let merged = merge("a.md", "\na b\nc d e\nf g h\n", first, second);
+    assert_eq!(shown(&merged), "x y\n\nn m\nc D e\n«f g h i\n¦»\n");
+}
+
+#[test]
 fn neighbouring_deletions_outside_a_conflict_both_apply() {
     assert_eq!(shown(&merge("a.md", "task 1\ntask 2\n", "task 1\n", "task 2\n")), "");
 }
