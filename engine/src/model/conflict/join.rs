@@ -106,6 +106,7 @@ impl Joining<'_> {
             overlaps.extend(left.filter_map(|overlap| carry(overlap, shift)));
         }
         overlaps.extend(name(arisen, &self.salt));
+        let mut overlaps = unite(overlaps, &self.salt);
 
         let is_open =
             |id: &String| first.overlaps.iter().chain(&second.overlaps).any(|it| it.id == *id);
@@ -311,6 +312,27 @@ fn blame(edits: &dyn Blame, shift: &Shift<'_>, range: &Range<usize>) -> String {
     let added = (!range.is_empty()).then(|| (with_context(shift.new, range.clone()), true));
     let removed = shift.removed_at(range).map(|it| (with_context(shift.old, it), false));
     edits.author(&Vec::from_iter(added.into_iter().chain(removed)))
+}
+
+/// Makes one conflict of those that have a side in common, as when an edit met each of two rivals in
+/// a merge of its own.
+fn unite(overlaps: Vec<Overlap>, salt: &str) -> Vec<Overlap> {
+    let (mut groups, mut by_range) = (Vec::<Vec<Overlap>>::new(), HashMap::new());
+    for overlap in overlaps {
+        let ranges: Vec<_> = overlap.ranges().filter(|range| !range.is_empty()).collect();
+        let known = ranges.iter().find_map(|range| by_range.get(range).copied());
+        let index = known.unwrap_or(groups.len());
+        groups.extend(known.is_none().then(Vec::new));
+        groups[index].push(overlap);
+        by_range.extend(ranges.into_iter().map(|range| (range, index)));
+    }
+    let (alone, several): (Vec<_>, Vec<_>) = groups.into_iter().partition(|it| it.len() == 1);
+    let united = several.into_iter().map(|group| {
+        let mut seen = HashSet::new();
+        let sides = group.into_iter().flat_map(|overlap| overlap.sides);
+        sides.filter(|side| side.range().is_none_or(|range| seen.insert(range))).collect()
+    });
+    alone.into_iter().flatten().chain(name(united.collect(), salt)).collect()
 }
 
 /// Gives new conflicts ids that do not depend on the order of their sides.
