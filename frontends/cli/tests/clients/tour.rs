@@ -26,6 +26,7 @@ fn tour(client: Client, connect: fn(&Machine) -> Value, author: &str) {
         ["stash_restore", { "path": new }, "/success", true],
         ["stash_history", { "path": new }, "/changes/0/author", author],
         ["stash_read", { "path": new }, "/content", "😀\ntwo\n"],
+        ["stash_resolve", { "path": new, "keep": "1" }, "/error", "d/é.md has no conflict"],
         ["stash_write", { "path": "notes:large", "content": large }, "/success", true],
         ["stash_read", { "path": "notes:dot.png" }, "/type", "image/png"],
     ]);
@@ -33,7 +34,7 @@ fn tour(client: Client, connect: fn(&Machine) -> Value, author: &str) {
     let calls = steps.iter().map(|step| json!([step[0], step[1]])).collect();
     let answer = client.run(&connect(&machine), calls);
 
-    assert_eq!(answer["tools"].as_array().unwrap().len(), 10);
+    assert_eq!(answer["tools"].as_array().unwrap().len(), 11);
     for (index, step) in steps.iter().enumerate() {
         let (result, field) = (&answer["results"][index], step[2].as_str().unwrap());
         let text = result["content"][0]["text"].as_str().unwrap();
