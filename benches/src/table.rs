@@ -78,7 +78,7 @@ pub(crate) fn under(memory: Figure, megabytes: f64) -> String {
     verdict(format!("{megabytes} MB"), memory.value() / 1e6, megabytes)
 }
 
-fn verdict(target: String, value: f64, most: f64) -> String {
+pub(crate) fn verdict(target: String, value: f64, most: f64) -> String {
     if value > most { format!("{target}, **missed**") } else { target }
 }
 

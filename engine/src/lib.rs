@@ -73,6 +73,7 @@ pub use crate::model::{
     Version,
 };
 pub use crate::plain::{Preview, Transfer, TransferOptions};
+pub use crate::replica::{DiskUse, Pruned};
 pub use crate::session::{Caller, Reading, Reply, Session, SessionOptions, SyncState};
 pub use crate::settings::{DaemonSettings, Settings, SyncSettings};
-pub use crate::stash::{Problem, ProblemKind, Stash, Status};
+pub use crate::stash::{Problem, ProblemKind, Stash, Status, Trouble};

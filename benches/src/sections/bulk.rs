@@ -65,9 +65,11 @@ fn import_and_join(run: &Run, table: &mut Table) -> Result<()> {
         used.push((first, second, built, copied));
     }
     for (work, [ours, in_memory, on_disk]) in [("Import", imports), ("Join from `dir:`", joins)] {
-        for (place, theirs) in [("in memory", in_memory), ("with a synced file each", on_disk)] {
+        for (place, theirs, target) in
+            [("in memory", in_memory, None), ("with a synced file each", on_disk, Some(1.1))]
+        {
             let work = format!("{work}, {count} notes, against Automerge {place}");
-            table.compare(&work, [ours.median(), theirs.median()], Some(1.3));
+            table.compare(&work, [ours.median(), theirs.median()], target);
         }
     }
     Ok(())

@@ -45,11 +45,11 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
         ensure!(it.grep(&tag(step), count)? == 1, "a grep found other lines");
         Ok(())
     })?;
-    row("First edit of a file", 2.5, count, &|it, step| it.revise(step, 0))?;
-    row("Edit of a loaded file", 1.0, count, &|it, step| {
+    row("First edit of a file", 1.0, count, &|it, step| it.revise(step, 0))?;
+    row("Later edit of a file", 1.0, count, &|it, step| {
         it.revise(count - 1 - step % BUSY, 1 + step / BUSY)
     })?;
-    row("Create", 4.0, count, &|it, step| it.create(count + step, &notes[count + step]))?;
+    row("Create", 2.0, count, &|it, step| it.create(count + step, &notes[count + step]))?;
 
     let memory = pair.each_ref().map(|it| it.server.process.resident_memory());
     machine.forget_index()?;

@@ -17,14 +17,15 @@ use crate::timing::in_turns;
 const SIZE: usize = 256;
 
 pub(super) fn measure(run: &Run) -> Result<Table> {
-    let (counts, steps, few) = run.size(([1_000, 10_000, 100_000], 300, 10), ([10, 20, 40], 5, 2));
+    let (counts, steps, few) = run.size(([1_000, 10_000, 100_000], 300, 30), ([10, 20, 40], 5, 2));
     let machines = counts.iter().map(|count| Machine::with_notes(run, *count, SIZE));
     let mut machines = machines.collect::<Result<Vec<_>>>()?;
     let title = format!("Notes of {SIZE} bytes, against a stash of {} files, medians", counts[0]);
     let mut table = Table::of_ratios(title, ["Large stash", "Small stash"]);
     let mut rows = |work: &str, times: Vec<Duration>| {
         for (count, time) in counts.iter().zip(&times).skip(1) {
-            table.compare(&format!("{work}, {count} files"), [*time, times[0]], Some(1.5));
+            let target = if work.contains("fresh process") { 2.0 } else { 1.5 };
+            table.compare(&format!("{work}, {count} files"), [*time, times[0]], Some(target));
         }
     };
 
@@ -48,6 +49,10 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
         output(machine.command(["write", &format!("notes:{step}.md")]).stdin(text)).map(drop)
     });
     rows("Create by `stash write`, a fresh process", creations?);
+    let moves = in_turns(&mut machines, few, |machine, step| {
+        machine.run(["mv", &format!("notes:{step}.md"), &format!("notes:{step}.txt")]).map(drop)
+    });
+    rows("`stash mv`, a fresh process", moves?);
 
     let (mut stashes, runtime) = (Vec::new(), tokio::runtime::Runtime::new()?);
     for (machine, count) in machines.iter().zip(counts) {

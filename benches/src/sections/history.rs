@@ -20,9 +20,10 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
         let mut log =
             Log { machine: Machine::with_notes(run, 0, 0)?, text: String::new(), edits: 0 };
         let [short, long] = [log.measure_at(edits / 10, share)?, log.measure_at(edits, share)?];
-        for (index, state) in ["loaded", "in a fresh process"].into_iter().enumerate() {
+        for (index, state) in ["in a running process", "in a fresh process"].into_iter().enumerate()
+        {
             let work = format!("Written by {writers}; {state}");
-            table.compare(&work, [long[index].median(), short[index].median()], Some(10.0));
+            table.compare(&work, [long[index].median(), short[index].median()], Some(2.0));
         }
         log.machine.forget_index()?;
         ensure!(log.machine.run(["cat", "notes:log.md"])? == log.text, "an append is lost");
@@ -44,13 +45,13 @@ impl Log {
             let mut server = self.machine.server()?;
             (0..share.min(edits - self.edits)).try_for_each(|_| self.append(&mut server))?;
         }
-        let [mut loaded, mut fresh]: [Times; 2] = Default::default();
-        for _ in 0..5 {
+        let [mut later, mut fresh]: [Times; 2] = Default::default();
+        for _ in 0..15 {
             let mut server = self.machine.server()?;
             fresh.take(|| self.append(&mut server))?;
-            (1..SHARE).try_for_each(|_| loaded.take(|| self.append(&mut server)))?;
+            (1..SHARE).try_for_each(|_| later.take(|| self.append(&mut server)))?;
         }
-        Ok([loaded, fresh])
+        Ok([later, fresh])
     }
 
     fn append(&mut self, client: &mut impl Client) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The sections, each of which makes one table.
 
+mod ageing;
 mod bulk;
 mod calls;
 mod crowd;
@@ -28,6 +29,8 @@ pub(crate) enum Section {
     Memory,
     /// Appending to a file with a long history
     History,
+    /// A stash after a year of use, beside a new one with the same files
+    Ageing,
     /// Recordings of real editing, beside bare Automerge
     Traces,
     /// Many HTTP clients at once
@@ -46,6 +49,7 @@ impl Section {
             Self::Bulk => bulk::measure(run),
             Self::Memory => memory::measure(run),
             Self::History => history::measure(run),
+            Self::Ageing => ageing::measure(run),
             Self::Traces => traces::measure(run),
             Self::Crowd => crowd::measure(run),
             Self::Limits => limits::measure(run),

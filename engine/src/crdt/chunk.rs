@@ -4,22 +4,44 @@
 //! is found here first. A chunk is four magic bytes, four of checksum, a type, a length in LEB128
 //! and that many bytes; the checksum starts the SHA-256 of all that follows it.
 
-use automerge::Change;
+use automerge::{Change, ChangeHash};
 use sha2::{Digest, Sha256};
 
+use super::columns::{Header, Reader, put_bytes};
+use super::note::Note;
+
 const MAGIC: [u8; 4] = [0x85, 0x6f, 0x4a, 0x83];
+pub(super) const CHANGE: u8 = 1;
 const COMPRESSED_CHANGE: u8 = 2;
 
-/// The length of the first chunk, if the bytes hold that many. Its checksum is not verified.
+/// The type of the first chunk.
+pub(super) fn kind(bytes: &[u8]) -> Option<u8> {
+    bytes.get(8).copied()
+}
+
+/// The body of the first chunk, if the bytes hold all of it. Its checksum is not verified.
+pub(super) fn body(bytes: &[u8]) -> Option<&[u8]> {
+    Reader(bytes.strip_prefix(&MAGIC)?.get(5..)?).bytes()
+}
+
+/// The length of that chunk.
 pub(crate) fn first_chunk_len(bytes: &[u8]) -> Option<usize> {
-    let length = bytes.strip_prefix(&MAGIC)?.get(5..)?;
-    let digits = 1 + length.iter().take(5).position(|byte| byte & 0x80 == 0)?;
-    let body = length[..digits].iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
-    usize::try_from(body).ok()?.checked_add(9 + digits).filter(|total| *total <= bytes.len())
+    let mut reader = Reader(bytes.strip_prefix(&MAGIC)?.get(5..)?);
+    reader.bytes().map(|_| bytes.len() - reader.0.len())
+}
+
+/// Adds a chunk to `bytes`, and returns its hash.
+pub(super) fn write(kind: u8, body: &[u8], bytes: &mut Vec<u8>) -> ChangeHash {
+    let start = bytes.len();
+    bytes.extend(MAGIC.into_iter().chain([0, 0, 0, 0, kind]));
+    put_bytes(bytes, body);
+    let hash = Sha256::digest(&bytes[start + 8..]);
+    bytes[start + 4..start + 8].copy_from_slice(&hash[..4]);
+    ChangeHash(hash.into())
 }
 
 /// Splits bytes into chunks, up to the first that is cut short or fails its checksum.
-pub(super) fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (chunk, rest) = bytes.split_at(first_chunk_len(bytes)?);
         let intact = match chunk[8] {
@@ -39,13 +61,27 @@ pub(crate) fn whole_prefix(bytes: &[u8]) -> usize {
     chunks(bytes).map(<[u8]>::len).sum()
 }
 
+/// As [`whole_prefix`], less the start of a write whose later changes are among the bad bytes.
+pub(crate) fn whole_writes(bytes: &[u8]) -> usize {
+    let mut whole: Vec<&[u8]> = chunks(bytes).collect();
+    let len = |chunks: &[&[u8]]| chunks.iter().map(|chunk| chunk.len()).sum();
+    let goes_on = |chunk: &mut &[u8]| {
+        let change = body(chunk).filter(|_| kind(chunk) == Some(CHANGE)).and_then(Header::read);
+        change.is_some_and(|(header, _)| Note::parse(Some(header.message)).more)
+    };
+    if len(&whole) < bytes.len() {
+        while whole.pop_if(goes_on).is_some() {}
+    }
+    len(&whole)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
 
     use super::whole_prefix;
-    use crate::crdt::{Doc, Note, Signer};
+    use crate::crdt::{Doc, Extension, Note, Signer};
 
     proptest! {
         #![proptest_config(crate::model::properties::seeded(1000))]
@@ -53,7 +89,7 @@ mod tests {
         #[test]
         fn the_whole_prefix_ends_before_the_first_bad_byte(at in any::<prop::sample::Index>(), flip in 1..=255u8, tail in vec(any::<u8>(), 0..30)) {
             let signer = Signer { author: String::new(), replica: String::new(), millis: 0, random: 1.into() };
-            let first = Doc::new_file(b"text", &signer, Note::default()).unwrap().save();
+            let first = Extension::new_file(b"text", &signer, Note::default()).unwrap().bytes;
             let mut bytes = [&first[..], &first].concat();
             prop_assert_eq!(whole_prefix(&[&bytes[..], &first[..4], &tail].concat()), bytes.len());
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::mem::take;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use automerge::transaction::{CommitOptions, Transaction};
 use automerge::{
@@ -10,9 +10,9 @@ use automerge::{
 };
 
 use super::bug;
-use super::chunk::{chunks, whole_prefix};
+use super::chunk::{self, CHANGE, chunks};
 use super::note::{Intent, Note, Signer};
-use crate::model::{DocId, Error, HEAD_DIGITS, Result, Seen, Version, to_json};
+use crate::model::{DocId, Error, HEAD_DIGITS, Result, Seen, Version};
 
 /// A file this small takes one block of the disk whether or not it is compressed.
 const BLOCK: usize = 4096;
@@ -49,8 +49,9 @@ fn short(hash: &ChangeHash) -> String {
 pub(crate) struct Record {
     /// The heads of the document as its writer saw it afterwards, in short form.
     pub(crate) heads: String,
-    actor: String,
-    seq: u64,
+    /// In hexadecimal.
+    pub(crate) actor: String,
+    pub(crate) seq: u64,
     pub(crate) is_first: bool,
     /// Seconds since the Unix epoch.
     pub(crate) time: i64,
@@ -58,11 +59,9 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// Counts this change in `seen`, if it is somebody's edit.
-    pub(crate) fn count_in(&self, seen: &mut Seen) {
-        if self.note.intent != Some(Intent::Repair) {
-            seen.include(&self.actor, self.seq);
-        }
+    /// Whether it is somebody's edit.
+    pub(crate) fn is_edit(&self) -> bool {
+        self.note.intent != Some(Intent::Repair)
     }
 }
 
@@ -89,27 +88,26 @@ impl Doc {
         if bytes.is_empty() {
             return Err("it is empty".to_owned());
         }
-        if whole_prefix(bytes) < bytes.len() {
+        let chunks: Vec<&[u8]> = chunks(bytes).collect();
+        if chunks.iter().map(|chunk| chunk.len()).sum::<usize>() < bytes.len() {
             return Err("it is cut short or fails its checksum".to_owned());
         }
-        let loaded = catch_unwind(|| Automerge::load(bytes)).map_err(|_| "it is malformed")?;
-        let inner = loaded.map_err(|error| error.to_string())?;
-        if !inner.get_missing_deps(&[]).is_empty() {
-            return Err("part of its history is missing".to_owned());
-        }
-        Ok(Self::wrap(inner))
+        // The changes at the end are applied apart, in bounded memory.
+        let changes = chunks.iter().rev().take_while(|it| chunk::kind(it) == Some(CHANGE));
+        let (saved, tail) = bytes.split_at(bytes.len() - changes.map(|it| it.len()).sum::<usize>());
+        let loaded = catch_unwind(|| Automerge::load(saved)).map_err(|_| "it is malformed")?;
+        let loaded = Self::wrap(loaded.map_err(|error| error.to_string())?).extended(tail);
+        loaded.ok_or_else(|| "part of its history is missing or malformed".to_owned())
     }
 
     /// Applies changes that were appended to the file it was loaded from. `None` if anything is
     /// amiss with them.
     pub(crate) fn extended(mut self, tail: &[u8]) -> Option<Self> {
-        let changes: Vec<&[u8]> = chunks(tail).collect();
-        if changes.iter().map(|chunk| chunk.len()).sum::<usize>() < tail.len() {
-            return None;
-        }
-        let changes: Result<Vec<_>, _> = changes.into_iter().map(Change::try_from).collect();
-        self.inner.apply_changes(changes.ok()?).ok()?;
-        self.inner.get_missing_deps(&[]).is_empty().then_some(self)
+        let mut applied = 0;
+        let changes = chunks(tail)
+            .map_while(|chunk| Change::try_from(chunk).ok().inspect(|_| applied += chunk.len()));
+        catch_unwind(AssertUnwindSafe(|| self.apply(changes))).ok()?.ok()?;
+        (applied == tail.len() && self.inner.get_missing_deps(&[]).is_empty()).then_some(self)
     }
 
     pub(crate) fn save(&self) -> Vec<u8> {
@@ -197,7 +195,8 @@ impl Doc {
         let later: HashSet<String> = self.records(heads).into_iter().map(|it| it.heads).collect();
         let mut seen = Seen::default();
         let earlier = self.records(&Heads::default()).into_iter();
-        earlier.filter(|it| !later.contains(&it.heads)).for_each(|it| it.count_in(&mut seen));
+        let edits = earlier.filter(|it| it.is_edit() && !later.contains(&it.heads));
+        edits.for_each(|it| seen.include(&it.actor, it.seq));
         seen
     }
 
@@ -240,7 +239,7 @@ impl Doc {
                 ops = 0;
             }
         }
-        self.inner.apply_changes(batch).map_err(bug)
+        if batch.is_empty() { Ok(()) } else { self.inner.apply_changes(batch).map_err(bug) }
     }
 
     /// Becomes `successor`, which holds every change this one does.
@@ -276,9 +275,9 @@ impl Doc {
             self.inner.set_actor(ActorId::from(signer.draw().to_be_bytes()));
             self.has_actor = true;
         }
-        let message = to_json(&Note { by: signer.author.clone(), ..note })?;
-        let options =
-            CommitOptions::default().with_message(message).with_time(signer.millis / 1000);
+        let options = CommitOptions::default()
+            .with_message(signer.message(note)?)
+            .with_time(signer.seconds());
         let mut transaction = self.inner.transaction();
         edit(&mut transaction).map_err(bug)?;
         transaction.commit_with(options);

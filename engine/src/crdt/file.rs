@@ -5,14 +5,11 @@ use automerge::{Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, Scalar
 
 use super::doc::{Doc, Heads};
 use super::note::{Intent, Note, Signer};
+use super::pieces::{CHANGE_CHARS, Piece, changes, pieces};
 use super::{bug, overlaps};
-use crate::model::{Error, Result, Splice, mergeable, text, undecided};
+use crate::model::{Error, Result, Splice, text, undecided};
 
-const CONTENT: &str = "content";
-
-/// The most characters inserted and deleted in one change. A change takes some hundred bytes for
-/// each while it is open, so a long write is made of several.
-const CHANGE_CHARS: usize = 16 * 1024;
+pub(super) const CONTENT: &str = "content";
 
 /// A file's content.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,24 +40,11 @@ impl Body {
     }
 }
 
-/// A bounded piece of a splice. Positions count code points.
-#[derive(Clone, Copy)]
-enum Piece<'a> {
-    Insert(usize, &'a str),
-    Delete(usize, usize),
-}
-
 impl Doc {
-    pub(crate) fn new_file(content: &[u8], signer: &Signer, note: Note) -> Result<Self> {
+    /// The document of a file that is stored as one value.
+    pub(super) fn new_whole(content: &[u8], signer: &Signer, note: Note) -> Result<Self> {
         let mut doc = Self::wrap(Automerge::new());
-        match mergeable(content) {
-            Some(text) => {
-                doc.write(&insertion(0, text), &[], signer, note)?;
-                doc.known_text = Some((doc.heads(), text.to_owned()));
-            }
-            None => doc.change(signer, note, |tx| tx.put(ROOT, CONTENT, content.to_vec()))?,
-        }
-        Ok(doc)
+        doc.change(signer, note, |tx| tx.put(ROOT, CONTENT, content.to_vec())).map(|()| doc)
     }
 
     /// The content now. `None` for the stub that some programs make for a missing document.
@@ -146,26 +130,17 @@ impl Doc {
         signer: &Signer,
         note: Note,
     ) -> Result<()> {
-        let (mut byte, mut at, mut old_at) = (0, 0, 0);
-        let (mut pieces, mut is_exact) = (Vec::new(), true);
-        for splice in splices {
-            let kept = old[byte..splice.range.start].chars().count();
-            let removed = old[splice.range.clone()].chars().count();
-            (byte, at, old_at) = (splice.range.end, at + kept, old_at + kept + removed);
-            is_exact = is_exact
-                && removed <= CHANGE_CHARS
-                && self.can_cut(old_at - removed)
-                && self.can_cut(old_at);
-            // New text hangs on the first character that it replaces. Hung on the one before, it
-            // would compete for its place with whatever someone else inserts there.
-            let anchor = if splice.text.is_empty() { 0 } else { removed.min(1) };
-            let inserted = splice.text.chars().count();
-            pieces.extend(insertion(at + anchor, &splice.text));
-            pieces.extend(deletion(at, anchor));
-            pieces.extend(deletion(at + inserted, removed - anchor));
-            at += inserted;
+        let mut is_exact = true;
+        let pieces = pieces(old, splices, |start, end| {
+            is_exact =
+                is_exact && end - start <= CHANGE_CHARS && self.can_cut(start) && self.can_cut(end);
+        });
+        for (pieces, more) in changes(&pieces) {
+            self.change(signer, Note { more, ..note.clone() }, |tx| {
+                apply(tx, pieces)?;
+                overlaps::close(tx, if more { &[] } else { closed })
+            })?;
         }
-        self.write(&pieces, closed, signer, note)?;
         self.known_text = is_exact.then(|| (self.heads(), text::apply(old, splices)));
         let is_true = |id| self.text(&id).ok() == self.inner.text(id).ok();
         debug_assert!(self.text_id().is_none_or(is_true));
@@ -180,43 +155,6 @@ impl Doc {
             Some(Ok(Some((element, _)))) => element.as_str().is_some_and(is_single),
             Some(Ok(None)) => true,
             _ => false,
-        }
-    }
-
-    /// Gathers the text now, for work that would otherwise do so under the lock.
-    pub(crate) fn keep_text(&mut self) {
-        let text = self.text_id().and_then(|id| self.text(&id).ok());
-        self.known_text = text.map(|text| (self.heads(), text));
-    }
-
-    /// Commits the pieces as changes of bounded size, creating the text if there is none.
-    fn write(
-        &mut self,
-        pieces: &[Piece<'_>],
-        closed: &[String],
-        signer: &Signer,
-        note: Note,
-    ) -> Result<()> {
-        let mut rest = pieces;
-        loop {
-            let mut size = 0;
-            let fits = |piece: &&Piece<'_>| {
-                let room = size < CHANGE_CHARS;
-                size += match piece {
-                    Piece::Insert(_, text) => text.len(),
-                    Piece::Delete(_, count) => *count,
-                };
-                room
-            };
-            let now;
-            (now, rest) = rest.split_at(rest.iter().take_while(fits).count());
-            self.change(signer, Note { more: !rest.is_empty(), ..note.clone() }, |tx| {
-                apply(tx, now)?;
-                overlaps::close(tx, if rest.is_empty() { closed } else { &[] })
-            })?;
-            if rest.is_empty() {
-                return Ok(());
-            }
         }
     }
 
@@ -236,30 +174,11 @@ fn text_id(doc: &impl ReadDoc) -> Option<ObjId> {
 }
 
 fn apply(tx: &mut Transaction<'_>, pieces: &[Piece<'_>]) -> Result<(), AutomergeError> {
-    let text = match text_id(tx) {
-        Some(id) => id,
-        None => tx.put_object(ROOT, CONTENT, ObjType::Text)?,
-    };
+    let text = text_id(tx).ok_or(AutomergeError::NotAnObject)?;
     pieces.iter().try_for_each(|piece| match *piece {
         Piece::Insert(at, inserted) => tx.splice_text(&text, at, 0, inserted),
         Piece::Delete(at, count) => tx.splice_text(&text, at, count.cast_signed(), ""),
     })
-}
-
-fn insertion(mut at: usize, mut text: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
-    while !text.is_empty() {
-        let piece;
-        (piece, text) = text.split_at(text.floor_char_boundary(CHANGE_CHARS));
-        pieces.push(Piece::Insert(at, piece));
-        at += piece.chars().count();
-    }
-    pieces
-}
-
-fn deletion<'a>(at: usize, count: usize) -> impl Iterator<Item = Piece<'a>> {
-    let starts = (0..count).step_by(CHANGE_CHARS);
-    starts.map(move |done| Piece::Delete(at, CHANGE_CHARS.min(count - done)))
 }
 
 #[cfg(test)]
@@ -267,6 +186,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
+    use crate::crdt::Extension;
 
     #[test]
     fn the_text_after_a_splice_is_what_a_load_finds() {
@@ -276,7 +196,8 @@ mod tests {
         let old = elements.concat();
         let cuts: Vec<usize> = (0..=old.len()).filter(|at| old.is_char_boundary(*at)).collect();
         for (start, end) in cuts.iter().flat_map(|a| cuts.iter().map(|b| (*a.min(b), *a.max(b)))) {
-            let mut doc = Doc::new_file(b"", &signer, Note::default()).unwrap();
+            let empty = Extension::new_file(b"", &signer, Note::default()).unwrap();
+            let mut doc = Doc::load(&empty.bytes).unwrap();
             let id = doc.text_id().unwrap();
             doc.change(&signer, Note::default(), |tx| {
                 elements.iter().rev().try_for_each(|element| tx.insert(&id, 0, *element))

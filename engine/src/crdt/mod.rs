@@ -1,21 +1,35 @@
 //! Automerge documents. No other module sees that library's types.
 
 mod branch;
+mod characters;
 mod chunk;
+mod columns;
 mod doc;
+mod extension;
 mod file;
+mod follow;
 mod merge;
 mod note;
+mod operation;
+mod outline;
 mod overlaps;
+mod pieces;
 mod structure;
+#[cfg(test)]
+mod tests;
+mod tip;
 
 use automerge::{ObjId, ObjType, ReadDoc, Value};
 
-pub(crate) use self::chunk::{first_chunk_len, whole_prefix};
+pub(crate) use self::chunk::{chunks, first_chunk_len, whole_prefix, whole_writes};
 pub(crate) use self::doc::{Doc, Heads, Record};
+pub(crate) use self::extension::{Extension, Writer};
 pub(crate) use self::file::Body;
+pub(crate) use self::follow::Earlier;
 pub(crate) use self::merge::First;
 pub(crate) use self::note::{Intent, Note, Signer};
+pub(crate) use self::outline::{Kind, Outline};
+pub(crate) use self::tip::{Keys, Tip};
 use crate::model::Error;
 
 /// For a failure of an operation whose input this module has already checked.

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{DocId, FileEvent, FilePath};
+use crate::model::{DocId, FileEvent, FilePath, Result, to_json};
 
 /// The message of a change, stored as JSON. Changes made by other programs have none.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -85,6 +85,16 @@ impl Signer {
         // An odd step visits every value once, and this one changes the high bits each time.
         const STEP: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
         self.random.replace(self.random.get().wrapping_add(STEP))
+    }
+
+    /// The message of a change that it makes.
+    pub(super) fn message(&self, note: Note) -> Result<String> {
+        to_json(&Note { by: self.author.clone(), ..note })
+    }
+
+    /// The time of that change.
+    pub(super) fn seconds(&self) -> i64 {
+        self.millis / 1000
     }
 
     pub(crate) fn new_id(&self) -> DocId {

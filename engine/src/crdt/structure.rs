@@ -1,5 +1,6 @@
 //! The structure document: a `files` map from paths to documents, and a root key per tombstone.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use automerge::transaction::{CommitOptions, Transactable, Transaction};
@@ -8,9 +9,12 @@ use automerge::{
 };
 
 use super::doc::Doc;
+use super::extension::{Chain, Extension, Writer};
 use super::note::{Note, Signer};
+use super::operation::{Id, Operation, Value as Made};
 use super::string;
-use crate::model::{Claim, DocId, Entry, Plan, Result, Step, Tombstone, Tree};
+use super::tip::{Keys, Tip, read_ids, write_ids};
+use crate::model::{Claim, DocId, Entry, Error, Plan, Result, Step, Tombstone, Tree, to_json};
 
 const FILES: &str = "files";
 const DELETED: &str = "deleted:";
@@ -88,6 +92,47 @@ impl Doc {
         Some(Entry { doc, created, revived, accepted })
     }
 
+    /// `None` if it is no structure, or another program has left ids in it that a tip cannot hold.
+    pub(super) fn tip_of_structure(&self) -> Option<(Tip, Keys)> {
+        let (files, mut keys) = (file_maps(&self.inner).into_iter().next()?, Keys::new());
+        for (map, prefix) in [(&files, ""), (&ROOT, "/")] {
+            for item in self.inner.map_range(map, ..) {
+                let ids = match item.conflict {
+                    true => self
+                        .inner
+                        .get_all(map, item.key.as_ref())
+                        .ok()?
+                        .into_iter()
+                        .map(|it| it.1)
+                        .collect(),
+                    false => vec![item.id()],
+                };
+                // No step puts or removes a path that starts with a slash.
+                if *map == ROOT || !item.key.starts_with('/') {
+                    let ids = ids.iter().map(Id::of).collect::<Option<_>>()?;
+                    keys.insert(format!("{prefix}{}", item.key), write_ids(ids));
+                }
+            }
+        }
+        Some((self.tip_at(Id::of(&files)?)?, keys))
+    }
+
+    /// When each tombstone was last written, in seconds since the Unix epoch.
+    pub(crate) fn burials(&self) -> BTreeMap<DocId, i64> {
+        let changes = self.inner.get_changes_meta(&[]).into_iter();
+        let times: BTreeMap<_, _> =
+            changes.map(|it| ((it.actor.into_owned(), it.max_op), it.timestamp)).collect();
+        let time = |(_, id): (_, ObjId)| {
+            let ObjId::Id(counter, actor, _) = id else { return None };
+            times.range((actor, counter)..).next().map(|(_, time)| *time)
+        };
+        let burial = |key: String| {
+            let doc = DocId::of_file(key.strip_prefix(DELETED)?)?;
+            Some((doc, self.inner.get_all(ROOT, key).ok()?.into_iter().filter_map(time).max()?))
+        };
+        self.inner.keys(ROOT).filter_map(burial).collect()
+    }
+
     /// Makes the plan's steps as one change.
     pub(crate) fn restructure(&mut self, plan: &Plan, signer: &Signer, note: Note) -> Result<()> {
         self.change(signer, Note { events: plan.events.clone(), ..note }, |tx| {
@@ -96,6 +141,68 @@ impl Doc {
             plan.steps.iter().try_for_each(|step| take(tx, files, strays, step))
         })
     }
+}
+
+impl Tip {
+    /// Whether a plan can be made on a tip. The other steps reach into entries or maps that lost.
+    pub(crate) fn can_take(plan: &Plan) -> bool {
+        plan.steps.iter().all(|it| matches!(it, Step::Put(..) | Step::Remove(_) | Step::Bury(..)))
+    }
+
+    /// As [`Doc::restructure`], for such a plan. Each of its tombstones must cover the one that it
+    /// replaces. `ids` looks up one of the [`Keys`].
+    pub(crate) fn restructure(
+        &self,
+        plan: &Plan,
+        ids: &dyn Fn(&str) -> Result<Vec<u8>>,
+        by: (&mut Writer, &Signer),
+    ) -> Result<Extension> {
+        let (mut chain, mut keys) = (Chain::on(Some(self)), Keys::new());
+        chain.change(by, Note { events: plan.events.clone(), ..Note::default() }, |first| {
+            let mut operations = Vec::new();
+            for step in &plan.steps {
+                let (map, key, value) = match step {
+                    Step::Put(path, _) => (Some(self.object), path.to_string(), Made::Map),
+                    Step::Remove(key) => (Some(self.object), key.clone(), Made::Deleted),
+                    Step::Bury(doc, new) => {
+                        (None, format!("{DELETED}{doc}"), Made::String(to_json(new)?.into()))
+                    }
+                    _ => return Err(Error::Internal(format!("{step:?} needs the structure"))),
+                };
+                let name = format!("{}{key}", if map.is_none() { "/" } else { "" });
+                let replaces = read_ids(&keys.remove(&name).map_or_else(|| ids(&name), Ok)?);
+                let (id, is_removal) =
+                    (first.plus(operations.len()), matches!(value, Made::Deleted));
+                keys.insert(name, write_ids(if is_removal { Vec::new() } else { vec![id] }));
+                if !is_removal || !replaces.is_empty() {
+                    operations.push(Operation::Set { map, key: key.into(), value, replaces });
+                }
+                if let Step::Put(_, entry) = step {
+                    operations.extend(fields(entry, id));
+                }
+            }
+            Ok(operations)
+        })?;
+        let mut extension = chain.finish(self.object, None);
+        extension.outline.keys = keys;
+        Ok(extension)
+    }
+}
+
+/// The operations that fill an entry's new map.
+fn fields(entry: &Entry, map: Id) -> impl Iterator<Item = Operation<'_>> {
+    let fields = [
+        Some(("docId", Made::String(entry.doc.as_ref().into()))),
+        Some(("created", Made::Integer(entry.created))),
+        entry.revived.then_some((REVIVED, Made::True)),
+        entry.accepted.then_some((ACCEPTED, Made::True)),
+    ];
+    fields.into_iter().flatten().map(move |(key, value)| Operation::Set {
+        map: Some(map),
+        key: key.into(),
+        value,
+        replaces: Vec::new(),
+    })
 }
 
 fn take(

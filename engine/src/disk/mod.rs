@@ -1,11 +1,13 @@
 //! Files that survive a crash, locks between processes, and where each is in a stash's folder.
 
+mod boot;
 mod durable;
 pub(crate) mod json;
 mod layout;
 mod lock;
 mod sql;
 
+pub(crate) use self::boot::boot;
 pub use self::durable::replace_file;
 pub(crate) use self::durable::{
     Staged, Stamp, TEMPORARY, append, parent, private_directory, replace, sync_directory, truncate,

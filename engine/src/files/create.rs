@@ -2,7 +2,7 @@
 //! structure points at it.
 
 use super::write::{Written, describe_write};
-use crate::crdt::{Doc, Note, Signer};
+use crate::crdt::{Extension, Note, Signer};
 use crate::env::on_all_cores;
 use crate::model::{DocId, Entry, FilePath, Plan, Result, Step, Tombstone, Version};
 use crate::replica::{Replica, StagedDoc, Transaction};
@@ -44,9 +44,9 @@ pub(crate) fn create_all(replica: &Replica, files: &[NewFile]) -> Result<Vec<Opt
         let (mut documents, mut plan, mut written) = (Vec::new(), Plan::default(), Vec::new());
         for (NewFile { path, .. }, staged) in files.iter().zip(built) {
             let staged = if tx.paths().is_free(path)? { staged } else { None };
-            written.push(staged.as_ref().map(|StagedDoc { id, doc, .. }| {
+            written.push(staged.as_ref().map(|staged @ StagedDoc { id, .. }| {
                 plan.steps.push(Step::Put(path.clone(), Entry::new(id.clone(), id.created())));
-                Written::new(path.clone(), doc.version(id))
+                Written::new(path.clone(), staged.version())
             }));
             documents.extend(staged);
         }
@@ -65,8 +65,7 @@ pub(super) fn create(
     let Creation { path, content, occupant, replaces, base } = creation;
     let note = Note { replaces: replaces.as_ref().map(|(id, _)| id.clone()), ..note.clone() };
     let staged = build(replica, &path, &content, signer, note)?;
-    let (version, entry) =
-        (staged.doc.version(&staged.id), Entry::new(staged.id.clone(), signer.millis));
+    let (version, entry) = (staged.version(), Entry::new(staged.id.clone(), signer.millis));
     replica.transact(|tx| {
         if occupant_of(tx, &path)? != occupant {
             return Ok(None);
@@ -77,7 +76,7 @@ pub(super) fn create(
         let mut is_seen = true;
         match replaces {
             Some((old, tombstone)) => {
-                is_seen = tx.summary(&old)?.is_none_or(|it| tombstone.seen.covers(&it.seen));
+                is_seen = tx.is_covered(&old, &tombstone)?;
                 plan.supersede(&old, tombstone, entry);
             }
             None => plan.steps.push(Step::Put(path.clone(), entry)),
@@ -96,9 +95,9 @@ fn build(
     note: Note,
 ) -> Result<StagedDoc> {
     let replaced = note.replaces.clone();
-    let doc = Doc::new_file(content, signer, Note { path: Some(path.clone()), ..note })?;
-    let bytes = doc.save();
-    StagedDoc::stage(replica.layout(), signer.id_after(replaced.as_ref()), doc, bytes)
+    let note = Note { path: Some(path.clone()), ..note };
+    let Extension { bytes, outline } = Extension::new_file(content, signer, note)?;
+    StagedDoc::stage(replica.layout(), signer.id_after(replaced.as_ref()), &bytes, outline)
 }
 
 /// Stores content whose place is taken by something its writer did not know of. As between
@@ -111,7 +110,7 @@ pub(super) fn keep_beside(
 ) -> Result<Written> {
     let signer = tx.signer();
     let staged = build(tx.replica, path, content, &signer, note.clone())?;
-    let version = staged.doc.version(&staged.id);
+    let version = staged.version();
     let entry = Entry::new(staged.id.clone(), signer.millis);
     tx.install(vec![staged])?;
     tx.repair_structure(vec![(path.clone(), entry)])?;

@@ -194,7 +194,7 @@ fn undelete(
     };
     if tx.summary(&id)?.is_none() {
         return Err(Error::Edit(format!(
-            "{path} was deleted before this replica got its content; restore it on one that had it"
+            "{path} has been pruned here, or was deleted before this replica got its content; restore it on one that has it"
         )));
     }
     let summary = tx.require(&id, path)?;

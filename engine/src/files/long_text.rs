@@ -16,7 +16,7 @@ pub(super) struct PlannedEdit {
 /// Work that would hold the lock for long.
 pub(super) struct LongText {
     summary: Summary,
-    is_loaded: bool,
+    must_load: bool,
     /// The current text, if the edit is to be compared with it.
     body: Option<Body>,
 }
@@ -28,27 +28,28 @@ pub(super) fn long_text(
     let Some(entry) = tx.paths().entry(path.as_str())? else { return Ok(None) };
     let is_long = |it: &Summary| it.kind == Kind::Text && it.operations > SMALL as u64;
     let Some(summary) = tx.summary(&entry.doc)?.filter(is_long) else { return Ok(None) };
+    let is_current = !edit.needs_base() || base.version().is_none_or(|it| *it == summary.version());
     let compares = match edit {
-        Edit::Content(_) => base.version().is_none_or(|base| *base == summary.version()),
+        Edit::Content(_) => is_current,
         Edit::Replace(_) => true,
         Edit::Patch { .. } | Edit::Append(_) | Edit::AppendText(_) => false,
     };
-    let is_loaded = tx.is_loaded(&summary.id);
+    let must_load = !tx.is_loaded(&summary.id) && !(is_current && tx.can_extend(&summary)?);
     let body = compares.then(|| tx.body(&summary, path)).transpose()?;
-    Ok((compares || !is_loaded).then_some(LongText { summary, is_loaded, body }))
+    Ok((compares || must_load).then_some(LongText { summary, must_load, body }))
 }
 
 pub(super) fn plan_ahead(
     replica: &Replica,
     Request { path, edit, .. }: Request<'_>,
-    LongText { summary, is_loaded, body }: LongText,
+    LongText { summary, must_load, body }: LongText,
 ) -> Result<Option<PlannedEdit>> {
     // An edit that fails here is planned again under the lock, on the text as it is then.
     let outcome = body.and_then(|body| {
         let outcome = edit.plan(path, body.bytes(), body.is_text()).ok()?;
         Some(outcome.within_bounds(body.bytes(), summary.operations))
     });
-    if !is_loaded
+    if must_load
         && !matches!(outcome, Some(Outcome::Fresh(_)))
         && let Some(journal) = Journal::peek(replica.layout(), &summary.id)
     {

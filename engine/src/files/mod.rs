@@ -22,7 +22,7 @@ pub(crate) use self::organise::{delete_as_seen, place_all, remove, remove_all, r
 pub use self::read::File;
 pub(crate) use self::read::{exists, has_content, list, read, read_at};
 pub use self::resolve::Keep;
-pub(crate) use self::resolve::resolve;
+pub(crate) use self::resolve::{Snapshot, resolve};
 pub use self::search::{Match, Search};
 pub(crate) use self::search::{glob, grep};
 pub use self::write::Written;

@@ -8,19 +8,30 @@ use crate::model::{DocId, Entry, Error, FilePath, Plan, Result, Step, Tombstone,
 use crate::replica::{Replica, Transaction};
 
 /// Gives the version at which a caller saw the file at a path, if it has read it.
-type SeenVersions<'a> = &'a dyn Fn(&FilePath) -> Result<Option<Version>>;
+pub(super) type SeenVersions<'a> = &'a dyn Fn(&FilePath) -> Result<Option<Version>>;
 
 pub(crate) fn remove(replica: &Replica, path: &FilePath, seen: SeenVersions<'_>) -> Result<()> {
     replica.transact(|tx| {
         if tx.paths().is_directory(path)? {
             return Err(Error::IsDirectory(path.clone()));
         }
-        let Entry { doc, .. } = tx.entry(path)?;
-        seen(path)?.map_or(Ok(()), |seen| check_seen(tx, path, &seen))?;
         let mut plan = Plan::default();
-        plan.delete(&doc, tx.tombstone(&doc, path)?);
+        delete(tx, path, seen, &mut plan)?;
         tx.restructure(plan)
     })
+}
+
+/// Adds a file's deletion to a plan. Fails if it has changed since the caller saw it.
+pub(super) fn delete(
+    tx: &mut Transaction<'_>,
+    path: &FilePath,
+    seen: SeenVersions<'_>,
+    plan: &mut Plan,
+) -> Result<()> {
+    let Entry { doc, .. } = tx.entry(path)?;
+    seen(path)?.map_or(Ok(()), |seen| check_seen(tx, path, &seen))?;
+    plan.delete(&doc, tx.tombstone(&doc, path)?);
+    Ok(())
 }
 
 pub(crate) fn remove_all(replica: &Replica, path: &FilePath) -> Result<usize> {
@@ -57,10 +68,7 @@ pub(crate) fn rename(
         let mut plan = Plan::default();
         for (_, target, _) in &moves {
             match obstacle(tx, target, &leaving)? {
-                Some(Entry { doc, .. }) if overwrite => {
-                    seen(target)?.map_or(Ok(()), |seen| check_seen(tx, target, &seen))?;
-                    plan.delete(&doc, tx.tombstone(&doc, target)?);
-                }
+                Some(_) if overwrite => delete(tx, target, seen, &mut plan)?,
                 Some(_) => return Err(Error::FileExists(target.clone())),
                 None => {}
             }

@@ -1,10 +1,13 @@
 //! Settling conflicts, for every replica.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
+use super::base::check_seen;
 use super::conflicts::{Conflict, ConflictKind, concerning, key_of};
+use super::organise::{SeenVersions, delete};
 use crate::crdt::Note;
-use crate::model::{Error, FilePath, Plan, Result, Splice, Step, merge, text};
+use crate::model::{Error, FilePath, Plan, Result, Splice, Step, Version, merge, text};
 use crate::replica::{Replica, Transaction};
 
 /// How to settle a conflict.
@@ -29,22 +32,55 @@ impl FromStr for Keep {
     }
 }
 
+/// A file's conflicts at one moment, and the versions of the files that they are between.
+#[derive(Debug, Default)]
+pub(crate) struct Snapshot {
+    ids: BTreeSet<String>,
+    pub(crate) versions: BTreeMap<FilePath, Version>,
+}
+
+impl Snapshot {
+    pub(crate) fn of(tx: &mut Transaction<'_>, path: &FilePath) -> Result<Self> {
+        let mut snapshot = Self::default();
+        snapshot.versions.extend(tx.version(path)?.map(|it| (path.clone(), it)));
+        for Conflict { id, path, .. } in concerning(tx, path)? {
+            for path in path.original(&tx.entry(&path)?.doc).into_iter().chain([path]) {
+                snapshot.versions.extend(tx.version(&path)?.map(|it| (path, it)));
+            }
+            snapshot.ids.insert(id);
+        }
+        Ok(snapshot)
+    }
+}
+
+/// With `known`, the most that the caller can know of, it settles no conflict that was neither named
+/// nor among those, and deletes no file that has changed since the caller saw it.
 pub(crate) fn resolve(
     replica: &Replica,
     path: &FilePath,
     id: Option<&str>,
     keep: Keep,
+    known: Option<(&Snapshot, SeenVersions<'_>)>,
 ) -> Result<usize> {
     replica.transact(|tx| {
         // This brings the file's rows up to date.
         tx.version(path)?;
         let chosen = choose(tx, path, id, keep)?;
+        let seen = known.map_or::<SeenVersions<'_>, _>(&|_| Ok(None), |(_, seen)| seen);
+        if let Some((snapshot, _)) = known.filter(|_| id.is_none()) {
+            if chosen.iter().any(|conflict| !snapshot.ids.contains(&conflict.id)) {
+                return Err(Error::changed_since_read(path));
+            }
+            if let Some(version) = (chosen.len() > 1).then(|| seen(path)).transpose()?.flatten() {
+                check_seen(tx, path, &version)?;
+            }
+        }
         let (overlaps, files): (Vec<_>, Vec<_>) =
             chosen.iter().partition(|it| it.kind == ConflictKind::Overlap);
         if !overlaps.is_empty() {
             settle_overlaps(tx, path, &overlaps, keep)?;
         }
-        files.into_iter().try_for_each(|conflict| settle_file(tx, conflict, keep))?;
+        files.into_iter().try_for_each(|conflict| settle_file(tx, conflict, keep, seen))?;
         Ok(chosen.len())
     })
 }
@@ -123,19 +159,23 @@ fn settle_overlaps(
     tx.commit(&id, journal).map(drop)
 }
 
-fn settle_file(tx: &mut Transaction<'_>, conflict: &Conflict, keep: Keep) -> Result<()> {
+fn settle_file(
+    tx: &mut Transaction<'_>,
+    conflict: &Conflict,
+    keep: Keep,
+    seen: SeenVersions<'_>,
+) -> Result<()> {
     let (path, mut plan) = (&conflict.path, Plan::default());
     let entry = tx.entry(path)?;
     let original = path.original(&entry.doc).filter(|_| conflict.sides.len() > 1);
     match (conflict.kind, keep, original) {
         (ConflictKind::Revived, Keep::Side(2), _)
         | (ConflictKind::Copy, Keep::Side(1), Some(_)) => {
-            plan.delete(&entry.doc, tx.tombstone(&entry.doc, path)?);
+            delete(tx, path, seen, &mut plan)?;
         }
         (ConflictKind::Revived, ..) => plan.steps.push(Step::Acknowledge(path.clone())),
         (_, Keep::Side(2), Some(original)) => {
-            let other = tx.entry(&original)?.doc;
-            plan.delete(&other, tx.tombstone(&other, &original)?);
+            delete(tx, &original, seen, &mut plan)?;
             plan.relocate(vec![(path.clone(), original, entry)]);
         }
         _ => plan.steps.push(Step::Accept(path.clone())),

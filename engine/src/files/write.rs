@@ -1,6 +1,6 @@
 //! Writing a file: at the version the writer saw, merged with whatever has happened since.
 //!
-//! A small edit of the current text is done in one hold of the lock. Anything slower is planned
+//! An edit of the current text is nearly always done in one hold of the lock. Anything slower is planned
 //! under the lock, computed without it, and landed under it again.
 
 use std::mem::take;
@@ -9,7 +9,7 @@ use super::base::{Base, Request, place_base, stale_base};
 use super::conflicts::{Conflict, shown_with};
 use super::create::{Creation, create, keep_beside, occupant_of};
 use super::long_text::{LongText, PlannedEdit, long_text, plan_ahead};
-use crate::crdt::{Doc, First, Heads, Intent, Note, Signer};
+use crate::crdt::{Body, Doc, First, Heads, Intent, Note, Signer};
 use crate::model::{
     Edit, Entry, FilePath, Outcome, Plan, Result, Splice, Step, Tombstone, Version, digest,
 };
@@ -51,6 +51,7 @@ impl Written {
 enum Next {
     Done(Written),
     PlanAhead(Box<LongText>),
+    PlanAgain,
     Splice(Box<Draft>),
     Create(Creation),
 }
@@ -122,6 +123,7 @@ fn write_on(replica: &Replica, request: Request<'_>, note: Note) -> Result<Writt
                 planned = plan_ahead(replica, request, *long)?;
                 None
             }
+            Next::PlanAgain => None,
             Next::Done(written) => Some(written),
             Next::Splice(draft) => Some(splice(replica, *draft, &signer, &note)?),
             Next::Create(creation) => create(replica, creation, &signer, &note)?,
@@ -214,7 +216,7 @@ fn plan_edit(
         Outcome::Fresh(content) => {
             // Edits that the writer had not seen outlive the replacement, as a file of their own.
             let seen = match is_current {
-                true => summary.seen,
+                true => tx.seen(&summary)?,
                 false => tx.inspect(id, path, |doc| doc.seen_at(&heads))?,
             };
             let replaces = Some((id.clone(), Tombstone { path: path.clone(), seen }));
@@ -226,9 +228,21 @@ fn plan_edit(
         return finish_edit(tx, path, base.clone(), base.clone()).map(Next::Done);
     }
 
-    let (mut journal, summary) = tx.check_out(id)?.ok_or_else(|| tx.absence(id, path))?;
+    if let Body::Text(old) = &body
+        && is_current
+        && let Some(now) = tx.extend(&summary, |_, tip, by| tip.splice(old, &splices, by, note))?
+    {
+        return finish_edit(tx, path, now.version(), base.clone()).map(Next::Done);
+    }
+
+    let (mut journal, loaded) = tx.check_out(id)?.ok_or_else(|| tx.absence(id, path))?;
+    if loaded.heads != summary.heads {
+        // The load has found decay, and cut the document short.
+        tx.check_in(journal, &loaded);
+        return Ok(Next::PlanAgain);
+    }
     let size: usize = splices.iter().map(|splice| splice.range.len() + splice.text.len()).sum();
-    if summary.heads != heads || size > SMALL {
+    if !is_current || size > SMALL {
         let copy = journal.doc.fork();
         tx.check_in(journal, &summary);
         let (path, base, old) = (path.clone(), base.clone(), body.into_bytes());

@@ -25,6 +25,12 @@ impl Seen {
     }
 }
 
+impl FromIterator<(String, u64)> for Seen {
+    fn from_iter<I: IntoIterator<Item = (String, u64)>>(actors: I) -> Self {
+        Self(actors.into_iter().collect())
+    }
+}
+
 /// Says that a document was deleted. It counts only while no path names the document.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tombstone {

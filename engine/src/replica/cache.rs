@@ -1,7 +1,10 @@
 //! The documents that a process keeps loaded, within a bound on their memory.
 
+use std::num::NonZero;
+
 use lru::LruCache;
 
+use super::appender::Appender;
 use super::journal::Journal;
 use crate::model::DocId;
 
@@ -11,17 +14,23 @@ const CAPACITY: u64 = 32 << 20;
 /// The most that stay loaded. A short one loads again in about a millisecond.
 const MAX_FILES: usize = 128;
 
+/// The most documents that a process remembers its actor in. A forgotten one gets a new actor.
+const MAX_APPENDERS: NonZero<usize> = NonZero::<usize>::MIN.saturating_add(4095);
+
 /// A document is taken out while it is in use, so one that an error left half changed is dropped.
 #[derive(Debug)]
 pub(super) struct Cache {
     structure: Option<Journal>,
     files: LruCache<DocId, (Journal, u64)>,
     weight: u64,
+    pub(super) appenders: LruCache<DocId, Appender>,
 }
 
 impl Cache {
     pub(super) fn new() -> Self {
-        Self { structure: None, files: LruCache::unbounded(), weight: 0 }
+        let mut appenders = LruCache::unbounded();
+        appenders.resize(MAX_APPENDERS);
+        Self { structure: None, files: LruCache::unbounded(), weight: 0, appenders }
     }
 
     pub(super) fn holds(&self, id: &DocId) -> bool {

@@ -1,27 +1,34 @@
 //! Keeps a file's document in step in its three places: on disk, in the index and in memory.
 
-use super::index::{Kind, Summary};
+use super::index::Summary;
 use super::journal::{Journal, Opened};
 use super::transaction::Transaction;
-use crate::crdt::{Body, Doc, Heads};
+use crate::crdt::{Body, Doc, Earlier, Heads, Kind, Outline};
 use crate::disk::{Aside, Layout, Staged, Stamp, sync_directory};
 use crate::env::on_all_cores;
-use crate::model::{DocId, Error, FilePath, Result};
+use crate::model::{DocId, Error, FilePath, Result, Seen, Version};
 
-/// A whole document that was built or loaded, and written to a scratch file, without the lock.
+/// A whole document that was built or read, and written to a scratch file, without the lock.
 #[derive(Debug)]
 pub(crate) struct StagedDoc {
     pub(crate) id: DocId,
-    pub(crate) doc: Doc,
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) outline: Outline,
     staged: Staged,
 }
 
 impl StagedDoc {
-    pub(crate) fn stage(layout: &Layout, id: DocId, mut doc: Doc, bytes: Vec<u8>) -> Result<Self> {
-        doc.keep_text();
-        let staged = Staged::write(&layout.doc(&id), &bytes, &layout.scratch())?;
-        Ok(Self { id, doc, bytes, staged })
+    pub(crate) fn stage(
+        layout: &Layout,
+        id: DocId,
+        bytes: &[u8],
+        outline: Outline,
+    ) -> Result<Self> {
+        let staged = Staged::write(&layout.doc(&id), bytes, &layout.scratch())?;
+        Ok(Self { id, outline, staged })
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        Version { doc: self.id.clone(), heads: self.outline.heads.short() }
     }
 }
 
@@ -43,6 +50,19 @@ impl Transaction<'_> {
             Some(summary) if summary.kind != Kind::Nothing => Ok(summary),
             _ => Err(self.absence(id, path)),
         }
+    }
+
+    /// Every edit in a document whose summary is up to date.
+    pub(crate) fn seen(&self, summary: &Summary) -> Result<Seen> {
+        self.open.index.seen(&summary.id)
+    }
+
+    /// What it takes to follow further changes to a text, if they can be without loading it.
+    pub(crate) fn earlier(&self, summary: &Summary) -> Result<Option<Earlier>> {
+        let index = &self.open.index;
+        let Some(tip) = index.tip(summary)? else { return Ok(None) };
+        let actors = index.actors(&summary.id)?;
+        Ok(index.text(&summary.id)?.map(|text| Earlier { tip, text, actors }))
     }
 
     /// Why a file has no content.
@@ -122,31 +142,28 @@ impl Transaction<'_> {
 
     /// Makes a checked-out document's changes durable, and checks it in.
     pub(crate) fn commit(&mut self, id: &DocId, journal: Journal) -> Result<Summary> {
+        if journal.is_changed() {
+            self.open.begin_writing();
+        }
         let journal = journal.commit(self.layout(), id)?;
         let summary = self.open.index.record(id, &journal.doc, journal.stamp())?;
         self.check_in(journal, &summary);
         Ok(summary)
     }
 
-    /// Makes staged documents durable as their documents' files. Each must hold all that its file held.
+    /// Makes staged documents durable as their documents' files. The outline of each must go on
+    /// from what its file holds.
     pub(crate) fn install(&mut self, documents: Vec<StagedDoc>) -> Result<Vec<Summary>> {
-        let keep_loaded = documents.len() == 1;
-        let mut journals = Vec::new();
-        for StagedDoc { id, doc, bytes, staged } in documents {
-            journals.push((Journal::place(&self.layout().doc(&id), doc, &bytes, staged)?, id));
+        let mut placed = Vec::new();
+        for StagedDoc { id, outline, staged } in documents {
+            self.open.begin_writing();
+            placed.push((staged.place(&self.layout().doc(&id))?, id, outline));
         }
-        if !journals.is_empty() {
+        if !placed.is_empty() {
             sync_directory(&self.layout().docs())?;
         }
-        let mut summaries = Vec::new();
-        for (journal, id) in journals {
-            let summary = self.open.index.record(&id, &journal.doc, journal.stamp())?;
-            if keep_loaded {
-                self.check_in(journal, &summary);
-            }
-            summaries.push(summary);
-        }
-        Ok(summaries)
+        let index = &self.open.index;
+        placed.into_iter().map(|(stamp, id, outline)| index.advance(&id, outline, stamp)).collect()
     }
 
     /// Loads a document from disk whatever its stamp says, so that decay in it is dealt with.
@@ -176,6 +193,7 @@ impl Transaction<'_> {
         }
     }
 
+    /// Whether the cache has the document, though perhaps without its latest changes.
     pub(crate) fn is_loaded(&self, id: &DocId) -> bool {
         self.open.cache.holds(id)
     }
@@ -183,13 +201,7 @@ impl Transaction<'_> {
     /// Loads documents from disk on all cores, and brings their rows up to date.
     pub(super) fn reload(&mut self, ids: &[(DocId, Option<Stamp>)]) -> Result<()> {
         let layout = self.layout();
-        let opened = on_all_cores(ids, |(id, known)| {
-            let mut opened = open(layout, id, None, *known)?;
-            if let Opened::Whole(journal) = &mut opened {
-                journal.doc.keep_text();
-            }
-            Ok(opened)
-        })?;
+        let opened = on_all_cores(ids, |(id, known)| open(layout, id, None, *known))?;
         for ((id, _), opened) in ids.iter().zip(opened) {
             if let Some((journal, summary)) = self.register(id, opened)?
                 && summary.kind == Kind::Text

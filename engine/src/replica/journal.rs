@@ -1,4 +1,4 @@
-//! One document's file: a saved document followed by the changes appended since.
+//! A loaded document and its file: a saved document, changes, or the one followed by the others.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -6,14 +6,12 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::crdt::{Doc, Heads, first_chunk_len, whole_prefix};
-use crate::disk::{
-    Aside, Layout, Staged, Stamp, append, parent, replace, sync_directory, truncate,
-};
+use crate::crdt::{Doc, Heads, first_chunk_len, whole_writes};
+use crate::disk::{Aside, Layout, Stamp, append, parent, replace, sync_directory, truncate};
 use crate::model::{At, DocId, Result};
 
 /// Appended changes are folded in once they outgrow this and a quarter of the saved part.
-const MIN_TAIL: u64 = 16 * 1024;
+pub(super) const MIN_TAIL: u64 = 16 * 1024;
 
 /// A loaded document, and what its file held when the two last agreed.
 #[derive(Debug)]
@@ -59,7 +57,7 @@ impl Journal {
             return Ok(Opened::Whole(Box::new(Self::new(doc, &bytes, stamp))));
         }
 
-        let (whole, torn) = bytes.split_at(whole_prefix(&bytes));
+        let (whole, torn) = bytes.split_at(whole_writes(&bytes));
         let loaded = Doc::load(if whole.is_empty() { &bytes } else { whole });
         let doc = loaded.and_then(|doc| match id.is_structure() && !doc.is_structure() {
             true => Err("it has no map of files".to_owned()),
@@ -95,11 +93,6 @@ impl Journal {
         (Sha256::digest(known) == self.file.digest.finalize()).then(|| self.doc.extended(tail))?
     }
 
-    /// Puts a document's bytes, staged earlier, in place. The caller syncs the directory.
-    pub(crate) fn place(path: &Path, doc: Doc, bytes: &[u8], staged: Staged) -> Result<Self> {
-        Ok(Self::new(doc, bytes, staged.place(path)?))
-    }
-
     /// Writes a document's file afresh.
     pub(crate) fn create(layout: &Layout, id: &DocId, doc: Doc) -> Result<Self> {
         let bytes = doc.save();
@@ -132,6 +125,10 @@ impl Journal {
         let file = File::options().read(true).write(cfg!(windows)).open(&path).at(&path)?;
         file.sync_data().at(&path)?;
         sync_directory(parent(&path))
+    }
+
+    pub(crate) fn is_changed(&self) -> bool {
+        self.doc.heads() != self.file.heads
     }
 
     pub(crate) fn stamp(&self) -> Stamp {

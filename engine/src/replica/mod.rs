@@ -3,12 +3,14 @@
 //! One lock covers the documents and the index. It is never held over the network, and long
 //! computations are done before taking it. Nothing here knows of remotes, folders or callers.
 
+mod appender;
 mod cache;
 mod documents;
 mod index;
 mod journal;
 mod meta;
 mod open_files;
+mod prune;
 mod structure;
 mod sweep;
 mod transaction;
@@ -19,14 +21,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::documents::StagedDoc;
-pub(crate) use self::index::{
-    Event, EventFilter, Kind, LAST_SYNC, REMOTE_STATE, RemoteCopy, Summary,
-};
+pub(crate) use self::index::{Event, EventFilter, LAST_SYNC, REMOTE_STATE, RemoteCopy, Summary};
 pub(crate) use self::journal::Journal;
 pub(crate) use self::meta::{FORMAT, Meta};
 pub(crate) use self::open_files::OpenFiles;
+pub use self::prune::{DiskUse, Pruned};
+use self::sweep::Generation;
+use self::transaction::Open;
 pub(crate) use self::transaction::Transaction;
-use self::transaction::{Generation, Open};
+pub(crate) use crate::crdt::Kind;
 use crate::disk::Layout;
 use crate::env::Env;
 use crate::model::{Error, Key, Result, StashName};
@@ -47,7 +50,7 @@ struct Shared {
     config: Arc<Config>,
     open_files: Arc<OpenFiles>,
     open: Mutex<Option<Open>>,
-    /// The generation in which this process last checked the whole index against the documents.
+    /// The generation in which this process last made sure of the index.
     swept: Mutex<Option<Generation>>,
 }
 

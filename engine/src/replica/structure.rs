@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::index::Kind;
+use super::index::Summary;
 use super::journal::{Journal, Opened};
 use super::transaction::Transaction;
-use crate::crdt::{Doc, Intent, Note};
+use crate::crdt::{Doc, Intent, Kind, Note, Tip};
 use crate::disk::{Aside, Stamp};
 use crate::model::{
     Claim, DocId, Entry, Facts, FilePath, Plan, Result, Step, Tombstone, Tree, repair,
@@ -74,11 +74,28 @@ impl Transaction<'_> {
         if plan.steps.is_empty() {
             return Ok(());
         }
-        let mut journal = self.check_out_structure()?;
         self.date_events(&mut plan)?;
-        journal.doc.restructure(&plan, &self.signer(), Note::default())?;
-        self.commit(&DocId::structure(), journal)?;
+        if !self.extend_structure(&mut plan)? {
+            let mut journal = self.check_out_structure()?;
+            journal.doc.restructure(&plan, &self.signer(), Note::default())?;
+            self.commit(&DocId::structure(), journal)?;
+        }
         plan.steps.iter().try_for_each(|step| self.paths().follow(step))
+    }
+
+    /// Makes the change without loading the structure, if that can be done.
+    fn extend_structure(&mut self, plan: &mut Plan) -> Result<bool> {
+        let summary = self.open.index.summary(&DocId::structure())?;
+        let Some(summary) = summary.filter(|_| Tip::can_take(plan)) else { return Ok(false) };
+        for step in &mut plan.steps {
+            if let Step::Bury(id, new) = step {
+                self.paths().tombstone(id)?.inspect(|old| new.absorb(old));
+            }
+        }
+        let extended = self.extend(&summary, |tx, tip, by| {
+            tip.restructure(plan, &|key| tx.open.index.key(key), by)
+        });
+        Ok(extended?.is_some())
     }
 
     /// As [`restructure`](Self::restructure), for a plan that may leave something to repair. The two
@@ -115,7 +132,10 @@ impl Transaction<'_> {
             .extend(lost.claims.into_iter().filter(|claim| !named.contains(&claim.entry.doc)));
         let mut plan = repair::plan(&tree, &mut |id| {
             let summary = self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing);
-            Ok(summary.map(|it| Facts { empty: it.size == 0, digest: it.digest, seen: it.seen }))
+            let facts = |it: Summary| {
+                Ok(Facts { seen: self.seen(&it)?, empty: it.size == 0, digest: it.digest })
+            };
+            summary.map(facts).transpose()
         })?;
         let missing =
             lost.tombstones.into_iter().filter(|(id, _)| !tree.tombstones.contains_key(id));
@@ -131,15 +151,19 @@ impl Transaction<'_> {
     /// A tombstone that covers all this replica has of a document. If it has nothing, the content
     /// brings the file back when it arrives.
     pub(crate) fn tombstone(&mut self, id: &DocId, path: &FilePath) -> Result<Tombstone> {
-        let seen = self.summary(id)?.map(|summary| summary.seen).unwrap_or_default();
-        Ok(Tombstone { path: path.clone(), seen })
+        let seen = self.summary(id)?.map(|summary| self.seen(&summary)).transpose()?;
+        Ok(Tombstone { path: path.clone(), seen: seen.unwrap_or_default() })
+    }
+
+    /// Whether a tombstone covers all that this replica has of a document.
+    pub(crate) fn is_covered(&mut self, id: &DocId, tombstone: &Tombstone) -> Result<bool> {
+        Ok(tombstone.seen.covers(&self.tombstone(id, &tombstone.path)?.seen))
     }
 
     /// Whether a document is deleted and yet has edits that its deleters had not seen.
     pub(crate) fn is_owed_revival(&mut self, id: &DocId) -> Result<bool> {
         let Some(tombstone) = self.paths().tombstone(id)? else { return Ok(false) };
-        Ok(self.paths().find(id)?.is_none()
-            && self.summary(id)?.is_some_and(|summary| !tombstone.seen.covers(&summary.seen)))
+        Ok(self.paths().find(id)?.is_none() && !self.is_covered(id, &tombstone)?)
     }
 
     /// Notes on each event the version that its file is at.

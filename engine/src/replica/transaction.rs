@@ -4,7 +4,7 @@
 //! have changed it meanwhile.
 
 use std::cell::Cell;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,12 +33,11 @@ pub(super) struct Open {
     meta_stamp: Option<Stamp>,
     /// Another stamp on the lock's file tells every process to open the stash afresh.
     pub(super) lock_stamp: Stamp,
+    /// Whether documents have been changed that the saved index does not know of.
+    is_writing: bool,
     /// Last, so that dropping this closes the index before it lets go of the lock.
     lock: Lock,
 }
-
-/// Changes whenever the index may have fallen behind the documents.
-pub(super) type Generation = (Stamp, Option<u64>);
 
 impl Open {
     fn new(replica: &Replica) -> Result<Self> {
@@ -47,8 +46,8 @@ impl Open {
             // Nothing is created in a folder that is not a stash, or is of a newer format.
             Meta::read(layout, replica.name())?;
             let lock = Lock::open(layout.lock())?;
-            let stamp = Stamp::of(&lock.file.metadata().at(layout.lock())?);
             lock.acquire()?;
+            let stamp = Stamp::of(&lock.file.metadata().at(layout.lock())?);
             if Stamp::at(&layout.lock())? == Some(stamp) {
                 break (lock, stamp);
             }
@@ -56,7 +55,15 @@ impl Open {
         let (meta_stamp, meta) = (Stamp::at(&layout.meta())?, Meta::read(layout, replica.name())?);
         layout.prepare()?;
         let index = Index::open(&layout.index())?;
-        Ok(Self { index, cache: Cache::new(), meta, meta_stamp, lock_stamp, lock })
+        Ok(Self {
+            index,
+            cache: Cache::new(),
+            meta,
+            meta_stamp,
+            lock_stamp,
+            is_writing: false,
+            lock,
+        })
     }
 
     /// Waits for the lock. `None` if what is kept no longer holds.
@@ -68,14 +75,31 @@ impl Open {
         Ok(holds.then_some(self))
     }
 
+    /// Says that the index is behind, until it has been saved, in case this process is killed.
+    pub(super) fn begin_writing(&mut self) {
+        if !std::mem::replace(&mut self.is_writing, true) {
+            self.invalidate();
+        }
+    }
+
     /// Makes every process open the stash afresh, and so check the whole index. It needs no space
     /// on the disk, whose lack may be why the index is behind.
-    fn invalidate(self) {
-        let later =
-            UNIX_EPOCH + Duration::from_nanos(self.lock_stamp.modified) + Duration::from_secs(2);
-        if let Err(error) = self.lock.file.set_modified(later) {
+    fn invalidate(&self) {
+        if let Err(error) = self.lock.file.set_modified(self.lock_time() + Duration::from_secs(2)) {
             tracing::warn!(%error, "other processes were not told that the index is behind");
         }
+    }
+
+    /// Lets go of the lock once the index has been saved. `None` if nothing can be kept.
+    fn release(mut self) -> Option<Self> {
+        if std::mem::take(&mut self.is_writing) {
+            self.lock.file.set_modified(self.lock_time()).ok()?;
+        }
+        self.lock.file.unlock().ok().map(|()| self)
+    }
+
+    fn lock_time(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(self.lock_stamp.modified)
     }
 }
 
@@ -110,7 +134,7 @@ impl<'a> Transaction<'a> {
                 open.invalidate();
             }
             _ => match open.index.commit() {
-                Ok(()) => return Ok(open.lock.file.unlock().ok().map(|()| open)),
+                Ok(()) => return Ok(open.release()),
                 Err(error) => {
                     open.invalidate();
                     return Err(error);

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::memory::{Access, Memory};
 use crate::crdt::Note;
 use crate::files;
-use crate::files::{Base, File, Written};
+use crate::files::{Base, File, Keep, Snapshot, Written};
 use crate::model::{Edit, Error, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
 
@@ -142,6 +142,18 @@ impl Caller {
     pub(super) fn remove(&self, path: &FilePath) -> Result<()> {
         files::remove(&self.stash.replica, path, &|path| self.seen(path))
             .inspect(|()| self.set(path, None))
+    }
+
+    /// As [`Stash::resolve`], by a caller that can know of no more than was there `before`.
+    pub(super) fn resolve(
+        &self,
+        path: &FilePath,
+        id: Option<&str>,
+        keep: Keep,
+        before: &Snapshot,
+    ) -> Result<usize> {
+        let seen = |path: &FilePath| Ok(self.seen(path)?.or(before.versions.get(path).cloned()));
+        files::resolve(&self.stash.replica, path, id, keep, Some((before, &seen)))
     }
 
     /// As [`Stash::rename`]. What the caller knows of each file goes with it.

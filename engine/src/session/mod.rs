@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 pub use self::caller::{Caller, Reading};
 use self::caller::{Identity, Memories};
 use crate::env::Blocking;
-use crate::files::{File, Keep, Written};
+use crate::files::{File, Keep, Snapshot, Written};
 use crate::home::Home;
 use crate::model::{Address, Edit, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
@@ -174,15 +174,20 @@ impl Session {
         Ok(self.change(name, None, move |caller| caller.rename(&from, &to, overwrite)).await?.0)
     }
 
-    /// As [`Stash::resolve`].
+    /// As [`Stash::resolve`]. It settles no conflict that this call's own sync brings, unless that
+    /// is named, and drops no file that has changed since the caller saw it.
     pub async fn resolve(
         &self,
         address: &Address,
         id: Option<String>,
         keep: Keep,
     ) -> Result<Reply<usize>> {
-        let path = address.file()?.clone();
-        let resolve = move |caller: &Caller| caller.stash.resolve(&path, id.as_deref(), keep);
+        let (name, path) = (address.stash.clone(), address.file()?.clone());
+        let look = move |session: &Self| {
+            session.stash(&name)?.replica.query(|tx| Snapshot::of(tx, &path)).map(|it| (it, path))
+        };
+        let (before, path) = self.blocking(look).await?;
+        let resolve = move |caller: &Caller| caller.resolve(&path, id.as_deref(), keep, &before);
         Ok(self.change(&address.stash, None, resolve).await?.0)
     }
 

@@ -5,8 +5,9 @@ mod status;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-pub use self::status::{Problem, ProblemKind, Status};
+pub use self::status::{Problem, ProblemKind, Status, Trouble};
 use crate::crdt::Note;
 use crate::files::{
     Base, Conflict, Diff, File, History, HistoryQuery, Keep, Match, Search, Written,
@@ -17,7 +18,7 @@ use crate::model::{
     Edit, FilePath, Key, Progress, Result, StashName, SyncOptions, SyncReport, Version,
 };
 use crate::plain::{Import, Preview, Transfer, TransferOptions};
-use crate::replica::Replica;
+use crate::replica::{Pruned, Replica};
 use crate::sync::{Mode, Network, Syncer};
 use crate::{files, plain};
 
@@ -154,7 +155,7 @@ impl Stash {
     /// Settles a file's conflict that has this id, or else all of its own and those of its conflict
     /// copies, for every replica. Returns how many that was. What is not kept stays in the history.
     pub fn resolve(&self, path: &FilePath, id: Option<&str>, keep: Keep) -> Result<usize> {
-        files::resolve(&self.replica, path, id, keep)
+        files::resolve(&self.replica, path, id, keep, None)
     }
 
     /// Stops listing a file's present conflicts on this replica, and returns how many it had.
@@ -232,6 +233,23 @@ impl Stash {
     /// Reports on the stash, loading only documents that have changed behind the index's back.
     pub fn status(&self) -> Result<Status> {
         status::status(&self.replica, self.linked()?)
+    }
+
+    /// The part of the [`status`](Self::status) that is worth a warning. It does not look at every
+    /// document, so it takes no longer in a large stash.
+    pub fn trouble(&self) -> Result<Trouble> {
+        status::trouble(&self.replica, self.linked()?.as_ref())
+    }
+
+    /// Frees the space of files that were deleted or replaced at least `age` ago, which this replica
+    /// can then no longer restore. One whose deletion the remote has not got stays.
+    pub fn prune(&self, age: Duration) -> Result<Pruned> {
+        self.replica.prune(age, false)
+    }
+
+    /// What [`prune`](Self::prune) would do. It changes nothing.
+    pub fn preview_prune(&self, age: Duration) -> Result<Pruned> {
+        self.replica.prune(age, true)
     }
 
     /// Loads every document from disk, follows every reference, and returns what is wrong.

@@ -8,7 +8,7 @@ use crate::disk::Aside;
 use crate::env::from_millis;
 use crate::mirror::Link;
 use crate::model::{DocId, Error, Key, Remedy, Result, Skipped};
-use crate::replica::{Kind, Replica, Transaction};
+use crate::replica::{DiskUse, Kind, Replica, Transaction};
 use crate::sync::{LastSync, RemoteState};
 use crate::{files, sync};
 
@@ -24,6 +24,8 @@ pub struct Status {
     pub pending: usize,
     /// How many conflicts are open.
     pub conflicts: usize,
+    /// What it takes on the disk.
+    pub disk: DiskUse,
     /// When a sync last succeeded.
     pub last_sync: Option<SystemTime>,
     /// Why the last sync failed, if it did.
@@ -36,6 +38,16 @@ pub struct Status {
     pub link: Option<Link>,
     /// Whatever needs attention.
     pub problems: Vec<Problem>,
+}
+
+/// How much of a stash needs attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Trouble {
+    /// As [`Status::conflicts`].
+    pub conflicts: usize,
+    /// How many [`Status::problems`] there are.
+    pub problems: usize,
 }
 
 /// Something wrong with one file, or worth knowing about it.
@@ -88,12 +100,23 @@ pub(super) fn status(replica: &Replica, link: Option<Link>) -> Result<Status> {
             files: tx.paths().file_count()?,
             pending: sync::pending(tx)?,
             conflicts: files::undismissed(tx)?.len(),
+            disk: tx.disk_use()?,
             last_sync: last.synced.map(from_millis),
             paused_until: last.pause(now).map(|left| now + left),
             last_error: last.error,
             remedy: last.remedy,
             link: link.clone(),
             problems: problems(tx, link.as_ref())?,
+        })
+    })
+}
+
+pub(super) fn trouble(replica: &Replica, link: Option<&Link>) -> Result<Trouble> {
+    replica.sweep_once()?;
+    replica.query(|tx| {
+        Ok(Trouble {
+            conflicts: files::undismissed(tx)?.len(),
+            problems: problems(tx, link)?.len(),
         })
     })
 }

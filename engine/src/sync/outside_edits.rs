@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::crdt::{Body, Doc, Note, Signer};
+use crate::crdt::{Body, Doc, Extension, Note, Signer};
 use crate::env::{millis, on_all_cores};
 use crate::model::{
     DocId, Edit, Entry, FilePath, MassDeletion, Outcome, Plan, Result, Step, Tombstone, digest,
@@ -240,9 +240,9 @@ fn write(
 
     let replaces = original.as_ref().map(|original| original.entry.doc.clone());
     let note = Note { path: Some(path.clone()), replaces: replaces.clone(), ..Note::default() };
-    let doc = Doc::new_file(&content, signer, note)?;
+    let bytes = Extension::new_file(&content, signer, note)?.bytes;
     let entry = Entry::new(signer.id_after(replaces.as_ref()), signer.millis);
-    effect.document = Some((entry.doc.clone(), doc.save()));
+    effect.document = Some((entry.doc.clone(), bytes));
     match original {
         Some(original) => {
             effect.plan.supersede(&original.entry.doc, original.tombstone(path), entry);

@@ -3,18 +3,27 @@
 use std::collections::BTreeSet;
 
 use super::pass::Mode;
-use crate::crdt::{Doc, First};
-use crate::disk::Aside;
+use crate::crdt::{Doc, Earlier, First, Heads, Outline};
+use crate::disk::{Aside, Layout};
 use crate::env::on_all_cores;
 use crate::model::{Claim, DocId, Error, FilePath, Remedy, Result, Tree};
-use crate::replica::{RemoteCopy, Replica, StagedDoc, Transaction};
+use crate::replica::{RemoteCopy, Replica, StagedDoc, Summary, Transaction};
 
 /// A document from the remote, taken as far as it can be without the lock.
 enum Received {
-    File(Box<StagedDoc>),
-    Structure(Box<Doc>),
+    /// It goes on from the local copy, if there is one, and can take its place.
+    Successor(Box<StagedDoc>, Vec<u8>),
+    Other(DocId, Box<Doc>, Vec<u8>),
     /// It is lost, or these bytes are no document.
     Bad(DocId, Option<Vec<u8>>),
+}
+
+/// The local copy of a file's document.
+struct Local {
+    summary: Summary,
+    earlier: Option<Earlier>,
+    /// Whether this process edits it through Automerge. Merging then spares it a new actor.
+    is_in_use: bool,
 }
 
 /// Merges documents in order, and returns the files that changed.
@@ -23,69 +32,127 @@ pub(super) fn receive(
     documents: Vec<(DocId, Option<Vec<u8>>)>,
     mode: Mode,
 ) -> Result<Vec<DocId>> {
-    let layout = replica.layout();
-    let incoming = on_all_cores(documents, |(id, bytes)| {
-        Ok(match (bytes.as_deref().and_then(|bytes| Doc::load(bytes).ok()), bytes) {
-            (Some(doc), _) if id.is_structure() && doc.is_structure() => {
-                Received::Structure(Box::new(doc))
-            }
-            (Some(doc), Some(bytes)) if !id.is_structure() => {
-                Received::File(Box::new(StagedDoc::stage(layout, id, doc, bytes)?))
-            }
-            (_, bytes) => Received::Bad(id, bytes),
-        })
+    let locals: Vec<_> =
+        replica.query(|tx| documents.iter().map(|(id, _)| local(tx, id)).collect())?;
+    let incoming = on_all_cores(documents.into_iter().zip(locals), |((id, bytes), local)| {
+        let Some(bytes) = bytes else { return Ok(Received::Bad(id, None)) };
+        prepare(replica.layout(), id, bytes, local)
     })?;
 
     replica.record(|tx| {
         let (mut changed, mut successors, mut structure) = (Vec::new(), Vec::new(), None);
-        for incoming in incoming {
-            match incoming {
-                Received::File(staged) => {
-                    let (local, theirs) = (tx.summary(&staged.id)?.map(|it| it.heads), &staged.doc);
-                    let is_ahead =
-                        local.is_none_or(|it| it != theirs.heads() && theirs.contains(&it));
-                    // A loaded document is merged even so, which spares it a new actor.
-                    if is_ahead && !tx.is_loaded(&staged.id) {
-                        successors.push(*staged);
-                    } else {
-                        changed.extend(merge_file(tx, *staged)?);
-                    }
+        for mut incoming in incoming {
+            if let Received::Successor(staged, bytes) = incoming {
+                if tx.summary(&staged.id)?.map(|it| it.heads).unwrap_or_default()
+                    == staged.outline.since
+                {
+                    successors.push(*staged);
+                    continue;
                 }
-                Received::Structure(doc) => structure = Some(*doc),
+                incoming = load(staged.id, bytes);
+            }
+            match incoming {
+                Received::Other(id, doc, bytes) if id.is_structure() => {
+                    structure = Some((*doc, bytes))
+                }
+                Received::Other(id, doc, bytes) => {
+                    changed.extend(merge_file(tx, id, *doc, &bytes)?)
+                }
                 Received::Bad(id, bytes) => reject(tx, &id, bytes.as_deref())?,
+                Received::Successor(..) => {}
             }
         }
         for summary in tx.install(successors)? {
             tx.remote().set_copy(&summary.id, &RemoteCopy::Merged(summary.heads), None)?;
             changed.push(summary.id);
         }
-        if let Some(doc) = structure {
-            changed.extend(merge_structure(tx, doc, mode)?);
+        if let Some((doc, bytes)) = structure {
+            changed.extend(merge_structure(tx, doc, &bytes, mode)?);
         }
         Ok(changed)
     })
 }
 
+fn local(tx: &mut Transaction<'_>, id: &DocId) -> Result<Option<Local>> {
+    let Some(summary) = tx.summary(id)? else { return Ok(None) };
+    let earlier = if id.is_structure() { None } else { tx.earlier(&summary)? };
+    let is_in_use = earlier.is_none() && tx.is_loaded(id);
+    Ok(Some(Local { summary, earlier, is_in_use }))
+}
+
+fn prepare(layout: &Layout, id: DocId, bytes: Vec<u8>, local: Option<Local>) -> Result<Received> {
+    let succeed = |id, bytes: Vec<u8>, outline| {
+        Ok(Received::Successor(Box::new(StagedDoc::stage(layout, id, &bytes, outline)?), bytes))
+    };
+    let followed = match &local {
+        _ if id.is_structure() => return Ok(load(id, bytes)),
+        None => Outline::following(None, &bytes),
+        Some(Local { summary, earlier, .. }) => earlier.as_ref().and_then(|earlier| {
+            // Without the lock the file may be newer than its summary, and is then of another length.
+            let own = std::fs::read(layout.doc(&id)).ok()?;
+            let tail = bytes.strip_prefix(&own[..]).filter(|tail| !tail.is_empty())?;
+            (summary.stamp?.len == own.len() as u64)
+                .then(|| Outline::following(Some(earlier), tail))?
+        }),
+    };
+    if let Some(outline) = followed {
+        return succeed(id, bytes, outline);
+    }
+    let (since, is_in_use) =
+        local.map_or((Heads::default(), false), |it| (it.summary.heads, it.is_in_use));
+    match load(id, bytes) {
+        Received::Other(id, doc, bytes)
+            if !is_in_use && doc.heads() != since && doc.contains(&since) =>
+        {
+            succeed(id, bytes, doc.outline(since))
+        }
+        other => Ok(other),
+    }
+}
+
+fn load(id: DocId, bytes: Vec<u8>) -> Received {
+    match Doc::load(&bytes) {
+        Ok(doc) if !id.is_structure() || doc.is_structure() => {
+            Received::Other(id, Box::new(doc), bytes)
+        }
+        _ => Received::Bad(id, Some(bytes)),
+    }
+}
+
 /// Returns the document's id if it changed.
-fn merge_file(tx: &mut Transaction<'_>, staged: StagedDoc) -> Result<Option<DocId>> {
-    let (id, theirs) = (staged.id.clone(), staged.doc.heads());
+fn merge_file(
+    tx: &mut Transaction<'_>,
+    id: DocId,
+    doc: Doc,
+    bytes: &[u8],
+) -> Result<Option<DocId>> {
+    let theirs = doc.heads();
     let path = tx.last_path(&id)?.map(|path| path.to_string()).unwrap_or_default();
     let changed = match tx.check_out(&id)? {
-        Some((mut journal, before)) => match journal.doc.merge(staged.doc, &path, First::Other) {
+        Some((mut journal, before)) => match journal.doc.merge(doc, &path, First::Other) {
             Err(Error::Remote(error)) => {
                 tracing::warn!(%id, %error, "the remote's document cannot be merged");
-                return reject(tx, &id, Some(&staged.bytes)).map(|()| None);
+                return reject(tx, &id, Some(bytes)).map(|()| None);
             }
             merged => merged.and_then(|()| tx.commit(&id, journal))?.heads != before.heads,
         },
-        None => tx.install(vec![staged]).map(|_| true)?,
+        None => {
+            let staged =
+                StagedDoc::stage(tx.layout(), id.clone(), bytes, doc.outline(Heads::default()));
+            tx.install(vec![staged?]).map(|_| true)?
+        }
     };
     tx.remote().set_copy(&id, &RemoteCopy::Merged(theirs), None)?;
     Ok(changed.then_some(id))
 }
 
 /// Merges and repairs as one write, and returns the files that came, went or moved.
-fn merge_structure(tx: &mut Transaction<'_>, theirs: Doc, mode: Mode) -> Result<BTreeSet<DocId>> {
+fn merge_structure(
+    tx: &mut Transaction<'_>,
+    theirs: Doc,
+    bytes: &[u8],
+    mode: Mode,
+) -> Result<BTreeSet<DocId>> {
     let (id, heads) = (DocId::structure(), theirs.heads());
     let valid = |claim: &Claim| claim.key.parse::<FilePath>().is_ok();
     let claims = theirs.tree().claims.into_iter().filter(valid);
@@ -99,10 +166,10 @@ fn merge_structure(tx: &mut Transaction<'_>, theirs: Doc, mode: Mode) -> Result<
     }
     let mut journal = tx.check_out_structure()?;
     let before = placed(tx)?;
-    let copy = theirs.fork();
+
     if let Err(error) = journal.doc.absorb(theirs) {
         tracing::warn!(%error, "the remote's structure cannot be merged");
-        return reject(tx, &id, Some(&copy.save())).map(|()| BTreeSet::new());
+        return reject(tx, &id, Some(bytes)).map(|()| BTreeSet::new());
     }
     tx.repair(&mut journal.doc, Tree::default())?;
     tx.commit(&id, journal)?;

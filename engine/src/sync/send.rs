@@ -62,8 +62,9 @@ pub(super) fn differences(tx: &mut Transaction<'_>) -> Result<Vec<Difference>> {
             (None, _) | (_, RemoteCopy::Unmerged) => (false, false),
             (Some(summary), copy) if is_live => (copy != RemoteCopy::Merged(summary.heads), false),
             // The local copy holds all that the remote's does, so to cover it is to cover both.
-            (Some(summary), copy) => {
-                let covered = tx.paths().tombstone(&id)?.map(|it| it.seen.covers(&summary.seen));
+            (Some(_), copy) => {
+                let tombstone = tx.paths().tombstone(&id)?;
+                let covered = tombstone.map(|it| tx.is_covered(&id, &it)).transpose()?;
                 if covered == Some(false) {
                     // It stays touched until it has been revived.
                     continue;

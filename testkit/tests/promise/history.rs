@@ -60,7 +60,7 @@ async fn a_deleted_file_is_restored_after_its_document_has_left_the_remote() {
             .restore(&path("f"), None)
             .unwrap_err()
             .to_string()
-            .contains("restore it on one that had it")
+            .contains("restore it on one that has it")
     );
     b.stash.restore(&path("f"), None).unwrap();
     assert_eq!(settle(&[&a, &b, &late]).await, files(&[("f", "precious")]));

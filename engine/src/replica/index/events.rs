@@ -80,6 +80,8 @@ impl Events<'_> {
         // No index serves the search for moves, so it is in the query only when it is wanted.
         let among = match (&filter.docs, &filter.left) {
             (None, _) => "?4 = 'null' AND ?5 IS NULL",
+            // With one document, the index gives the order too.
+            (Some(docs), None) if docs.len() == 1 => "e.id = ?4 ->> 0 AND ?5 IS NULL",
             (Some(_), None) => "e.id IN (SELECT value FROM json_each(?4)) AND ?5 IS NULL",
             (Some(_), Some(_)) => {
                 &format!("(e.id IN (SELECT value FROM json_each(?4)) OR {})", left(5))

@@ -8,6 +8,7 @@ mod docs;
 mod events;
 mod paths;
 mod remote;
+mod tips;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use rusqlite::{Connection, ErrorCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::docs::{Kind, Summary};
+pub(crate) use self::docs::Summary;
 pub(crate) use self::events::{Event, EventFilter, Events};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::remote::{LAST_SYNC, REMOTE_STATE, RemoteCopy, RemoteRecord};
@@ -24,7 +25,7 @@ use crate::disk::{Sql, Stamp, is_out_of_room, json_at};
 use crate::model::{Error, Result, to_json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 3;
+const SCHEMA: i64 = 4;
 
 #[derive(Debug)]
 pub(super) struct Index {
@@ -61,7 +62,7 @@ impl Index {
             }
         }
         Self::discard(path);
-        Self::connect(path, "")?.with_schema()
+        Self::connect(path, "PRAGMA auto_vacuum = INCREMENTAL;")?.with_schema()
     }
 
     fn with_schema(self) -> Result<Self> {
@@ -84,7 +85,7 @@ impl Index {
         // NORMAL never syncs a commit, yet a power cut can only roll the file back, not garble it.
         // Nothing is written before the commit, so that a full disk fails nothing else.
         let settings = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
-            PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY; SELECT count(*) FROM sqlite_schema";
+            PRAGMA journal_size_limit = 4194304; PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY; SELECT count(*) FROM sqlite_schema";
         db.execute_batch(&format!("{first} {settings}")).map_err(failure)?;
         let identity = Stamp::at(path)?.map(|stamp| stamp.identity);
         Ok(Self { db, path: path.to_owned(), identity, obstacle: None })
@@ -113,6 +114,15 @@ impl Index {
 
     pub(super) fn commit(&mut self) -> Result<()> {
         self.obstacle.take().map_or_else(|| self.run("COMMIT", []), Err)
+    }
+
+    /// Gives the pages that hold nothing back to the disk, and the log's too. It saves what is in
+    /// the transaction, and begins another.
+    pub(super) fn shrink(&mut self) -> Result<()> {
+        self.all::<_, ()>("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
+        self.commit()?;
+        self.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        self.begin()
     }
 
     /// A small value saved under a name, or its default.

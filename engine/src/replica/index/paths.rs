@@ -5,9 +5,8 @@ use std::ops::ControlFlow;
 
 use rusqlite::Row;
 
-use super::docs::Kind;
 use super::{Index, failure};
-use crate::crdt::Heads;
+use crate::crdt::{Heads, Kind};
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
     DocId, Entry, Error, FilePath, Overlap, Result, Step, Tombstone, Tree, Version, to_json,
@@ -130,8 +129,9 @@ impl Paths<'_> {
 
     /// The files that may have a conflict, in order.
     pub(crate) fn marked_files(&self) -> Result<Vec<(FilePath, Entry)>> {
-        let sql = "SELECT * FROM files WHERE revived OR instr(path, '.conflict-')
-                   OR id IN (SELECT id FROM overlaps) ORDER BY path";
+        let sql =
+            "SELECT * FROM files INDEXED BY files_marked WHERE revived OR instr(path, '.conflict-')
+            UNION SELECT files.* FROM overlaps CROSS JOIN files USING (id) ORDER BY path";
         self.0.all(sql, [], file)
     }
 
@@ -143,8 +143,8 @@ impl Paths<'_> {
 
     /// Files whose documents are missing, damaged or stubs.
     pub(crate) fn files_without_content(&self) -> Result<Vec<(FilePath, Entry)>> {
-        let sql = "SELECT files.* FROM files LEFT JOIN docs USING (id) WHERE coalesce(kind = ?, 1)";
-        self.0.all(sql, [Kind::Nothing as u8], file)
+        let sql = "SELECT files.* FROM absent CROSS JOIN files USING (id) ORDER BY path";
+        self.0.all(sql, [], file)
     }
 
     pub(crate) fn tombstone(&self, id: &DocId) -> Result<Option<Tombstone>> {
@@ -153,6 +153,13 @@ impl Paths<'_> {
 
     pub(crate) fn tombstones(&self) -> Result<BTreeMap<DocId, Tombstone>> {
         self.0.all("SELECT * FROM tombstones", [], tombstone)
+    }
+
+    /// The documents that are here and were deleted or replaced.
+    pub(crate) fn buried(&self) -> Result<Vec<DocId>> {
+        let sql =
+            "SELECT id FROM tombstones JOIN docs USING (id) WHERE id NOT IN (SELECT id FROM files)";
+        self.0.all(sql, [], |row| row.get(0))
     }
 
     /// The documents that were deleted or replaced at a path, the latest first.

@@ -6,13 +6,25 @@ CREATE TABLE docs (
     id TEXT PRIMARY KEY,
     stamp BLOB NOT NULL,
     heads BLOB NOT NULL,
-    seen TEXT NOT NULL,
     kind INTEGER NOT NULL,
     size INTEGER NOT NULL,
     digest TEXT NOT NULL,
     replaces TEXT,
     operations INTEGER NOT NULL
 ) WITHOUT ROWID;
+-- How many changes each actor has made to a document, and the number of the last that is an edit.
+CREATE TABLE actors (
+    id TEXT,
+    actor TEXT,
+    changes INTEGER NOT NULL,
+    edited INTEGER NOT NULL,
+    PRIMARY KEY (id, actor)
+) WITHOUT ROWID;
+
+-- What it takes to change a document without loading it, and the same for each key of the structure.
+CREATE TABLE tips (id TEXT PRIMARY KEY, tip BLOB NOT NULL);
+CREATE TABLE keys (key TEXT PRIMARY KEY, ids BLOB NOT NULL) WITHOUT ROWID;
+
 CREATE TABLE texts (id TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE overlaps (id TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 
@@ -25,7 +37,22 @@ CREATE TABLE files (
     accepted INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX files_by_id ON files (id);
+CREATE INDEX files_marked ON files (path) WHERE revived OR instr(path, '.conflict-');
+
+-- Documents that have had a path and have no content here. Kind 3 is a stub.
+CREATE TABLE absent (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TRIGGER absent_file AFTER INSERT ON files
+WHEN NOT EXISTS (SELECT 1 FROM docs WHERE id = new.id AND kind != 3)
+BEGIN INSERT INTO absent VALUES (new.id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER absent_lost AFTER DELETE ON docs WHEN old.id IN (SELECT id FROM files)
+BEGIN INSERT INTO absent VALUES (old.id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER absent_stub AFTER INSERT ON docs WHEN new.kind = 3 AND new.id != 'structure'
+BEGIN INSERT INTO absent VALUES (new.id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER absent_found AFTER INSERT ON docs WHEN new.kind != 3
+BEGIN DELETE FROM absent WHERE id = new.id; END;
+
 CREATE TABLE tombstones (id TEXT PRIMARY KEY, path TEXT NOT NULL, seen TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX tombstones_by_path ON tombstones (path);
 
 -- History, numbered in the order this replica learned it. `rank` is `time`, raised where needed so
 -- that one file's events stay in order whatever the clocks said.

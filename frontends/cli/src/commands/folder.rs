@@ -48,7 +48,7 @@ impl LinkFolder {
         {
             out.note(held(format_args!("Held {path}: {reason}"), name, path));
         }
-        sync::point_out_trouble(name, &status, out);
+        sync::point_out_trouble(&stash, out)?;
         if stash_daemon::running(home)?.is_none() {
             out.hint(format_args!(
                 "`stash start` mirrors changes as they happen, and `stash sync {name}` does it once"

@@ -138,7 +138,7 @@ impl Join {
         })?;
         let status = stash.status()?;
         out.line(format_args!("Joined {key} as {}: {}", stash.name(), count(status.files, "file")));
-        sync::point_out_trouble(stash.name(), &status, out);
+        sync::point_out_trouble(&stash, out)?;
         Ok(())
     }
 }

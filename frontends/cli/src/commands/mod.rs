@@ -11,6 +11,7 @@ mod hub;
 mod install;
 mod lifecycle;
 mod mcp;
+mod prune;
 #[cfg(feature = "remote")]
 mod remote;
 mod search;
@@ -64,6 +65,8 @@ enum Command {
     Sync(sync::Sync),
     /// Verify every document and reference
     Check(status::Check),
+    /// Free the space of files that were deleted or replaced long ago
+    Prune(prune::Prune),
     /// Keep a stash and a real folder alike, in both directions
     Link(folder::LinkFolder),
     /// End a stash's link; the folder keeps its files
@@ -157,6 +160,7 @@ impl Cli {
             Command::Status(it) => it.run(&open_home()?, out),
             Command::Sync(it) => it.run(&open_home()?, out),
             Command::Check(it) => it.run(&open_home()?, out),
+            Command::Prune(it) => it.run(&open_home()?, out),
             Command::Link(it) => it.run(&open_home()?, out),
             Command::Unlink(it) => it.run(&open_home()?, out),
             Command::Allow(it) => it.run(&open_home()?, out),

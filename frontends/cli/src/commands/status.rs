@@ -3,13 +3,13 @@
 use clap::Args;
 use serde_json::{Value, json};
 use stash_daemon::Running;
-use stash_engine::{Error, Home, Key, Problem, Stash, StashName};
+use stash_engine::{DiskUse, Error, Home, Key, Problem, Stash, StashName};
 
 use super::{Format, folder, selection};
 use crate::failure::{Failure, Result};
 use crate::process::block_on;
 use crate::remedy::explained;
-use crate::terminal::wording::{count, json_time, local_time};
+use crate::terminal::wording::{count, json_time, local_time, size};
 use crate::terminal::{PLAIN, Terminal};
 
 pub(super) const NO_STASHES: &str = "No stashes yet; `stash create NAME` makes one";
@@ -151,6 +151,7 @@ fn status_json(status: Option<&stash_engine::Status>) -> Value {
         "files": status.map(|it| it.files),
         "pending": status.map(|it| it.pending),
         "conflicts": status.map(|it| it.conflicts),
+        "disk": status.map(|it| json!({ "total": it.disk.total, "deleted": it.disk.deleted })),
         "last_sync": status.and_then(|it| it.last_sync).map(json_time),
         "last_error": status.map(|it| &it.last_error),
         "paused_until": status.and_then(|it| it.paused_until).map(json_time),
@@ -163,6 +164,7 @@ fn status_rows(name: &StashName, status: &stash_engine::Status) -> Vec<(&'static
     let mut rows = vec![
         ("Remote", status.key.as_ref().map_or("none", Key::as_ref).to_owned()),
         ("Files", status.files.to_string()),
+        ("On disk", disk(status.disk)),
     ];
     rows.extend(status.link.as_ref().map(|link| ("Folder", link.folder.display().to_string())));
     rows.extend(status.link.as_ref().and_then(folder::ignored).map(|paths| ("Ignored", paths)));
@@ -177,6 +179,17 @@ fn status_rows(name: &StashName, status: &stash_engine::Status) -> Vec<(&'static
     }
     rows.extend(status.problems.iter().map(|problem| ("Problem", describe(problem))));
     rows
+}
+
+fn disk(DiskUse { total, deleted, .. }: DiskUse) -> String {
+    match deleted {
+        0 => size(total),
+        _ => format!(
+            "{}, of which {} is deleted or replaced files (`stash prune` frees those)",
+            size(total),
+            size(deleted)
+        ),
+    }
 }
 
 fn describe(Problem { subject, message, .. }: &Problem) -> String {

@@ -1,7 +1,9 @@
 //! `sync`.
 
 use clap::Args;
-use stash_engine::{Home, MassDeletion, Remedy, StashName, Status, SyncOptions, SyncReport};
+use stash_engine::{
+    Home, MassDeletion, Remedy, Stash, StashName, SyncOptions, SyncReport, Trouble,
+};
 
 use super::selection;
 use crate::failure::{Failure, Result};
@@ -85,8 +87,7 @@ impl Sync {
             block_on(async { Ok(stash.sync(&options).await?) })
         })?;
         out.line(format_args!("{name}: {}", summary(&report, "changes to ")));
-        point_out_trouble(name, &stash.status()?, out);
-        Ok(())
+        point_out_trouble(&stash, out)
     }
 }
 
@@ -105,10 +106,11 @@ pub(super) fn summary(report: &SyncReport, what: &str) -> String {
 }
 
 /// A sync can succeed and still leave something that a person should see.
-pub(super) fn point_out_trouble(name: &StashName, status: &Status, out: &mut Terminal) {
-    let kinds =
-        [(status.conflicts, "conflict", "conflicts"), (status.problems.len(), "problem", "status")];
+pub(super) fn point_out_trouble(stash: &Stash, out: &mut Terminal) -> Result {
+    let (name, Trouble { conflicts, problems, .. }) = (stash.name(), stash.trouble()?);
+    let kinds = [(conflicts, "conflict", "conflicts"), (problems, "problem", "status")];
     for (number, noun, command) in kinds.into_iter().filter(|(number, ..)| *number > 0) {
         out.warn(format_args!("{name} has {}; see `stash {command} {name}`", count(number, noun)));
     }
+    Ok(())
 }

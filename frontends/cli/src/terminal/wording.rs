@@ -1,4 +1,4 @@
-//! Counts, durations and times, as people and programs read them.
+//! Counts, sizes, durations and times, as people and programs read them.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,6 +7,15 @@ use jiff::tz::TimeZone;
 
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// In units of a thousand, as file managers show it.
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..999_500 => format!("{:.0} KB", bytes as f64 / 1e3),
+        999_500..999_950_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
 }
 
 pub(super) fn duration(duration: Duration) -> String {

@@ -42,3 +42,34 @@ async fn a_side_is_kept_by_its_number_in_either_form() {
         assert_eq!(machine.text("p.json"), format!(r#"{{"v": {value}}}"#));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_that_the_calls_own_sync_brings_is_not_settled_unseen() {
+    let (ada, bob) = Machine::pair().await;
+    let (mut ours, mut theirs) = (ada.client().await, bob.client().await);
+    ours.write(FILE, r#"{"v": 1}"#).await;
+    theirs.read(FILE).await;
+    theirs.write(FILE, r#"{"v": 2}"#).await;
+    ada.put("p.json", r#"{"v": 3}"#);
+    let keep = json!({ "path": FILE, "keep": 1 });
+    let error = ours.error("stash_resolve", keep.clone()).await;
+    assert!(error.contains("has changed since"), "{error}");
+    assert!(ours.ok("stash_read", json!({ "path": FILE })).await["conflicts"].is_array());
+    assert_eq!(ours.ok("stash_resolve", keep).await["resolved"], 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_side_that_was_edited_since_it_was_shown_is_not_dropped() {
+    let (ada, bob) = Machine::pair().await;
+    let (mut ours, mut theirs) = (ada.client().await, bob.client().await);
+    ada.put("p.json", "1");
+    theirs.write(FILE, "2").await;
+    let shown = ours.ok("stash_read", json!({ "path": FILE })).await;
+    let conflict = &shown["conflicts"][0];
+    theirs.ok("stash_write", json!({ "path": FILE, "append": "0" })).await;
+    let keep = json!({ "path": FILE, "id": conflict["id"], "keep": 2 });
+    let error = ours.error("stash_resolve", keep.clone()).await;
+    assert!(error.contains("has changed since"), "{error}");
+    ours.read(FILE).await;
+    assert_eq!(ours.ok("stash_resolve", keep).await["resolved"], 1);
+}
