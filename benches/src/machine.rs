@@ -117,20 +117,18 @@ pub(crate) struct Process(pub(crate) Child);
 
 impl Process {
     pub(crate) fn resident_memory(&self) -> Figure {
-        self.memory("VmRSS:")
+        Figure::Bytes(memory(self.0.id(), "VmRSS:"))
     }
 
     pub(crate) fn peak_memory(&self) -> Figure {
-        self.memory("VmHWM:")
+        Figure::Bytes(memory(self.0.id(), "VmHWM:"))
     }
+}
 
-    fn memory(&self, field: &str) -> Figure {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()));
-        let kibibytes = status.ok().and_then(|status| {
-            status.split_once(field)?.1.split_whitespace().next()?.parse::<u64>().ok()
-        });
-        Figure::Bytes(kibibytes.map(|kibibytes| kibibytes * 1024))
-    }
+/// The bytes in a field of a process's status.
+pub(crate) fn memory(process: u32, field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    Some(status.split_once(field)?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
 impl Drop for Process {

@@ -4,6 +4,7 @@
 mod bare;
 mod http;
 mod machine;
+mod peak;
 mod sections;
 mod stdio;
 mod table;

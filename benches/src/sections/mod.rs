@@ -10,6 +10,7 @@ mod limits;
 mod memory;
 mod merges;
 mod traces;
+mod volume;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -27,6 +28,8 @@ pub(crate) enum Section {
     Bulk,
     /// The daemon's memory
     Memory,
+    /// The memory to move 2 GB, and a remote's size under constant edits
+    Volume,
     /// Appending to a file with a long history
     History,
     /// A stash after a year of use, beside a new one with the same files
@@ -48,6 +51,7 @@ impl Section {
             Self::Growth => growth::measure(run),
             Self::Bulk => bulk::measure(run),
             Self::Memory => memory::measure(run),
+            Self::Volume => volume::measure(run),
             Self::History => history::measure(run),
             Self::Ageing => ageing::measure(run),
             Self::Traces => traces::measure(run),

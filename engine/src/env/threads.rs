@@ -7,12 +7,15 @@ use std::thread;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use crate::model::{Error, Result};
 
 /// The most documents, and about the most bytes, handled in one hold of the lock.
 const BATCH: (usize, u64) = (128, 2 << 20);
+
+/// A batch of more bytes than this overlaps no other. Automerge makes several copies of each.
+const LARGE_BATCH: u64 = 8 << 20;
 
 /// Twice as many threads as cores, since each spends part of its time waiting for the disk.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
@@ -76,13 +79,20 @@ pub(crate) fn on_all_cores<T: Send, U: Send>(
 /// Maps batches two at a time, keeping their order, so that the cores prepare one while the other
 /// is landed under the lock. After a failure no further batch begins.
 pub(crate) fn overlapped<T: Send, U: Send>(
-    batches: Vec<T>,
-    work: impl Fn(T) -> Result<U> + Sync,
+    batches: Vec<Vec<T>>,
+    size: impl Fn(&T) -> u64 + Sync,
+    work: impl Fn(Vec<T>) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
     if batches.len() < 2 {
         return batches.into_iter().map(work).collect();
     }
     let waiting = Mutex::new(batches.into_iter().enumerate());
+    let room = RwLock::new(());
+    let work = |batch: Vec<T>| {
+        let is_large = batch.iter().map(&size).sum::<u64>() > LARGE_BATCH;
+        let _held = (is_large.then(|| room.write()), (!is_large).then(|| room.read()));
+        work(batch)
+    };
 
     let lane = || -> Result<Vec<(usize, U)>> {
         let taken = std::iter::from_fn(|| waiting.lock().next());
@@ -117,15 +127,34 @@ mod tests {
     #[test]
     fn two_batches_run_at_once_and_keep_their_order() {
         let meeting = Barrier::new(2);
-        let met = overlapped((0..20).collect(), |number: u32| Ok((meeting.wait(), number).1));
+        let batches = (0..20).map(|number| vec![number]).collect();
+        let met = overlapped(batches, |_| 1, |batch| Ok((meeting.wait(), batch[0]).1));
         assert_eq!(met.unwrap(), (0..20).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_large_batch_runs_alone() {
+        let running = Mutex::new(0);
+        let batches = (0..200).map(|number| vec![1 + number % 2 * LARGE_BATCH]).collect();
+        let work = |batch: Vec<u64>| {
+            *running.lock() += batch[0];
+            thread::yield_now();
+            let mut running = running.lock();
+            let together = *running;
+            *running -= batch[0];
+            Ok(together)
+        };
+        let most = overlapped(batches, |size| *size, work).unwrap().into_iter().max();
+        assert_eq!(most, Some(LARGE_BATCH + 1));
     }
 
     #[test]
     fn a_failure_in_either_lane_is_the_result() {
         for failing in 0..4 {
-            let work = |number| if number == failing { Err(Error::ReadOnly) } else { Ok(()) };
-            assert!(matches!(overlapped((0..4).collect(), work), Err(Error::ReadOnly)));
+            let work =
+                |batch: Vec<_>| if batch == [failing] { Err(Error::ReadOnly) } else { Ok(()) };
+            let batches = (0..4).map(|number| vec![number]).collect();
+            assert!(matches!(overlapped(batches, |_| 1, work), Err(Error::ReadOnly)));
         }
     }
 }

@@ -70,12 +70,13 @@ impl<'a> Import<'a> {
     pub(crate) fn run(self, progress: &Progress) -> Result<Transfer> {
         let (done, total) = (AtomicUsize::new(0), self.listing.files.len());
         progress.step("Importing", 0, total);
-        let batches = batches(self.listing.files.iter().collect(), |(_, file)| file.node.len);
-        let parts = overlapped(batches, |batch| {
-            let (count, part) = (batch.len(), self.take(batch)?);
-            progress.step("Importing", done.fetch_add(count, Ordering::Relaxed) + count, total);
-            Ok(part)
-        })?;
+        let size = |(_, file): &(_, &Found)| file.node.len;
+        let parts =
+            overlapped(batches(self.listing.files.iter().collect(), size), size, |batch| {
+                let (count, part) = (batch.len(), self.take(batch)?);
+                progress.step("Importing", done.fetch_add(count, Ordering::Relaxed) + count, total);
+                Ok(part)
+            })?;
         let mut transfer = Transfer { skipped: self.listing.skipped, ..Transfer::default() };
         for part in parts {
             transfer.copied += part.copied;

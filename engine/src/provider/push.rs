@@ -48,6 +48,7 @@ impl Pushed {
 #[debug("Content({size} bytes)")]
 pub struct Content {
     size: u64,
+    label: Option<Arc<str>>,
     read: Arc<dyn Fn() -> RemoteResult<Vec<u8>> + Send + Sync>,
 }
 
@@ -57,7 +58,18 @@ impl Content {
         size: u64,
         read: impl Fn() -> RemoteResult<Vec<u8>> + Send + Sync + 'static,
     ) -> Self {
-        Self { size, read: Arc::new(read) }
+        Self { size, label: None, read: Arc::new(read) }
+    }
+
+    /// The same, under a label that no content with other bytes has.
+    #[must_use]
+    pub fn labelled(self, label: impl Into<Arc<str>>) -> Self {
+        Self { label: Some(label.into()), ..self }
+    }
+
+    /// What a store can know these bytes by in a later push, and so need not read them again.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
     }
 
     /// How many bytes there are.

@@ -19,6 +19,7 @@ mod skipped;
 mod spool;
 mod state;
 mod syncer;
+mod whole;
 mod worker;
 
 pub(crate) use self::exchange::{fetch_structure, list_documents};

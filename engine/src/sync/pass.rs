@@ -88,8 +88,9 @@ impl Pass {
             while batches.peek().is_some() {
                 let some: Vec<_> = batches.by_ref().take(STRIDE).collect();
                 let count = some.iter().map(Vec::len).sum();
-                let merge =
-                    |pass: &Self| overlapped(some, |it| receive(pass.replica(), it, pass.mode));
+                let merge = move |pass: &Self| {
+                    overlapped(some, size, |it| receive(pass.replica(), it, pass.mode))
+                };
                 let changed = self.blocking(merge).await?;
                 self.tally.lock().received.extend(changed.into_iter().flatten());
                 done(count);

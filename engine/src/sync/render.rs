@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::spool::Spool;
+use super::whole::WholeFile;
 use crate::crdt::Heads;
 use crate::model::{DocId, Result};
 use crate::provider::Push;
@@ -60,7 +61,10 @@ pub(super) fn plan_rendering(
         if let Some((path, _)) = tx.paths().find(id)?
             && let Some(summary) = tx.summary(id)?.filter(|it| it.kind != Kind::Nothing)
         {
-            let content = spool.add(tx.body(&summary, &path)?.bytes());
+            let content = match WholeFile::of(tx.replica, &summary) {
+                Some(file) => file.body(),
+                None => spool.add(tx.body(&summary, &path)?.bytes()),
+            };
             push.render.insert(path, content);
         }
     }

@@ -4,9 +4,10 @@ use super::receive::revive_touched;
 use super::render::{plan_rendering, restructured};
 use super::spool::Spool;
 use super::state::{OutsideState, RemoteState};
+use super::whole::WholeFile;
 use crate::crdt::{Heads, whole_prefix};
 use crate::model::{At, DocId, FilePath, RemoteError, Result, excerpt};
-use crate::provider::{Outgoing, Push, Pushed, Revision};
+use crate::provider::{Content, Outgoing, Push, Pushed, Revision};
 use crate::replica::{Kind, RemoteCopy, Transaction};
 
 /// How one document differs between here and the remote.
@@ -27,7 +28,7 @@ impl Difference {
     }
 }
 
-/// Everything for one push, read in one hold of the lock so that it is consistent.
+/// Everything for one push, gathered in one hold of the lock so that it is consistent.
 #[derive(Debug, Default)]
 pub(super) struct PreparedPush {
     pub(super) differences: Vec<Difference>,
@@ -95,11 +96,11 @@ pub(super) fn prepare_push(
     let (mut is_whole, spool) = (true, Spool::new(tx.layout().scratch()));
     for Difference { id, send, remove, remote_paths, .. } in &prepared.differences {
         if *send {
-            let outgoing = outgoing(tx, id)?;
-            is_whole &= outgoing.is_some();
-            if let Some(Outgoing { bytes, id, heads }) = outgoing {
-                prepared.push.put.insert(id.object_name(), spool.add(&bytes));
-                prepared.documents.push((id, Heads::from_bytes(&heads)));
+            let document = document(tx, id, &spool)?;
+            is_whole &= document.is_some();
+            if let Some((content, heads)) = document {
+                prepared.push.put.insert(id.object_name(), content);
+                prepared.documents.push((id.clone(), heads));
             }
         }
         prepared.push.remove.extend(remove.then(|| id.object_name()));
@@ -119,6 +120,20 @@ pub(super) fn prepare_push(
     }
     prepared.push.summary = summarise(&prepared.differences, &tx.replica.author());
     Ok(prepared)
+}
+
+/// What to put for a document, and its heads. `None` if it proves to be damaged.
+fn document(
+    tx: &mut Transaction<'_>,
+    id: &DocId,
+    spool: &Spool,
+) -> Result<Option<(Content, Heads)>> {
+    let Some(summary) = tx.summary(id)? else { return Ok(None) };
+    let content = match WholeFile::of(tx.replica, &summary) {
+        Some(file) => Some(file.document()),
+        None => outgoing(tx, id)?.map(|outgoing| spool.add(&outgoing.bytes)),
+    };
+    Ok(content.map(|content| (content, summary.heads)))
 }
 
 /// A document's file as it is, which spares loading it, once its checksums have been verified.

@@ -1,4 +1,5 @@
-//! Holds the contents of a push: in memory while they are few, and otherwise in a nameless file.
+//! Holds the contents of a push that can be edited meanwhile: in memory while they are few, and
+//! otherwise in a nameless file.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;

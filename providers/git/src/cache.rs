@@ -25,6 +25,12 @@ const HEAD: &str = "ref: refs/heads/unused\n";
 /// Each fetch and each commit adds a pack, and every command opens them all.
 const MAX_PACKS: usize = 32;
 
+/// How many bytes of history the cache may hold, beyond half the size of the present files.
+const MAX_HISTORY: u64 = 8 << 20;
+
+/// Git's list of the commits whose parents a repository lacks.
+const SHALLOW: &str = "shallow";
+
 pub(crate) struct Cache(PathBuf);
 
 impl Cache {
@@ -59,6 +65,38 @@ impl Cache {
             }
         }
         Ok(())
+    }
+
+    /// Drops all that came before `commit`, whose files are `tree`, if that has grown large.
+    ///
+    /// The commit must be one of Stash's that the remote has. Edits are looked for only after the
+    /// last such, so nothing older is needed until someone merges a branch that started earlier.
+    pub(crate) async fn trim(&self, commit: ObjectId, tree: &Tree) {
+        let present = tree.iter().filter_map(|(_, entry)| entry.size).fold(0, u64::saturating_add);
+        let allowed = present.saturating_add(present / 2).saturating_add(MAX_HISTORY);
+        let trim = async {
+            if on_disk(&self.0, |path| Ok(packed_bytes(path))).await? <= allowed {
+                return Ok(());
+            }
+            on_disk(&self.0, move |path| {
+                sweep(path);
+                fs::write(path.join("shallow.lock"), format!("{commit}\n"))?;
+                fs::rename(path.join("shallow.lock"), path.join(SHALLOW))
+            })
+            .await?;
+            self.ask(&["repack", "-a", "-d", "-n", "-q"], None, |_| Some(())).await
+        };
+        if let Err(error) = trim.await {
+            tracing::warn!(%error, "the git cache could not be trimmed");
+        }
+    }
+
+    /// The commit before which the history has been dropped, if any has.
+    pub(crate) async fn horizon(&self) -> RemoteResult<Option<ObjectId>> {
+        on_disk(&self.0.join(SHALLOW), |path| {
+            Ok(fs::read(path).ok().and_then(|it| formats::id(&it)))
+        })
+        .await
     }
 
     pub(crate) async fn clear(&self) -> RemoteResult<()> {
@@ -133,6 +171,11 @@ impl Cache {
 fn lines(ids: &[ObjectId]) -> Input {
     let text: String = ids.iter().map(|id| format!("{id}\n")).collect();
     stream::iter([text.into_bytes()]).boxed()
+}
+
+fn packed_bytes(repository: &Path) -> u64 {
+    let packs = fs::read_dir(repository.join("objects/pack")).into_iter().flatten().flatten();
+    packs.filter_map(|entry| Some(entry.metadata().ok()?.len())).sum()
 }
 
 /// Removes remains, and counts the packs. Only one process at a time syncs through a cache, so no

@@ -52,6 +52,23 @@ const SETTINGS: [&str; 13] = [
     "fetch.writeCommitGraph=false",
 ];
 
+/// Left to itself, git maps whole packs into memory and compares large files on every core.
+const MEMORY_SETTINGS: [&str; 7] = [
+    "core.bigFileThreshold=8m",
+    "core.deltaBaseCacheLimit=16m",
+    "core.packedGitLimit=16m",
+    "core.packedGitWindowSize=4m",
+    "pack.deltaCacheSize=16m",
+    "pack.threads=1",
+    "pack.windowMemory=16m",
+];
+
+/// The option that has a repository on this machine served with [`MEMORY_SETTINGS`]. `service` is
+/// `upload-pack` or `receive-pack`.
+pub(crate) fn serve_locally(service: &str) -> String {
+    format!("--{service}=git -c {} {service}", MEMORY_SETTINGS.join(" -c "))
+}
+
 /// One run of git.
 pub(crate) struct Git(Command);
 
@@ -65,7 +82,8 @@ impl Git {
                 command.env_remove(name);
             }
         }
-        command.envs(VARIABLES).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        let settings = SETTINGS.iter().chain(&MEMORY_SETTINGS);
+        command.envs(VARIABLES).args(settings.flat_map(|setting| ["-c", setting]));
         Self(command)
     }
 

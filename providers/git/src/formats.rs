@@ -115,6 +115,8 @@ pub(crate) fn import(
             let bytes = content.read()?;
             let (mode, path, size) = (entry.mode.octal(), quoted(path), bytes.len());
             stream.extend(format!("M {mode} inline {path}\ndata {size}\n").bytes());
+            // Room for the line feed too, or a large buffer would be doubled for it.
+            stream.reserve(size + 1);
             stream.extend(bytes);
             stream.push(b'\n');
         }

@@ -19,6 +19,13 @@ pub(crate) async fn edits_by_people(cache: &Cache, at: ObjectId) -> RemoteResult
         return Ok(Outside::new(Some(at.into()), Vec::new()));
     }
     let commits = cache.log(at, &[]).await?;
+    // A line of commits that does not start at the horizon may lead past it, where it cannot be
+    // told which of them Stash has taken in. This error has the whole history fetched again.
+    if let Some(horizon) = cache.horizon().await?
+        && commits.iter().any(|commit| commit.parents.is_empty() && commit.id != horizon)
+    {
+        return Err(RemoteError::corrupt("The git cache lacks history that a merge refers to"));
+    }
     let (published, people) = last_published(at, &commits);
     let since = match published {
         Some(commit) => Some(commit.clone()),

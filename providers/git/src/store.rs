@@ -18,7 +18,7 @@ use crate::transport::Transport;
 use crate::{bare, blocking, history};
 
 /// One read stops once it holds this much.
-const MAX_READ_BYTES: u64 = 64 << 20;
+const MAX_READ_BYTES: u64 = 16 << 20;
 
 pub(crate) struct GitStore {
     transport: Transport,
@@ -108,7 +108,10 @@ impl GitStore {
         let tree = self.tree(commit).await?;
         let (mut names, mut ids, mut bytes) = (Vec::new(), Vec::new(), 0);
         for name in wanted.keys() {
-            if let Some(entry) = tree.get(&path_of(name)).filter(|_| bytes < MAX_READ_BYTES) {
+            if bytes >= MAX_READ_BYTES {
+                break;
+            }
+            if let Some(entry) = tree.get(&path_of(name)) {
                 bytes += entry.size.unwrap_or_default();
                 names.push(name.clone());
                 ids.push(entry.id);
@@ -201,10 +204,10 @@ impl Store for GitStore {
         }
 
         // Letting go of the remembered share of the tree allows it to be changed in place.
-        let mut memory = self.memory();
-        memory.tree = None;
+        self.memory().tree = None;
         Arc::make_mut(&mut tree).apply(&plan.changes);
-        memory.tree = Some((commit, tree));
+        self.memory().tree = Some((commit, Arc::clone(&tree)));
+        self.cache.trim(commit, &tree).await;
         Ok(Pushed::new(commit.into(), plan.fingerprints.clone()))
     }
 
@@ -221,7 +224,11 @@ impl Store for GitStore {
 impl Rendering for GitStore {
     async fn outside(&self, at: &Revision) -> RemoteResult<Outside> {
         let commit = commit_id(at)?;
-        self.with(commit, || history::edits_by_people(&self.cache, commit)).await
+        let outside = self.with(commit, || history::edits_by_people(&self.cache, commit)).await?;
+        if outside.since.as_ref() == Some(at) && outside.changes.is_empty() {
+            self.cache.trim(commit, &*self.tree(commit).await?).await;
+        }
+        Ok(outside)
     }
 
     async fn read_files(&self, at: &Revision, wanted: &Listing) -> RemoteResult<Objects> {

@@ -9,7 +9,7 @@ use stash_repository::ObjectId;
 
 use crate::branches::{Branches, Tip, is_branch};
 use crate::cache::{Cache, LATEST};
-use crate::command::Git;
+use crate::command::{Git, serve_locally};
 use crate::failure::{classify, refusal};
 use crate::location::Location;
 use crate::on_disk;
@@ -63,6 +63,7 @@ impl Transport {
         cache.tidy().await?;
         let git = cache.git().await?.args(["fetch", "--progress", "--no-tags", "--no-prune"]);
         let git = git.args(["--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"]);
+        let git = git.args(self.if_local("upload-pack"));
         let output = self.run(git, &[&format!("+{branch}:{LATEST}")]).await?;
         if !output.status.success() && output.stderr.contains("couldn't find remote ref") {
             return Err(RemoteError::lost_race());
@@ -79,6 +80,7 @@ impl Transport {
     ) -> RemoteResult<()> {
         let git = cache.git().await?.args(["push", "--porcelain", "--progress", "--no-verify"]);
         let git = git.args(["--no-signed", "--no-follow-tags", "--recurse-submodules=no"]);
+        let git = git.args(self.if_local("receive-pack"));
         let output = self.run(git, &[&format!("{commit}:{branch}")]).await?;
 
         let (url, printed) = (self.location.as_str(), String::from_utf8_lossy(&output.stdout));
@@ -98,6 +100,11 @@ impl Transport {
             }
             other => other.map(drop),
         }
+    }
+
+    /// A server's memory is its own affair, and it may allow no other command than the usual one.
+    fn if_local(&self, service: &str) -> Option<String> {
+        matches!(self.location, Location::Local(_)).then(|| serve_locally(service))
     }
 
     async fn run(&self, git: Git, references: &[&str]) -> RemoteResult<Output> {

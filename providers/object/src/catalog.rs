@@ -6,10 +6,8 @@ use std::hash::{BuildHasher, RandomState};
 use stash_engine::provider::RemoteResult;
 
 use crate::bucket::{Bucket, Listed};
-use crate::manifest::Head;
-
-/// The folder of the manifests, and of the marker that says that the remote exists.
-pub(crate) const MANIFESTS: &str = "manifests";
+use crate::manifest::{Head, MANIFESTS};
+use crate::notices::Notice;
 
 /// A manifest is deleted only by someone who has seen one this many numbers later.
 pub(crate) const KEPT: u64 = 16;
@@ -57,6 +55,7 @@ pub(crate) struct Catalog {
     pub(crate) markers: BTreeSet<String>,
     /// The tag of each manifest, by number.
     pub(crate) manifests: BTreeMap<u64, String>,
+    pub(crate) notices: Vec<Notice>,
 }
 
 impl Catalog {
@@ -67,6 +66,8 @@ impl Catalog {
                 catalog.manifests.insert(number, tag);
             } else if is_marker(&name) {
                 catalog.markers.insert(name);
+            } else {
+                catalog.notices.extend(Notice::parse(&name));
             }
         }
         Ok(catalog)

@@ -8,6 +8,7 @@ use crate::bucket::Bucket;
 use crate::catalog::{Catalog, manifest_key, marker_key};
 use crate::manifest::Epoch;
 use crate::nodes::{Nodes, Scope};
+use crate::notices::Notice;
 use crate::pointer::{OBJECTS, Pointer, parse_object};
 
 /// Deletes what was garbage before the epoch that has just `ended` began.
@@ -20,7 +21,7 @@ pub(crate) async fn garbage(bucket: &Bucket, nodes: &Nodes, ended: &Epoch) -> Re
     if usable == 0 {
         return Ok(());
     }
-    let tree = nodes.load(bucket, &ended.anchor, &Scope::WHOLE, &mut Vec::new()).await?;
+    let tree = nodes.load(bucket, &ended.anchor, &Scope::WHOLE).await?;
     let live: HashSet<_> = tree.pointers().chain([&ended.anchor]).map(Pointer::key).collect();
     remove_objects(bucket, |key, epoch| epoch < usable && !live.contains(key)).await
 }
@@ -29,9 +30,10 @@ pub(crate) async fn garbage(bucket: &Bucket, nodes: &Nodes, ended: &Epoch) -> Re
 ///
 /// The marker goes first, or a replica would find the remote empty and fill it again.
 pub(crate) async fn everything(bucket: &Bucket) -> RemoteResult<()> {
-    let Catalog { markers, manifests } = Catalog::fetch(bucket).await?;
+    let Catalog { markers, manifests, notices } = Catalog::fetch(bucket).await?;
     bucket.remove(markers.iter().map(|marker| marker_key(marker)).collect()).await?;
-    bucket.remove(manifests.into_keys().map(manifest_key).collect()).await?;
+    let manifests = manifests.into_keys().map(manifest_key);
+    bucket.remove(manifests.chain(notices.iter().map(Notice::key)).collect()).await?;
     remove_objects(bucket, |_, _| true).await
 }
 

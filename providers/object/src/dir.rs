@@ -11,9 +11,11 @@ use stash_engine::provider::{
 };
 
 use crate::bucket::{Bucket, classify};
-use crate::catalog::{MANIFESTS, is_marker, parse_manifest};
+use crate::catalog::{is_marker, parse_manifest};
 #[cfg(unix)]
 use crate::flush::{FlushFallback, flush};
+use crate::manifest::MANIFESTS;
+use crate::notices::Notice;
 use crate::pointer::{OBJECTS, parse_object};
 use crate::store::{ManifestStore, Site};
 
@@ -129,7 +131,10 @@ fn make_private(folder: &Path) -> io::Result<()> {
 /// whichever folders are empty.
 fn remove_remains(folder: &Path) -> io::Result<()> {
     let ours = |name: &str| {
-        is_marker(name) || parse_manifest(name).is_some() || parse_object(name).is_some()
+        is_marker(name)
+            || parse_manifest(name).is_some()
+            || parse_object(name).is_some()
+            || Notice::parse(name).is_some()
     };
     for inner in [MANIFESTS, OBJECTS].map(|name| folder.join(name)) {
         for entry in fs::read_dir(&inner).into_iter().flatten().flatten() {

@@ -9,10 +9,12 @@ mod bucket;
 mod catalog;
 mod collect;
 mod dir;
+mod downloads;
 #[cfg(unix)]
 mod flush;
 mod manifest;
 mod nodes;
+mod notices;
 mod plan;
 mod pointer;
 mod s3;

@@ -8,14 +8,21 @@ use crate::pointer::Pointer;
 /// The version of the layout.
 pub(crate) const FORMAT: u64 = 1;
 
-/// The least time for which a reader can rely on a revision, in seconds.
-const SHORTEST_EPOCH: u64 = 60 * 60;
+/// The folder of the manifests, the notices, and the marker that says that the remote exists.
+pub(crate) const MANIFESTS: &str = "manifests";
+
+/// How many bytes end an epoch at once. A remote holds about three times as many of garbage.
+const FULL_EPOCH: u64 = 2 << 20;
+
+/// The age at which an epoch ends without being full, in seconds.
+const USUAL_EPOCH: u64 = 60 * 60;
 
 /// The age at which an epoch ends however little was written, in seconds.
 const LONGEST_EPOCH: u64 = 7 * 24 * 60 * 60;
 
-/// About how many bytes a collection moves for each object in the stash.
-const COLLECTION_COST: u64 = 512;
+/// How many bytes an epoch must have for each name in the stash, since a collection lists them
+/// all. That keeps its share of each edit the same in a stash of any size.
+const BYTES_PER_NAME: u64 = 200;
 
 /// One state of the remote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,8 +36,8 @@ pub(crate) struct Manifest {
 
 /// A run of manifests between two collections.
 ///
-/// Every rule that keeps collection safe is about epoch numbers. The clock only decides when the
-/// number goes up.
+/// Every rule that keeps collection safe is about epoch numbers. Bytes and the clock only decide
+/// when the number goes up.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Epoch {
     pub(crate) number: u64,
@@ -38,7 +45,7 @@ pub(crate) struct Epoch {
     pub(crate) anchor: Pointer,
     /// In seconds since 1970.
     started: u64,
-    /// How many bytes were published after its first manifest.
+    /// How many bytes its manifests have removed, and those after the first have put.
     written: u64,
 }
 
@@ -48,35 +55,48 @@ impl Epoch {
     pub(crate) fn oldest_usable(current: u64) -> u64 {
         current.saturating_sub(1)
     }
+
+    fn is_over(&self, step: &Step) -> bool {
+        let is_full = self.written >= FULL_EPOCH && !step.spares_uploads;
+        let is_due = is_full || step.now.saturating_sub(self.started) >= USUAL_EPOCH;
+        let is_paid_for = self.written >= step.count.saturating_mul(BYTES_PER_NAME);
+        // A start far in the future came from a wrong clock, and must not halt collection.
+        (is_due && is_paid_for) || step.now.abs_diff(self.started) >= LONGEST_EPOCH
+    }
+}
+
+/// What one publish does, as far as its manifest tells.
+pub(crate) struct Step {
+    pub(crate) root: Pointer,
+    pub(crate) count: u64,
+    /// The bytes of the documents and nodes that it puts.
+    pub(crate) put: u64,
+    /// The bytes of the documents whose names it removes.
+    pub(crate) removed: u64,
+    /// In seconds since 1970.
+    pub(crate) now: u64,
+    /// Whether another writer has asked for time to upload.
+    pub(crate) spares_uploads: bool,
 }
 
 impl Manifest {
-    /// The manifest after `base`, for a publish of `written` bytes at the time `now`.
-    pub(crate) fn after(
-        base: Option<&Self>,
-        root: Pointer,
-        count: u64,
-        written: u64,
-        now: u64,
-    ) -> Self {
-        let start = |number| Epoch { number, anchor: root.clone(), started: now, written: 0 };
+    pub(crate) fn after(base: Option<&Self>, step: Step) -> Self {
+        // What is removed goes when the next epoch ends, so it counts towards that one too.
+        let start = |number| Epoch {
+            number,
+            anchor: step.root.clone(),
+            started: step.now,
+            written: step.removed,
+        };
         let epoch = base.map_or_else(
             || start(0),
             |Self { epoch, .. }| {
-                let written = epoch.written.saturating_add(written);
-                // Waiting until edits have moved as much as a collection will keeps its share of
-                // each edit the same in a stash of any size.
-                let paid_for = written >= count.saturating_mul(COLLECTION_COST);
-                let due = paid_for && now.saturating_sub(epoch.started) >= SHORTEST_EPOCH;
-                // A start far in the future came from a wrong clock, and must not halt collection.
-                if due || now.abs_diff(epoch.started) >= LONGEST_EPOCH {
-                    start(epoch.number.saturating_add(1))
-                } else {
-                    Epoch { written, ..epoch.clone() }
-                }
+                let written = epoch.written.saturating_add(step.put).saturating_add(step.removed);
+                let epoch = Epoch { written, ..epoch.clone() };
+                if epoch.is_over(&step) { start(epoch.number.saturating_add(1)) } else { epoch }
             },
         );
-        Self { format: FORMAT, root, count, epoch }
+        Self { format: FORMAT, root: step.root, count: step.count, epoch }
     }
 }
 

@@ -46,8 +46,22 @@ impl Nodes {
         Self { folder: cache.join("tree"), memory: Mutex::default() }
     }
 
-    /// Loads part of the tree at `root`, and adds to `fetched` the nodes that cost a request.
+    /// Loads part of the tree at `root`. What cost a request is kept, even after a failure.
     pub(crate) async fn load(
+        &self,
+        bucket: &Bucket,
+        root: &Pointer,
+        scope: &Scope,
+    ) -> RemoteResult<Tree> {
+        let mut fetched = Vec::new();
+        let tree = self.descend(bucket, root, scope, &mut fetched).await;
+        self.remember(fetched).await;
+        tree
+    }
+
+    /// It goes on past a missing node. That may only have been collected, and the next attempt
+    /// then has little left to fetch.
+    async fn descend(
         &self,
         bucket: &Bucket,
         root: &Pointer,
@@ -55,7 +69,7 @@ impl Nodes {
         fetched: &mut Vec<Encoded>,
     ) -> RemoteResult<Tree> {
         let mut tree = Tree::default();
-        let mut seen = HashSet::new();
+        let (mut seen, mut missing) = (HashSet::new(), None);
         let mut level = vec![(Slot::new(), root.clone())];
         while !level.is_empty() {
             self.recall(&level).await;
@@ -71,9 +85,14 @@ impl Nodes {
                 }
             }
             let mut answers = stream::iter(requests).buffer_unordered(CONCURRENCY);
-            while let Some(encoded) = answers.try_next().await? {
-                loaded.push((encoded.slot.clone(), encoded.node.clone()));
-                fetched.push(encoded);
+            while let Some(answer) = answers.try_next().await? {
+                match answer {
+                    Ok(encoded) => {
+                        loaded.push((encoded.slot.clone(), encoded.node.clone()));
+                        fetched.push(encoded);
+                    }
+                    Err(pointer) => missing = Some(pointer),
+                }
             }
             for (slot, node) in loaded {
                 if let Node::Branch(children) = &*node {
@@ -83,7 +102,7 @@ impl Nodes {
                 tree.0.insert(slot, node);
             }
         }
-        Ok(tree)
+        missing.map_or(Ok(tree), |pointer| Err(bucket.damaged(&pointer.key())))
     }
 
     /// Keeps nodes for later loads.
@@ -137,8 +156,13 @@ fn file(folder: &Path, slot: &str) -> PathBuf {
     folder.join(format!("node-{slot}"))
 }
 
-async fn fetch(bucket: &Bucket, slot: Slot, pointer: Pointer) -> RemoteResult<Encoded> {
+/// The node, or its pointer back if it is missing or unreadable.
+async fn fetch(
+    bucket: &Bucket,
+    slot: Slot,
+    pointer: Pointer,
+) -> RemoteResult<Result<Encoded, Pointer>> {
     let bytes = bucket.get(&pointer.key(), pointer.size.min(MAX_NODE)).await?;
     let node = bytes.and_then(|bytes| Encoded::decode(&slot, &pointer, bytes));
-    node.ok_or_else(|| bucket.damaged(&pointer.key()))
+    Ok(node.ok_or(pointer))
 }

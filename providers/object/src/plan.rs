@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use stash_engine::provider::{Content, Listing, Push, RemoteResult};
+use stash_engine::provider::{Content, Listing, RemoteResult};
 
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, Step};
 use crate::pointer::{Digest, Pointer};
 use crate::tree::{Encoded, Tree};
+use crate::uploads::Document;
 
 /// The epoch that uploads belong to when they are published on `base`.
 pub(crate) fn epoch_of(base: Option<&Manifest>) -> u64 {
@@ -24,25 +25,21 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Plans `push` at the time `now`. `tree` holds the base's routes to the names in the push,
-    /// and `uploaded` what need not be sent again.
-    ///
-    /// It reads one content at a time, to hash it, and so may wait for the disk.
+    /// Plans a push at the time `now`. `tree` holds the base's routes to the names in it, and
+    /// `uploaded` what need not be sent again.
     pub(crate) fn new(
         base: Option<&Manifest>,
         tree: &Tree,
-        push: &Push,
+        (put, remove): (Vec<Document>, &[String]),
         mut uploaded: HashMap<Digest, Pointer>,
         now: u64,
+        spares_uploads: bool,
     ) -> RemoteResult<Self> {
-        let mut documents = Vec::new();
-        for (name, content) in &push.put {
-            let sha256 = Digest::of(content.read()?);
+        for Document { name, sha256, .. } in &put {
             // Bytes that are put again under their own name are a repair, so no copy is trusted.
-            if tree.get(name).is_some_and(|current| current.sha256 == sha256) {
-                uploaded.remove(&sha256);
+            if tree.get(name).is_some_and(|current| current.sha256 == *sha256) {
+                uploaded.remove(sha256);
             }
-            documents.push((name, sha256, content));
         }
         let (mut uploads, mut written) = (Vec::new(), 0);
         let mut place = |sha256: &Digest, content: Content| {
@@ -56,10 +53,10 @@ impl Plan {
             uploaded.entry(sha256.clone()).or_insert_with(upload).clone()
         };
 
-        let mut changes: Vec<_> = push.remove.iter().map(|name| (name.as_str(), None)).collect();
+        let mut changes: Vec<_> = remove.iter().map(|name| (name.as_str(), None)).collect();
         let mut fingerprints = Listing::new();
-        for (name, sha256, content) in documents {
-            changes.push((name, Some(place(&sha256, content.clone()))));
+        for Document { name, sha256, content } in &put {
+            changes.push((name, Some(place(sha256, content.clone()))));
             fingerprints.insert(name.clone(), sha256.as_str().to_owned());
         }
         let growth = changes
@@ -73,7 +70,10 @@ impl Plan {
             nodes.push(node);
             pointer
         })?;
-        let manifest = Manifest::after(base, root, count, written, now);
+        let removed = remove.iter().filter_map(|name| Some(tree.get(name)?.size));
+        let removed = removed.fold(0, u64::saturating_add);
+        let step = Step { root, count, put: written, removed, now, spares_uploads };
+        let manifest = Manifest::after(base, step);
         Ok(Self { manifest, nodes, uploads, fingerprints })
     }
 }

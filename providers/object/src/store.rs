@@ -1,20 +1,21 @@
 //! The [`Store`] that both providers open: manifests and objects in a bucket.
 
+use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::UNIX_EPOCH;
 
-use futures_util::{StreamExt, stream};
 use stash_engine::provider::{
     Batch, Context, Listing, Objects, Push, Pushed, RemoteError, RemoteErrorKind, RemoteResult,
     Revision, Store, async_trait,
 };
 
-use crate::bucket::{Bucket, CONCURRENCY};
+use crate::bucket::Bucket;
 use crate::catalog::{Catalog, Outcome, manifest_key, marker_key, new_marker};
+use crate::downloads::{Downloads, get, portions};
 use crate::manifest::{Epoch, FORMAT, Head, Manifest, encode};
 use crate::nodes::{Nodes, Scope};
+use crate::notices::{Notices, Request};
 use crate::plan::{Plan, epoch_of};
-use crate::pointer::Pointer;
 use crate::tree::Tree;
 use crate::uploads::Uploads;
 use crate::{blocking, collect};
@@ -22,8 +23,8 @@ use crate::{blocking, collect};
 /// Far above any manifest that Stash writes.
 const MAX_MANIFEST: u64 = 16 << 10;
 
-/// One `read` stops adding objects to its answer at about this many bytes.
-const MAX_ANSWER: u64 = 64 << 20;
+/// How many names a `read` looks up at a time.
+const LOOKUP: usize = 4096;
 
 const MARKER_TEXT: &str = "This is a Stash remote. Use `stash join` to read it.\n";
 
@@ -50,6 +51,8 @@ pub(crate) struct ManifestStore {
     context: Context,
     nodes: Nodes,
     uploads: Uploads,
+    downloads: Downloads,
+    notices: Notices,
     /// Whether the storage has been seen to honour a conditional write.
     proven: AtomicBool,
 }
@@ -62,8 +65,15 @@ impl ManifestStore {
             context: context.clone(),
             nodes: Nodes::new(context.cache()),
             uploads: Uploads::default(),
+            downloads: Downloads::default(),
+            notices: Notices::new(),
             proven: AtomicBool::new(false),
         }
+    }
+
+    /// In seconds since 1970.
+    fn now(&self) -> u64 {
+        self.context.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
     }
 
     /// The catalog of a remote that exists, and its marker.
@@ -76,15 +86,20 @@ impl ManifestStore {
         Ok((catalog, marker))
     }
 
-    /// Fails unless the remote is at `base`. Returns its marker.
-    async fn require(&self, base: Option<&Head>) -> RemoteResult<String> {
+    /// Fails unless the remote is at `base`. Returns what [`survey`](Self::survey) does.
+    async fn require(&self, base: Option<&Head>) -> RemoteResult<(Catalog, String)> {
         let (catalog, marker) = self.survey().await?;
-        if catalog.is_at(base) { Ok(marker) } else { Err(RemoteError::lost_race()) }
+        if catalog.is_at(base) { Ok((catalog, marker)) } else { Err(RemoteError::lost_race()) }
     }
 
     /// The newest manifest, which is fetched only if it is not `last`.
     async fn newest(&self, last: Option<Head>) -> RemoteResult<Option<Head>> {
-        let (mut catalog, marker) = self.survey().await?;
+        let (mut catalog, mut marker) = self.survey().await?;
+        // A folder's listing leaves out what is deleted while it is made. Beside a busy writer,
+        // that can be every manifest.
+        if catalog.manifests.is_empty() {
+            (catalog, marker) = self.survey().await?;
+        }
         if catalog.is_at(last.as_ref()) {
             return Ok(last);
         }
@@ -124,30 +139,34 @@ impl ManifestStore {
     }
 
     async fn tree(&self, at: &Head, scope: &Scope) -> RemoteResult<Tree> {
-        let mut fetched = Vec::new();
-        let tree = self.nodes.load(&self.bucket, &at.manifest.root, scope, &mut fetched).await;
-        self.nodes.remember(fetched).await;
-        if tree.as_ref().is_err_and(|error| error.kind() == RemoteErrorKind::Corrupt) {
-            self.require_retained(at).await?;
-        }
-        tree
+        let tree = self.nodes.load(&self.bucket, &at.manifest.root, scope).await;
+        self.unless_overtaken(at, tree).await
     }
 
-    /// Those of `wanted` that are there. A failure is reported only if it leaves none.
-    async fn download(&self, wanted: Vec<(String, Pointer)>) -> RemoteResult<Objects> {
-        let get = |(name, pointer): (String, Pointer)| async move {
-            (name, self.bucket.get(&pointer.key(), pointer.size).await)
-        };
-        let mut answers = stream::iter(wanted).map(get).buffer_unordered(CONCURRENCY);
-        let mut objects = Objects::new();
-        while let Some((name, answer)) = answers.next().await {
-            match answer {
-                Ok(bytes) => objects.extend(bytes.map(|bytes| (name, bytes))),
-                Err(error) if objects.is_empty() => return Err(error),
-                Err(_) => break,
+    /// Turns a report of damage to `at` into `LostRace` if that revision has only been collected.
+    async fn unless_overtaken<T>(&self, at: &Head, result: RemoteResult<T>) -> RemoteResult<T> {
+        if result.as_ref().is_err_and(|error| error.kind() == RemoteErrorKind::Corrupt) {
+            self.require_retained(at).await?;
+        }
+        result
+    }
+
+    /// Some of `wanted`, or none if they are all lost.
+    async fn download(&self, at: &Head, wanted: &Listing) -> RemoteResult<Objects> {
+        let names: Vec<&str> = wanted.keys().map(String::as_str).collect();
+        for names in names.chunks(LOOKUP) {
+            let tree = self.tree(at, &Scope::of(names.iter().copied())).await?;
+            for portion in portions(&tree, names) {
+                let objects = get(&self.bucket, portion.clone()).await?;
+                if !objects.is_empty() {
+                    return Ok(objects);
+                }
+                self.require_retained(at)
+                    .await
+                    .inspect_err(|_| self.downloads.note_missed(portion))?;
             }
         }
-        Ok(objects)
+        Ok(Objects::new())
     }
 
     /// Refuses storage on which two writers could both create one manifest, by trying to create
@@ -171,6 +190,60 @@ impl ManifestStore {
         Ok(())
     }
 
+    /// Uploads what `push` needs on top of `base`. `catalog` has the other writers' notices.
+    async fn upload(
+        &self,
+        base: Option<&Head>,
+        push: &Push,
+        catalog: &Catalog,
+    ) -> RemoteResult<Plan> {
+        let (is_long, started) = (self.uploads.will_be_long(push), self.now());
+        let ask_for_time = || async {
+            if !is_long {
+                return Ok(());
+            }
+            self.notices.post(&self.bucket, Request::Uploading, self.now()).await
+        };
+        ask_for_time().await?;
+
+        let removed = push.remove.iter().map(String::as_str);
+        let scope = Scope::of(push.put.keys().map(String::as_str).chain(removed));
+        let tree = match base {
+            Some(base) => self.tree(base, &scope).await?,
+            None => Tree::default(),
+        };
+        let previous = base.map(|base| base.manifest.clone());
+        let uploaded = self.uploads.reusable(&self.bucket, epoch_of(previous.as_ref())).await?;
+        let (put, remove) = (self.uploads.hash(push).await?, push.remove.clone());
+        let spares = self.notices.is_asked(Request::Uploading, &catalog.notices, started);
+        let plan =
+            move || Plan::new(previous.as_ref(), &tree, (put, &remove), uploaded, started, spares);
+        let mut plan = blocking(plan).await?;
+        self.uploads.send(&self.bucket, take(&mut plan.uploads), ask_for_time).await?;
+        self.uploads.note_duration(self.now().saturating_sub(started));
+        Ok(plan)
+    }
+
+    /// One try at a push.
+    async fn race(&self, base: Option<&Head>, push: &Push) -> RemoteResult<Pushed> {
+        // Asking first spares a doomed upload, and keeps objects out of a bare mount point.
+        let (catalog, marker) = self.require(base).await?;
+        if self.notices.must_give_way(&catalog.notices, self.now()) {
+            return Err(RemoteError::lost_race());
+        }
+        self.prove_conditional_writes(&marker).await?;
+        let plan = self.upload(base, push, &catalog).await?;
+
+        let (head, catalog) = self.commit(base, plan.manifest).await?;
+        self.uploads.clear();
+        // The publish stands, and a later one deletes whatever this one could not.
+        if let Err(error) = self.tidy(base, &head, &catalog).await {
+            tracing::warn!(%error, "could not delete old objects");
+        }
+        self.nodes.remember(plan.nodes).await;
+        Ok(Pushed::new(encode(&head)?, plan.fingerprints))
+    }
+
     /// Makes `manifest` the one after `base`. Returns it with a catalog that lists it.
     async fn commit(
         &self,
@@ -182,7 +255,7 @@ impl ManifestStore {
         let key = manifest_key(number);
         // A free number proves little alone: it is also free once it has been deleted as old, and
         // in a remote that was rewound. Hence the listings on both sides of the write.
-        let marker = self.require(base).await?;
+        let (_, marker) = self.require(base).await?;
         if !self.bucket.put_new(&key, encode(&manifest)?.into_bytes()).await? {
             return Err(RemoteError::lost_race());
         }
@@ -202,12 +275,15 @@ impl ManifestStore {
 
     /// Deletes what the publish of `head` has made old enough.
     async fn tidy(&self, base: Option<&Head>, head: &Head, catalog: &Catalog) -> RemoteResult<()> {
-        self.bucket.remove(catalog.surplus()).await?;
-        match base.map(|base| &base.manifest.epoch) {
-            Some(ended) if ended.number != head.manifest.epoch.number => {
-                collect::garbage(&self.bucket, &self.nodes, ended).await
-            }
-            _ => Ok(()),
+        let spent = self.notices.note_win(&catalog.notices, self.now());
+        self.bucket.remove([catalog.surplus(), spent].concat()).await?;
+        let has_ended = |it: &&Head| it.manifest.epoch.number != head.manifest.epoch.number;
+        let Some(last) = base.filter(has_ended) else { return Ok(()) };
+        let collected = collect::garbage(&self.bucket, &self.nodes, &last.manifest.epoch).await;
+        match self.unless_overtaken(last, collected).await {
+            // Whoever collected the anchor has done this work too.
+            Err(error) if error.kind() == RemoteErrorKind::LostRace => Ok(()),
+            other => other,
         }
     }
 }
@@ -243,33 +319,25 @@ impl Store for ManifestStore {
     }
 
     async fn list(&self, at: &Revision) -> RemoteResult<Listing> {
-        let tree = self.tree(&Head::parse(at)?, &Scope::WHOLE).await?;
+        let (at, missed) = (Head::parse(at)?, self.downloads.missed());
+        let missed: Vec<&str> = missed.iter().map(String::as_str).collect();
+        if !missed.is_empty() {
+            let routes = self.tree(&at, &Scope::of(missed.iter().copied())).await?;
+            let first = portions(&routes, &missed).next();
+            self.downloads.get_early(&self.bucket, first.unwrap_or_default()).await?;
+        }
+        let tree = self.tree(&at, &Scope::WHOLE).await?;
         Ok(tree.objects().map(|(name, to)| (name.clone(), to.sha256.as_str().to_owned())).collect())
     }
 
     async fn read(&self, at: &Revision, wanted: &Listing) -> RemoteResult<Objects> {
         let at = Head::parse(at)?;
-        let tree = self.tree(&at, &Scope::of(wanted.keys().map(String::as_str))).await?;
-        let mut names = wanted.keys();
-        loop {
-            let (mut portion, mut size) = (Vec::new(), 0_u64);
-            while size < MAX_ANSWER
-                && let Some(name) = names.next()
-            {
-                if let Some(pointer) = tree.get(name) {
-                    size = size.saturating_add(pointer.size);
-                    portion.push((name.clone(), pointer.clone()));
-                }
-            }
-            if portion.is_empty() {
-                return Ok(Objects::new());
-            }
-            let objects = self.download(portion).await?;
-            if !objects.is_empty() {
-                return Ok(objects);
-            }
-            self.require_retained(&at).await?;
+        let early = self.downloads.take_early(wanted);
+        let objects = if early.is_empty() { self.download(&at, wanted).await? } else { early };
+        if objects.len() == wanted.len() {
+            self.downloads.note_caught_up();
         }
+        Ok(objects)
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
@@ -278,32 +346,10 @@ impl Store for ManifestStore {
 
     async fn push(&self, base: Option<&Revision>, push: &Push) -> RemoteResult<Pushed> {
         let base = base.map(Head::parse).transpose()?;
-        let base = base.as_ref();
-        let previous = base.map(|base| &base.manifest);
-        // Asking first spares a doomed upload, and keeps objects out of a bare mount point.
-        let marker = self.require(base).await?;
-        self.prove_conditional_writes(&marker).await?;
-
-        let removed = push.remove.iter().map(String::as_str);
-        let scope = Scope::of(push.put.keys().map(String::as_str).chain(removed));
-        let tree = match base {
-            Some(base) => self.tree(base, &scope).await?,
-            None => Tree::default(),
-        };
-        let uploaded = self.uploads.reusable(&self.bucket, epoch_of(previous)).await?;
-        let now = self.context.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let (previous, push) = (previous.cloned(), push.clone());
-        let plan =
-            blocking(move || Plan::new(previous.as_ref(), &tree, &push, uploaded, now)).await?;
-        self.uploads.send(&self.bucket, plan.uploads).await?;
-
-        let (head, catalog) = self.commit(base, plan.manifest).await?;
-        self.uploads.clear();
-        self.nodes.remember(plan.nodes).await;
-        // The publish stands, and a later one deletes whatever this one could not.
-        if let Err(error) = self.tidy(base, &head, &catalog).await {
-            tracing::warn!(%error, "could not delete old objects");
+        let pushed = self.race(base.as_ref(), push).await;
+        if pushed.as_ref().is_err_and(|error| error.kind() == RemoteErrorKind::LostRace) {
+            self.notices.note_loss(&self.bucket, self.now()).await?;
         }
-        Ok(Pushed::new(encode(&head)?, plan.fingerprints))
+        pushed
     }
 }

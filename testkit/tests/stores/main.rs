@@ -5,4 +5,5 @@ mod changes;
 mod machine;
 mod scrambled;
 mod streaming;
+mod whole_files;
 mod wrapping;

@@ -9,6 +9,7 @@ mod hosts;
 mod moving;
 mod repositories;
 mod rig;
+mod trimming;
 #[cfg(unix)]
 mod users;
 

@@ -4,7 +4,7 @@ use stash_engine::provider::RemoteErrorKind::LostRace;
 use stash_engine::provider::Store;
 
 use super::spy::Traffic;
-use super::{HOUR, World, files, kind, one};
+use super::{HOUR, World, files, kind, one, padded};
 
 #[tokio::test]
 async fn an_idle_sync_is_one_small_request_however_long_the_history() {
@@ -57,6 +57,21 @@ async fn hourly_edits_in_a_large_stash_do_not_each_pay_for_a_collection() {
         last = writer.put(Some(&last), &one("edited", &edit.to_string())).await.unwrap();
         let traffic = writer.spy.take();
         assert!(traffic.bytes < 50_000, "{traffic:?}");
+    }
+}
+
+#[tokio::test]
+async fn collection_adds_little_to_the_requests_of_many_edits() {
+    for count in [100, 10_000] {
+        let (_world, writer, mut last) = World::holding(&files(count)).await;
+        writer.spy.take();
+        for edit in 0..100 {
+            let edited = one("edited", &padded(&edit.to_string(), 100_000));
+            last = writer.put(Some(&last), &edited).await.unwrap();
+        }
+        let traffic = writer.spy.take();
+        println!("100 pushes of 100 KB among {count} files: {traffic:?}");
+        assert!(traffic.requests < 1100, "{traffic:?}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod collection;
 mod costs;
+mod crowding;
 mod damage;
 mod layout;
 mod spy;
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use futures_util::StreamExt;
+use object_store::ObjectStore;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use stash_engine::Clock;
@@ -21,8 +24,10 @@ use tempfile::TempDir;
 
 use self::spy::Spy;
 use crate::bucket::Bucket;
+use crate::catalog::Catalog;
 use crate::store::{ManifestStore, Site};
 
+const MIB: usize = 1 << 20;
 const HOUR: u64 = 60 * 60;
 const WEEK: u64 = 7 * 24 * HOUR;
 
@@ -97,6 +102,30 @@ impl World {
         }
     }
 
+    /// The same with no time passing, and with edits so large that each ends an epoch.
+    async fn flood(&self, times: usize) {
+        let replica = self.replica();
+        for _ in 0..times {
+            let head = replica.head().await;
+            replica.put(Some(&head), &one("churn", &padded(&head, 2 * MIB))).await.unwrap();
+        }
+    }
+
+    /// The size of all keys together.
+    async fn bytes(&self) -> usize {
+        self.storage
+            .list(None)
+            .map(|meta| meta.unwrap().size as usize)
+            .collect::<Vec<_>>()
+            .await
+            .iter()
+            .sum()
+    }
+
+    async fn notices(&self) -> usize {
+        Catalog::fetch(&self.bucket()).await.unwrap().notices.len()
+    }
+
     /// What a new replica finds, apart from the file of [`Self::churn`].
     async fn contents(&self) -> Objects {
         let replica = self.replica();
@@ -127,12 +156,24 @@ impl Replica {
     }
 
     async fn fetch(&self, at: &Revision) -> RemoteResult<Objects> {
-        self.store.read(at, &self.store.list(at).await?).await
+        let (mut wanted, mut objects) = (self.store.list(at).await?, Objects::new());
+        loop {
+            let some = self.store.read(at, &wanted).await?;
+            wanted.retain(|name, _| !some.contains_key(name));
+            if some.is_empty() {
+                return Ok(objects);
+            }
+            objects.extend(some);
+        }
     }
 }
 
 fn one(name: &str, text: &str) -> Objects {
     Objects::from([(name.to_owned(), text.into())])
+}
+
+fn padded(text: &str, size: usize) -> String {
+    text.to_owned() + &" ".repeat(size)
 }
 
 fn files(count: usize) -> Objects {

@@ -1,4 +1,4 @@
-//! Storage that counts what passes through it, and lets a test act just before a write.
+//! Storage that counts what passes through it, and lets a test act between two requests.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -17,6 +17,9 @@ use stash_engine::provider::async_trait;
 /// About the size of one entry in S3's XML listing.
 const LISTED_BYTES: u64 = 350;
 
+/// How many entries S3 lists in one request.
+const PAGE: usize = 1000;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Traffic {
     pub(super) requests: u64,
@@ -26,12 +29,27 @@ pub(super) struct Traffic {
 pub(super) struct Spy {
     storage: Arc<InMemory>,
     traffic: Arc<Mutex<Traffic>>,
-    interruption: Mutex<Option<(&'static str, BoxFuture<'static, ()>)>>,
+    before_put: Interruption,
+    after_get: Interruption,
+}
+
+/// An event, and what the key of the request that sets it off starts with.
+#[derive(Default)]
+struct Interruption(Mutex<Option<(&'static str, BoxFuture<'static, ()>)>>);
+
+impl Interruption {
+    async fn run_if_due(&self, key: &Path) {
+        let due = self.0.lock().unwrap().take_if(|(at, _)| key.as_ref().starts_with(*at));
+        if let Some((_, event)) = due {
+            event.await;
+        }
+    }
 }
 
 impl Spy {
     pub(super) fn new(storage: Arc<InMemory>) -> Self {
-        Self { storage, traffic: Arc::default(), interruption: Mutex::default() }
+        let (traffic, before_put, after_get) = Default::default();
+        Self { storage, traffic, before_put, after_get }
     }
 
     /// The traffic since the last call.
@@ -45,7 +63,16 @@ impl Spy {
         prefix: &'static str,
         event: impl Future<Output = ()> + Send + 'static,
     ) {
-        *self.interruption.lock().unwrap() = Some((prefix, event.boxed()));
+        *self.before_put.0.lock().unwrap() = Some((prefix, event.boxed()));
+    }
+
+    /// Runs `event` just after the next read of such a key.
+    pub(super) fn after_get(
+        &self,
+        prefix: &'static str,
+        event: impl Future<Output = ()> + Send + 'static,
+    ) {
+        *self.after_get.0.lock().unwrap() = Some((prefix, event.boxed()));
     }
 
     fn count(&self, bytes: u64) {
@@ -70,11 +97,7 @@ impl fmt::Debug for Spy {
 #[async_trait]
 impl ObjectStore for Spy {
     async fn put_opts(&self, key: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
-        let due =
-            self.interruption.lock().unwrap().take_if(|(at, _)| key.as_ref().starts_with(*at));
-        if let Some((_, event)) = due {
-            event.await;
-        }
+        self.before_put.run_if_due(key).await;
         self.count(bytes.content_length() as u64);
         self.storage.put_opts(key, bytes, how).await
     }
@@ -82,6 +105,7 @@ impl ObjectStore for Spy {
     async fn get_opts(&self, key: &Path, how: GetOptions) -> Result<GetResult> {
         let found = self.storage.get_opts(key, how).await;
         self.count(found.as_ref().map_or(0, |found| found.meta.size));
+        self.after_get.run_if_due(key).await;
         found
     }
 
@@ -96,8 +120,13 @@ impl ObjectStore for Spy {
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
         self.count(0);
         let traffic = self.traffic.clone();
-        let count = move |_: &_| traffic.lock().unwrap().bytes += LISTED_BYTES;
-        self.storage.list(prefix).inspect(count).boxed()
+        let count = move |(index, meta)| {
+            let mut traffic = traffic.lock().unwrap();
+            traffic.requests += u64::from(index % PAGE == PAGE - 1);
+            traffic.bytes += LISTED_BYTES;
+            meta
+        };
+        self.storage.list(prefix).enumerate().map(count).boxed()
     }
 
     async fn list_with_delimiter(&self, _: Option<&Path>) -> Result<ListResult> {

@@ -4,6 +4,7 @@
 mod credentials;
 mod crowd;
 mod dir;
+mod hasty;
 mod minio;
 mod s3;
 mod simulation;
