@@ -18,7 +18,12 @@ pub(crate) struct Daemon {
 
 impl Daemon {
     pub(crate) fn start(machine: &Machine) -> Result<Self> {
+        Self::start_with(machine, &[])
+    }
+
+    pub(crate) fn start_with(machine: &Machine, variables: &[(&str, &str)]) -> Result<Self> {
         let mut command = machine.command(["start", "--foreground", "--port", "0"]);
+        command.envs(variables.iter().copied());
         let mut process = Process(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
         let mut line = String::new();
         BufReader::new(process.0.stdout.as_mut().context("no pipe")?).read_line(&mut line)?;

@@ -123,12 +123,27 @@ impl Process {
     pub(crate) fn peak_memory(&self) -> Figure {
         Figure::Bytes(memory(self.0.id(), "VmHWM:"))
     }
+
+    pub(crate) fn threads(&self) -> Option<u64> {
+        status(self.0.id(), "Threads:")
+    }
+
+    /// How many inotify watches it has.
+    pub(crate) fn watches(&self) -> Option<u64> {
+        let files = std::fs::read_dir(format!("/proc/{}/fdinfo", self.0.id())).ok()?.flatten();
+        let info: String = files.flat_map(|it| std::fs::read_to_string(it.path())).collect();
+        Some(info.matches("inotify wd:").count() as u64)
+    }
 }
 
 /// The bytes in a field of a process's status.
 pub(crate) fn memory(process: u32, field: &str) -> Option<u64> {
+    status(process, field).map(|kibibytes| kibibytes * 1024)
+}
+
+fn status(process: u32, field: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    Some(status.split_once(field)?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    status.split_once(field)?.1.split_whitespace().next()?.parse().ok()
 }
 
 impl Drop for Process {

@@ -78,6 +78,11 @@ pub(crate) fn under(memory: Figure, megabytes: f64) -> String {
     verdict(format!("{megabytes} MB"), memory.value() / 1e6, megabytes)
 }
 
+/// Says whether a count, if the system tells it, is at most `most`.
+pub(crate) fn at_most(count: Option<u64>, most: u64) -> String {
+    verdict(most.to_string(), count.unwrap_or_default() as f64, most as f64)
+}
+
 pub(crate) fn verdict(target: String, value: f64, most: f64) -> String {
     if value > most { format!("{target}, **missed**") } else { target }
 }

@@ -66,6 +66,8 @@ pub use crate::files::{
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};
 pub use crate::home::{ConnectOptions, Home, HomeOptions, JoinOptions};
+#[doc(hidden)]
+pub use crate::mirror::{Demand, FolderWatch, Tracker, Watched};
 pub use crate::mirror::{Link, Watchlist};
 pub use crate::model::{
     Address, ChangeKind, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion, Progress,
@@ -74,6 +76,8 @@ pub use crate::model::{
 };
 pub use crate::plain::{Preview, Transfer, TransferOptions};
 pub use crate::replica::{DiskUse, Pruned};
+#[doc(hidden)]
+pub use crate::session::MirrorDelegate;
 pub use crate::session::{Caller, Reading, Reply, Session, SessionOptions, SyncState};
 pub use crate::settings::{DaemonSettings, Settings, SyncSettings};
 pub use crate::stash::{Problem, ProblemKind, Stash, Status, Trouble};

@@ -7,6 +7,7 @@ mod crowd;
 mod growth;
 mod history;
 mod limits;
+mod linked;
 mod memory;
 mod merges;
 mod traces;
@@ -24,6 +25,8 @@ pub(crate) enum Section {
     Calls,
     /// The same work in ever larger stashes
     Growth,
+    /// Calls and saves in a linked folder, large and small, and the daemon at rest
+    Linked,
     /// Import and join beside bare Automerge, and grep beside ripgrep
     Bulk,
     /// The daemon's memory
@@ -49,6 +52,7 @@ impl Section {
         match self {
             Self::Calls => calls::measure(run),
             Self::Growth => growth::measure(run),
+            Self::Linked => linked::measure(run),
             Self::Bulk => bulk::measure(run),
             Self::Memory => memory::measure(run),
             Self::Volume => volume::measure(run),

@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 
-pub(crate) use self::threads::{Blocking, batches, beside, blocking, on_all_cores, overlapped};
+pub(crate) use self::threads::{
+    Blocking, batches, beside, blocking, end_idle_threads, on_all_cores, overlapped,
+};
 
 /// The source of timestamps and of the pauses between sync attempts.
 ///

@@ -1,7 +1,7 @@
 //! Work on other threads: one task that may block, or many documents in batches on all cores.
 
 use std::num::NonZero;
-use std::sync::LazyLock;
+use std::sync::Arc;
 use std::thread;
 
 use rayon::prelude::*;
@@ -17,11 +17,22 @@ const BATCH: (usize, u64) = (128, 2 << 20);
 /// A batch of more bytes than this overlaps no other. Automerge makes several copies of each.
 const LARGE_BATCH: u64 = 8 << 20;
 
+static POOL: Mutex<Option<Arc<ThreadPool>>> = Mutex::new(None);
+
 /// Twice as many threads as cores, since each spends part of its time waiting for the disk.
-static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    ThreadPoolBuilder::new().num_threads(2 * cores).build().ok()
-});
+fn pool() -> Option<Arc<ThreadPool>> {
+    let mut pool = POOL.lock();
+    if pool.is_none() {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        *pool = ThreadPoolBuilder::new().num_threads(2 * cores).build().ok().map(Arc::new);
+    }
+    pool.clone()
+}
+
+/// Ends the threads that work on all cores, unless they are in use. They start again when needed.
+pub(crate) fn end_idle_threads() {
+    POOL.lock().take_if(|pool| Arc::strong_count(pool) == 1);
+}
 
 /// Runs `work` on a thread that may block. Dropping the future does not stop it.
 pub(crate) async fn blocking<T: Send + 'static>(
@@ -70,7 +81,7 @@ pub(crate) fn on_all_cores<T: Send, U: Send>(
     work: impl Fn(T) -> Result<U> + Sync + Send,
 ) -> Result<Vec<U>> {
     let items: Vec<T> = items.into_iter().collect();
-    match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
+    match (items.len() > 1).then(pool).flatten() {
         Some(pool) => pool.install(|| items.into_par_iter().map(work).collect()),
         None => items.into_iter().map(work).collect(),
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -89,6 +89,8 @@ pub(crate) struct Checkout {
     is_ignored: bool,
     /// Files of rules that could not be read, each with the reason.
     pub(super) unreadable: Vec<(PathBuf, String)>,
+    /// Changes when any of its rules does.
+    pub(super) fingerprint: u64,
 }
 
 /// How far git is with changing a checkout's files.
@@ -148,7 +150,9 @@ impl Checkout {
             }
             rules = compile(&files);
         }
-        Some(Self { git, rules, folds_case, is_ignored, unreadable })
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let fingerprint = hasher.hash_one((&files, folds_case));
+        Some(Self { git, rules, folds_case, is_ignored, unreadable, fingerprint })
     }
 
     /// The strongest rule for a path within the directory.

@@ -54,11 +54,31 @@ pub(super) fn is_owner_only(mode: u32) -> bool {
     mode & 0o077 == 0
 }
 
-/// Whether an owner-only file stands out among files with these modes. It does not where they
-/// are the norm, as under a strict umask.
-pub(super) fn is_privacy_unusual(modes: impl Iterator<Item = u32>) -> bool {
-    let (private, open): (Vec<u32>, Vec<u32>) = modes.partition(|mode| is_owner_only(*mode));
-    !open.is_empty() && private.len() <= 5 * open.len()
+/// Whether an owner-only file stands out in a folder. It does not where they are the norm, as under
+/// a strict umask.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Privacy {
+    pub(super) is_unusual: bool,
+    /// It takes at least this many files that come, go or change their modes to alter that.
+    margin: usize,
+}
+
+impl Privacy {
+    pub(super) fn among(modes: impl Iterator<Item = u32>) -> Self {
+        let (private, open): (Vec<u32>, Vec<u32>) = modes.partition(|mode| is_owner_only(*mode));
+        let (private, most) = (private.len(), 5 * open.len());
+        Self { is_unusual: most > 0 && private <= most, margin: private.abs_diff(most) / 6 }
+    }
+
+    /// Notes that so many files may have changed since they were counted.
+    pub(crate) fn allow_for(&mut self, changes: usize) {
+        self.margin = self.margin.saturating_sub(changes);
+    }
+
+    /// Whether counting again would give the same answer.
+    pub(crate) fn is_sure(self) -> bool {
+        self.margin > 0
+    }
 }
 
 #[cfg(test)]
@@ -67,6 +87,10 @@ mod tests {
 
     fn is_suspect(path: &str, content: impl AsRef<[u8]>) -> bool {
         suspicion(&path.parse().unwrap(), content.as_ref(), false).is_some()
+    }
+
+    fn privacy(private: usize, open: usize) -> Privacy {
+        Privacy::among([vec![0o600; private], vec![0o644; open]].into_iter().flatten())
     }
 
     #[test]
@@ -97,8 +121,17 @@ mod tests {
 
     #[test]
     fn privacy_is_unusual_unless_nearly_every_file_has_it() {
-        assert!(is_privacy_unusual([0o644, 0o600, 0o600].into_iter()));
-        assert!(!is_privacy_unusual([0o600].into_iter()));
-        assert!(!is_privacy_unusual([0o600; 20].into_iter().chain([0o644])));
+        let verdicts = [(2, 1), (1, 0), (20, 1)].map(|(private, open)| privacy(private, open));
+        assert_eq!(verdicts.map(|it| it.is_unusual), [true, false, false]);
+    }
+
+    #[test]
+    fn a_verdict_that_is_sure_is_that_of_a_new_count() {
+        let folders = || (0..24).flat_map(|private| (0..8).map(move |open| (private, open)));
+        for (was, now) in folders().flat_map(|was| folders().map(move |now| (was, now))) {
+            let mut verdict = privacy(was.0, was.1);
+            verdict.allow_for(was.0.abs_diff(now.0).max(was.1.abs_diff(now.1)));
+            assert!(!verdict.is_sure() || verdict.is_unusual == privacy(now.0, now.1).is_unusual);
+        }
     }
 }

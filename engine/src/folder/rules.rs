@@ -5,7 +5,7 @@
 //! and a path stays out if any of those leaves it out. Only a save here changes the kept states.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,8 @@ const BUILT_IN: &[&str] = &[
     ".DS_Store",
     "Thumbs.db",
 ];
+
+static BUILT_IN_MATCHER: LazyLock<Matcher> = LazyLock::new(|| Matcher::new(BUILT_IN, false));
 
 /// One state of a folder's ignore files: the rules of each that has some, by its path.
 pub(crate) type RuleSet = BTreeMap<String, Lines>;
@@ -66,8 +68,8 @@ pub(crate) struct Rules {
     /// Each by the directory that is its top, or that is the root and lies in it.
     pub(crate) checkouts: BTreeMap<String, Checkout>,
     /// For each directory with ignore files, the matchers under each set. See [`Self::sets`].
-    matchers: HashMap<String, Vec<Arc<Matcher>>>,
-    built_in: Matcher,
+    /// They are compiled when a path in that directory is first matched.
+    matchers: HashMap<String, OnceLock<Vec<Arc<Matcher>>>>,
 }
 
 /// The place among all sets of the one with the incoming files. See [`Rules::sets`].
@@ -76,14 +78,9 @@ const INCOMING: usize = 1;
 impl Rules {
     pub(crate) fn new(Consent { sets, allowed }: Consent, incoming: RuleSet) -> Self {
         let current = sets.last().cloned().unwrap_or_default();
-        let (checkouts, matchers) = Default::default();
-        let built_in = Matcher::new(BUILT_IN, false);
-        let mut rules =
-            Self { earlier: sets, current, incoming, allowed, checkouts, matchers, built_in };
-        let files = rules.earlier.iter().chain([&rules.incoming]).flat_map(RuleSet::keys);
-        let directories: BTreeSet<String> = files.map(|it| directory(it).to_owned()).collect();
-        directories.iter().for_each(|directory| rules.compile(directory));
-        rules
+        let files = sets.iter().chain([&incoming]).flat_map(RuleSet::keys);
+        let matchers = files.map(|it| (directory(it).to_owned(), OnceLock::new())).collect();
+        Self { earlier: sets, current, incoming, allowed, checkouts: BTreeMap::new(), matchers }
     }
 
     /// Notes what an ignore file holds now. If it has changed, `is_saved_here` says by whom.
@@ -93,7 +90,7 @@ impl Rules {
             if is_saved_here() {
                 self.accept(file);
             }
-            self.compile(directory(file));
+            self.matchers.insert(directory(file).to_owned(), OnceLock::new());
         }
     }
 
@@ -104,10 +101,10 @@ impl Rules {
     }
 
     pub(super) fn add_checkout(&mut self, path: &str, checkout: Checkout) {
-        let folds_case = checkout.folds_case;
+        if checkout.folds_case {
+            self.matchers.values_mut().for_each(|matchers| drop(matchers.take()));
+        }
         self.checkouts.insert(path.to_owned(), checkout);
-        let known: Vec<String> = self.matchers.keys().filter(|_| folds_case).cloned().collect();
-        known.iter().for_each(|directory| self.compile(directory));
     }
 
     /// Lifts, for one path, each rule that leaves it out now.
@@ -180,11 +177,14 @@ impl Rules {
     fn rule(&self, set: usize, path: &str, is_directory: bool) -> Option<&str> {
         let splits = path.rmatch_indices('/').map(|(at, _)| (&path[..at], &path[at + 1..]));
         let mut splits = splits.chain([("", path)]);
-        let own = |(at, rest)| self.matchers.get::<str>(at)?[set].rule(rest, is_directory);
+        let own = |(at, rest)| {
+            self.matchers.get::<str>(at)?.get_or_init(|| self.compile(at))[set]
+                .rule(rest, is_directory)
+        };
         let gits = |(at, rest)| self.checkouts.get::<str>(at)?.rule(rest, is_directory);
         (splits.clone().find_map(own))
             .or_else(|| splits.find_map(gits))
-            .or_else(|| self.built_in.rule(path, is_directory))
+            .or_else(|| BUILT_IN_MATCHER.rule(path, is_directory))
     }
 
     /// How many sets there are: the current one, that with the incoming files, and the earlier ones.
@@ -192,7 +192,7 @@ impl Rules {
         INCOMING + 1 + self.earlier.len()
     }
 
-    fn compile(&mut self, directory: &str) {
+    fn compile(&self, directory: &str) -> Vec<Arc<Matcher>> {
         let files =
             NAMES.map(|name| format!("{directory}/{name}").trim_start_matches('/').to_owned());
         let lines = |(place, set): (usize, &RuleSet)| -> Lines {
@@ -206,8 +206,7 @@ impl Rules {
             let new = |lines: &Lines| Arc::new(Matcher::new(lines, folds_case));
             compiled.entry(lines).or_insert_with_key(new).clone()
         });
-        let matchers = matchers.collect();
-        self.matchers.insert(directory.to_owned(), matchers);
+        matchers.collect()
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Node {
     pub changed: u64,
     /// Its permissions, where the system has Unix ones.
     pub mode: Option<u32>,
+    /// Whether it is known to have other names.
+    pub has_links: bool,
 }
 
 /// The sorts of thing that can be at a path.
@@ -90,7 +92,7 @@ impl FileSystem for SystemFiles {
             _ => NodeKind::Other,
         };
         let Stamp { identity, len, modified } = Stamp::of(&metadata);
-        let node = Node { kind, identity, len, changed: modified, mode: None };
+        let node = Node { kind, identity, len, changed: modified, mode: None, has_links: false };
         #[cfg(unix)]
         let node = {
             use std::os::unix::fs::MetadataExt;
@@ -98,7 +100,8 @@ impl FileSystem for SystemFiles {
             let changed = metadata.ctime().saturating_mul(1_000_000_000);
             let changed =
                 modified.max(changed.saturating_add(metadata.ctime_nsec()).unsigned_abs());
-            Node { changed, mode: Some(metadata.mode() & 0o777), ..node }
+            let (mode, has_links) = (Some(metadata.mode() & 0o777), metadata.nlink() > 1);
+            Node { changed, mode, has_links, ..node }
         };
         Ok(node)
     }

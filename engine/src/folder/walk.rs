@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
+use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
 use super::checkout::Checkout;
+use super::credentials::Privacy;
 use super::ignore_file::parse_rules;
 use super::place::Folder;
 use super::rules::{Exclusion, Rules};
+use super::scope::{Scope, stands_for};
 use super::system::{Node, NodeKind};
 use super::{credentials, ignore_file};
 use crate::disk::TEMPORARY;
@@ -25,7 +28,7 @@ pub(crate) struct Found {
     pub(crate) node: Node,
 }
 
-/// All that a folder holds.
+/// All that a folder holds within a walk's scope.
 #[derive(Debug, Default)]
 pub(crate) struct FolderListing {
     pub(crate) files: BTreeMap<FilePath, Found>,
@@ -36,10 +39,31 @@ pub(crate) struct FolderListing {
     pub(crate) temporary: Vec<String>,
     /// `None` if no rule applies.
     pub(crate) rules: Option<Rules>,
+    pub(crate) privacy: Privacy,
+    /// Whether the walk came on a sign of changes outside its scope.
+    pub(crate) is_in_doubt: bool,
     skipped_paths: HashSet<String>,
     /// The paths of directories with rules that could not be read.
     unruled: HashSet<String>,
-    is_privacy_unusual: bool,
+}
+
+/// How much of a folder to list.
+#[derive(Clone, Copy)]
+pub(crate) struct WalkOptions<'a> {
+    pub(crate) scope: &'a Scope,
+    /// The whole folder's. `None` has the files that are found counted.
+    pub(crate) privacy: Option<Privacy>,
+    /// Hears of each directory before anything in it is looked at. It returns `false` if changes
+    /// there may have gone unnoticed.
+    pub(crate) watch: &'a dyn Fn(&Path) -> bool,
+}
+
+impl WalkOptions<'_> {
+    /// For all of a folder that is not watched.
+    pub(crate) fn whole() -> Self {
+        static WHOLE: Scope = Scope::whole();
+        Self { scope: &WHOLE, privacy: None, watch: &|_| true }
+    }
 }
 
 /// Says whether an ignore file, which has these bytes or is absent, was made so on this machine.
@@ -48,6 +72,7 @@ pub(crate) type IsSavedHere<'a> = &'a dyn Fn(&str, Option<&[u8]>) -> bool;
 struct Walk<'a> {
     folder: Folder<'a>,
     is_saved_here: IsSavedHere<'a>,
+    watch: &'a dyn Fn(&Path) -> bool,
     listing: FolderListing,
 }
 
@@ -64,23 +89,39 @@ impl Folder<'_> {
         rules: Option<Rules>,
         saves: IsSavedHere<'_>,
     ) -> Result<FolderListing> {
+        self.list_with(rules, saves, WalkOptions::whole())
+    }
+
+    /// As [`list`](Self::list), for what is in a scope and the directories on the way there.
+    pub(crate) fn list_with(
+        self,
+        rules: Option<Rules>,
+        saves: IsSavedHere<'_>,
+        WalkOptions { scope, privacy, watch }: WalkOptions<'_>,
+    ) -> Result<FolderListing> {
         let listing = FolderListing { rules, ..FolderListing::default() };
-        let mut walk = Walk { folder: self, is_saved_here: saves, listing };
-        walk.enter("", "")?;
+        let mut walk = Walk { folder: self, is_saved_here: saves, watch, listing };
+        walk.enter("", "", scope)?;
         let modes = walk.listing.files.values().filter_map(|found| found.node.mode);
-        walk.listing.is_privacy_unusual = credentials::is_privacy_unusual(modes);
+        walk.listing.privacy = privacy.unwrap_or_else(|| Privacy::among(modes));
         Ok(walk.listing)
     }
 }
 
 impl Walk<'_> {
-    fn enter(&mut self, directory: &str, path: &str) -> Result<()> {
+    fn enter(&mut self, directory: &str, path: &str, scope: &Scope) -> Result<()> {
         let location = self.folder.location(directory);
-        let mut names = self.folder.system.list(&location).at(&location)?;
+        self.listing.is_in_doubt |= !(self.watch)(&location) && !scope.is_whole();
+        let mut names = match scope.is_whole() {
+            true => self.folder.system.list(&location).at(&location)?,
+            false => self.find_names(&location, scope)?,
+        };
         names.sort_unstable();
+        names.dedup();
         self.read_rules(directory, path, &names);
         for raw in &names {
             let part = raw.to_string_lossy();
+            let Some(scope) = scope.part(stands_for(&part).unwrap_or(&part)) else { continue };
             let name = join(directory, &part);
             if part.starts_with(TEMPORARY) {
                 self.listing.temporary.extend(directory.is_empty().then_some(name));
@@ -95,12 +136,40 @@ impl Walk<'_> {
                 self.skip(&name, "its name is not valid Unicode");
             } else if part != ".git"
                 && name != ".stash"
-                && let Err(error) = self.visit(&name)
+                && let Err(error) = self.visit(&name, scope)
             {
                 self.listing.skip(Skipped::new(&name, error));
             }
         }
         Ok(())
+    }
+
+    /// A directory's names that are in the scope or bear on its rules, and perhaps more. It asks for
+    /// each by name, unless the directory could have one in another spelling.
+    fn find_names(&mut self, location: &Path, scope: &Scope) -> Result<Vec<OsString>> {
+        let system = self.folder.system;
+        let may_exist =
+            |name: &str| !matches!(system.stat(&location.join(name)).if_at(""), Ok(None));
+        let wanted = scope.names().chain(ignore_file::NAMES).chain([".git"]);
+        let wanted = wanted.flat_map(|name| [name.to_owned(), format!(".{name}.icloud")]);
+        // No name is longer, and asking for one is an error.
+        let found: Vec<String> = wanted.filter(|it| it.len() <= 255 && may_exist(it)).collect();
+        let has_other_case = |name: &String| {
+            let others = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+            others.iter().find(|it| *it != name).is_some_and(|it| may_exist(it))
+        };
+        if !scope.has_other_forms() && !found.iter().any(has_other_case) {
+            return Ok(found.into_iter().map(OsString::from).collect());
+        }
+        let names = system.list(location).at(location)?;
+        let listed = names
+            .iter()
+            .filter_map(|name| name.to_str())
+            .filter(|name| name.starts_with('.') || scope.part(name).is_some());
+        let listed: HashSet<String> = listed.map(|name| name.nfc().collect()).collect();
+        // Such a name leads to an entry that has another, which is outside the scope.
+        self.listing.is_in_doubt |= !found.iter().all(|name| listed.contains(name));
+        Ok(names)
     }
 
     fn read_rules(&mut self, directory: &str, path: &str, names: &[OsString]) {
@@ -112,6 +181,9 @@ impl Walk<'_> {
             let files = checkout.unreadable.iter();
             unreadable.extend(files.map(|(file, why)| (file.display().to_string(), why.clone())));
             rules.add_checkout(path, checkout);
+            for inside in [".git", ".git/info"].into_iter().filter(|_| has(names, ".git")) {
+                (self.watch)(&folder.location(&join(directory, inside)));
+            }
         }
         for file in ignore_file::NAMES {
             let (name, file_path) = (join(directory, file), join(path, file));
@@ -135,7 +207,7 @@ impl Walk<'_> {
         }
     }
 
-    fn visit(&mut self, name: &str) -> Result<()> {
+    fn visit(&mut self, name: &str, scope: &Scope) -> Result<()> {
         let Some(node) = self.folder.stat(name)? else { return Ok(()) };
         let (path, listing) = (name.parse::<FilePath>(), &mut self.listing);
         let spelled = path.as_ref().map_or(name, FilePath::as_str);
@@ -156,8 +228,9 @@ impl Walk<'_> {
         match node.kind {
             NodeKind::Directory => {
                 listing.directories.insert(path.to_string(), name.to_owned());
-                self.enter(name, path.as_str())
+                self.enter(name, path.as_str(), scope)
             }
+            NodeKind::File if !scope.is_whole() => Ok(()),
             NodeKind::File => {
                 check_size(&path, node.len)?;
                 listing.files.insert(path, Found { name: name.to_owned(), node });
@@ -195,6 +268,26 @@ impl FolderListing {
         }
     }
 
+    /// The fingerprint of each git checkout's rules, by its directory.
+    pub(crate) fn checkouts(&self) -> BTreeMap<String, u64> {
+        let checkouts = self.rules.iter().flat_map(|rules| &rules.checkouts);
+        checkouts.map(|(path, it)| (path.clone(), it.fingerprint)).collect()
+    }
+
+    pub(crate) fn has_unreadable_rules(&self) -> bool {
+        !self.unruled.is_empty()
+    }
+
+    /// The names of the files that have others too.
+    pub(crate) fn hard_links(&self) -> Vec<String> {
+        self.files.values().filter(|it| it.node.has_links).map(|it| it.name.clone()).collect()
+    }
+
+    pub(crate) fn owner_only_files(&self) -> impl Iterator<Item = &FilePath> {
+        let is_private = |it: &Found| it.node.mode.is_some_and(credentials::is_owner_only);
+        self.files.iter().filter(move |(_, it)| is_private(it)).map(|(path, _)| path)
+    }
+
     /// Why a file that is new to the stash must not be taken in, if it must not.
     pub(crate) fn screen(&self, path: &FilePath, content: &[u8]) -> Option<Skipped> {
         let Found { name, node } = self.files.get(path)?;
@@ -203,7 +296,7 @@ impl FolderListing {
             return Some(Skipped { ignored: true, ..skipped });
         }
         let is_private =
-            self.is_privacy_unusual && node.mode.is_some_and(credentials::is_owner_only);
+            self.privacy.is_unusual && node.mode.is_some_and(credentials::is_owner_only);
         let reason = credentials::suspicion(path, content, is_private)?;
         let is_asked_for = self.rules.as_ref().is_some_and(|rules| rules.is_asked_for(path));
         (!is_asked_for).then(|| Skipped { held: true, ..Skipped::new(name, reason) })
@@ -222,11 +315,6 @@ impl Skipped {
             },
         }
     }
-}
-
-/// The name of the file that iCloud has taken off the disk, if this is its placeholder's.
-fn stands_for(name: &str) -> Option<&str> {
-    name.strip_prefix('.')?.strip_suffix(".icloud").filter(|it| !it.is_empty())
 }
 
 fn has(sorted: &[OsString], name: &str) -> bool {

@@ -85,9 +85,8 @@ impl Mirror {
         let Some(link) = self.linked()? else { return Ok(Vec::new()) };
         let (layout, folder) = (self.replica.layout(), self.folders.open(&link.folder));
         let mut approvals = Approvals::read(layout)?;
-        let bases = Baselines::open(&layout.link_bases())?;
-        let listing =
-            Scan::take(&self.replica, folder, &bases.files, approvals.rules.clone())?.listing;
+        let bases = Baselines::read_all(&layout.link_bases())?;
+        let listing = Scan::whole(&self.replica, folder, &bases, approvals.rules.clone())?.listing;
         let Some(mut rules) = listing.rules else { return Ok(Vec::new()) };
         let mut allowed = Vec::new();
         if let Some(file) = target.filter(|it| is_ignore_file(it.as_str())) {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::FileState;
 use crate::disk::{Sql, is_out_of_room, json_at, name_at};
+use crate::folder::Scope;
 use crate::model::{Error, FilePath, Result, Version, to_json};
 
 /// The most versions in a base's history. Past that, the earliest changes count as one.
@@ -95,6 +96,7 @@ pub(super) struct Swap {
 
 #[derive(Debug)]
 pub(super) struct Baselines {
+    /// Those that have been loaded.
     pub(super) files: BTreeMap<FilePath, Baseline>,
     unsaved: BTreeSet<FilePath>,
     has_pending: bool,
@@ -103,13 +105,31 @@ pub(super) struct Baselines {
 }
 
 impl Baselines {
+    /// Opens them, and loads none.
     pub(super) fn open(file: &Path) -> Result<Self> {
-        let bases = Self::connect(file, Duration::from_secs(2))?;
-        let sql = "SELECT path, base FROM bases";
-        Ok(Self {
-            files: bases.all(sql, [], |row| Ok((name_at(row, 0)?, json_at(row, 1)?)))?,
-            ..bases
-        })
+        Self::connect(file, Duration::from_secs(2))
+    }
+
+    pub(super) fn read_all(file: &Path) -> Result<BTreeMap<FilePath, Baseline>> {
+        let mut bases = Self::open(file)?;
+        bases.load(&Scope::whole()).map(|()| bases.files)
+    }
+
+    /// Loads those in a scope, in place of any others. None may be unsaved.
+    pub(super) fn load(&mut self, scope: &Scope) -> Result<()> {
+        let sql = "SELECT path, base FROM bases WHERE path >= ? AND path < ?";
+        let ranges = scope.paths().into_iter().flat_map(|path| FilePath::ranges_within(&path));
+        let parts =
+            ranges.map(|it| self.all(sql, it, |row| Ok((name_at(row, 0)?, json_at(row, 1)?))));
+        self.files = parts.collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect();
+        Ok(())
+    }
+
+    /// How many are saved, or `most` if there are more.
+    pub(super) fn count(&self, most: usize) -> Result<usize> {
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM bases LIMIT ?)";
+        let count: Option<u32> = self.one(sql, [most as i64], |row| row.get(0))?;
+        Ok(count.unwrap_or_default() as usize)
     }
 
     /// One file's base. It runs without the link's lock, and does not wait for the holder of that.

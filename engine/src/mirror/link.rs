@@ -14,7 +14,7 @@ use super::scan::Scan;
 use super::{Mirror, plan};
 use crate::disk::{Layout, Stamp, json, parent};
 use crate::env::Blocking;
-use crate::folder::{Folder, NodeKind, REPORT};
+use crate::folder::{Folder, NodeKind, REPORT, Scope};
 use crate::model::{
     At, Error, FilePath, Key, Progress, Remedy, Result, Skipped, SyncOptions, SyncReport, to_json,
 };
@@ -23,7 +23,7 @@ use crate::replica::{Meta, Replica};
 
 /// The file in a linked folder that names its stash. Without it, an unmounted disk would look like
 /// the deletion of every file.
-const MARKER: &str = ".stash";
+pub(super) const MARKER: &str = ".stash";
 
 /// A stash's linked folder, as the last round of mirroring left it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,11 +78,11 @@ impl Mirror {
         let mut bases = BTreeMap::new();
         match self.is_new_link(&root)? {
             true => rules.allowed.clear(),
-            false => bases = Baselines::open(&layout.link_bases())?.files,
+            false => bases = Baselines::read_all(&layout.link_bases())?,
         }
-        let scan = folder.stat("")?.map(|_| Scan::take(&self.replica, folder, &bases, rules));
+        let scan = folder.stat("")?.map(|_| Scan::whole(&self.replica, folder, &bases, rules));
         let scan = scan.transpose()?.unwrap_or_default();
-        let files = self.replica.query(|tx| tx.paths().contents())?;
+        let files = self.replica.query(|tx| tx.changes().contents(&Scope::whole().paths()))?;
         let differs = |path: &FilePath| {
             let stashed = files.get(path).and_then(Option::as_ref).map(|(_, digest)| digest);
             scan.files.get(path).map(|state| &state.digest) != stashed
@@ -112,7 +112,8 @@ impl Mirror {
     }
 
     pub(crate) async fn unlink(&self) -> Result<Option<PathBuf>> {
-        self.mirror_quietly().await;
+        // A failure is in the status, and must not keep the link from ending.
+        let _ = self.mirror(&SyncOptions::default()).await;
         let lock = self.lock_link().await?;
         self.blocking(move |mirror| mirror.remove_link().inspect(|_| drop(lock))).await
     }

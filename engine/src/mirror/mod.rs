@@ -8,12 +8,14 @@
 mod approvals;
 mod baselines;
 mod link;
+mod partial;
 mod plan;
 mod replace;
 mod report;
 mod round;
 mod scan;
 mod take_in;
+mod tracker;
 mod watchlist;
 mod write_out;
 
@@ -23,6 +25,7 @@ use std::time::Duration;
 
 pub use self::link::Link;
 use self::round::{Ended, Round};
+pub use self::tracker::{Demand, FolderWatch, Tracker, Watched};
 pub use self::watchlist::Watchlist;
 use crate::disk::{Lock, json};
 use crate::env::Blocking;
@@ -37,6 +40,20 @@ const GRACE: Duration = Duration::from_millis(150);
 /// How many of those a round waits for git.
 const MAX_GRACES: usize = 16;
 
+/// How many rounds may come before one that ends halfway, and the next still be partial.
+const MAX_PARTIAL: usize = 4;
+
+/// What one round is asked to do.
+#[derive(Clone)]
+struct Request {
+    _lock: Arc<Lock>,
+    options: SyncOptions,
+    tracker: Option<Arc<Tracker>>,
+    demand: Demand,
+    /// What the round before the grace was unsure of.
+    suspects: Option<BTreeSet<FilePath>>,
+}
+
 /// Mirrors one stash in its linked folder. A save is the person's own, so its replica credits the
 /// author in the settings even when an agent's call is what takes it in.
 #[derive(Clone)]
@@ -48,26 +65,43 @@ pub(crate) struct Mirror {
 impl Mirror {
     /// Takes in the linked folder's changes and writes out the stash's, if there is such a folder.
     pub(crate) async fn mirror(&self, options: &SyncOptions) -> Result<SyncReport> {
+        self.mirror_tracked(options, None, Demand::FullScan).await
+    }
+
+    /// As [`mirror`](Self::mirror). With a tracker it looks at no more than `demand` needs.
+    pub(crate) async fn mirror_tracked(
+        &self,
+        options: &SyncOptions,
+        tracker: Option<Arc<Tracker>>,
+        demand: Demand,
+    ) -> Result<SyncReport> {
+        let mut total = SyncReport::default();
         if self.blocking(Self::linked).await?.is_none() {
-            return Ok(SyncReport::default());
+            return Ok(total);
         }
-        let lock = self.lock_link().await?;
-        let mut suspects = None;
-        for _ in 0..MAX_GRACES {
-            let (lock, options, earlier) = (lock.clone(), options.clone(), suspects.take());
-            match self.blocking(move |mirror| mirror.mirror_once(&lock, &options, earlier)).await? {
-                Ended::Done(report) => return Ok(report),
-                Ended::Unsure(paths) => suspects = Some(paths),
+        let _lock = self.lock_link().await?;
+        let mut request =
+            Request { _lock, options: options.clone(), tracker, demand, suspects: None };
+        for earlier_rounds in 0..MAX_GRACES {
+            let this = Request { suspects: request.suspects.take(), ..request.clone() };
+            let (ended, report) = self.blocking(move |mirror| mirror.mirror_once(this)).await?;
+            total.taken_in += report.taken_in;
+            total.written_out += report.written_out;
+            match ended {
+                Ended::Done => return Ok(total),
+                Ended::Halfway => {
+                    // A stash that is never at rest could outrun every partial round.
+                    if earlier_rounds >= MAX_PARTIAL {
+                        request.demand = Demand::FullScan;
+                    }
+                    continue;
+                }
+                Ended::Unsure(paths) => request.suspects = Some(paths),
                 Ended::Early => {}
             }
             self.replica.env().clock.sleep(GRACE).await;
         }
         Err(Error::Link("The folder was not mirrored, because git is still changing it".to_owned()))
-    }
-
-    /// Mirrors, leaving any failure to the status, and returns whether something was taken in.
-    pub(crate) async fn mirror_quietly(&self) -> bool {
-        self.mirror(&SyncOptions::default()).await.is_ok_and(|report| report.taken_in > 0)
     }
 
     /// Blocking work holds a clone, so that the lock outlives work that a dropped future began.
@@ -76,24 +110,23 @@ impl Mirror {
     }
 
     /// Runs a round, and saves how it went for the status.
-    fn mirror_once(
-        &self,
-        _lock: &Lock,
-        options: &SyncOptions,
-        suspects: Option<BTreeSet<FilePath>>,
-    ) -> Result<Ended> {
-        let Some(link) = self.linked()? else { return Ok(Ended::Done(SyncReport::default())) };
-        let mut now = link.clone();
-        let round = Round::begin(&self.replica, self.folders.open(&link.folder), options);
+    fn mirror_once(&self, request: Request) -> Result<(Ended, SyncReport)> {
+        let Request { _lock, options, tracker, demand, suspects } = request;
+        let Some(link) = self.linked()? else { return Ok((Ended::Done, SyncReport::default())) };
+        let (mut now, folder) = (link.clone(), self.folders.open(&link.folder));
+        let tracker = tracker.as_deref().filter(|tracker| tracker.folder == link.folder);
+        let round = Round::begin(&self.replica, folder, &options, &link, tracker);
         let ended = round.and_then(|mut round| {
-            let ended = round.run(suspects)?;
-            if matches!(ended, Ended::Done(_)) {
+            let ended = round.run(&demand, suspects)?;
+            let (is_done, report) = (matches!(ended, Ended::Done), round.report.clone());
+            if is_done {
                 if let Err(error) = round.write_report(self.folders.wording) {
                     tracing::debug!(%error, "the conflicts are not listed in the folder");
                 }
-                (now.paused, now.remedy, now.skipped) = (None, None, round.scan.listing.skipped);
+                (now.paused, now.remedy, now.skipped) = (None, None, round.skipped());
             }
-            Ok(ended)
+            round.hand_over(is_done);
+            Ok((ended, report))
         });
         if let Err(error) = &ended {
             (now.paused, now.remedy) = (Some(error.to_string()), error.remedy());
@@ -105,6 +138,10 @@ impl Mirror {
             tracing::info!(stash = %self.replica.name(), why, "the folder is not mirrored");
         }
         let saved = json::write(&self.replica.layout().link(), &now);
+        if let (Err(_), Some(tracker)) = (&saved, tracker) {
+            // A partial round relies on the saved list of what is left out.
+            tracker.known.lock().take();
+        }
         ended.and_then(|ended| saved.map(|()| ended))
     }
 }

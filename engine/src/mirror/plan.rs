@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::baselines::Baseline;
 use super::scan::FileState;
 use crate::model::{FilePath, Version};
+use crate::replica::Contents;
 
 /// How the disk differs from the bases.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -67,11 +68,10 @@ pub(super) enum Update {
     Rebase(Version),
 }
 
-/// `stash` has each file's version and digest, unless its content is not here. The bases must be
-/// true of the disk wherever `is_left_alone` is false.
+/// The bases must be true of the disk wherever `is_left_alone` is false.
 pub(super) fn updates(
     bases: &BTreeMap<FilePath, Baseline>,
-    stash: &BTreeMap<FilePath, Option<(Version, String)>>,
+    stash: &Contents,
     mut is_left_alone: impl FnMut(&FilePath) -> bool,
 ) -> Vec<(FilePath, Update)> {
     let gone =

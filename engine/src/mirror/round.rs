@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::approvals::Approvals;
 use super::baselines::{Baselines, PendingStep};
-use super::link::{is_marked, mark, overlaps};
-use super::plan;
+use super::link::{Link, is_marked, mark, overlaps};
+use super::plan::{self, Saves};
 use super::scan::Scan;
+use super::tracker::{Demand, Known, Tracker};
 use crate::disk::json;
-use crate::folder::{Activity, Folder};
+use crate::folder::{Activity, Folder, Scope};
 use crate::model::{Error, FilePath, MassDeletion, Remedy, Result, SyncOptions, SyncReport};
 use crate::replica::Replica;
 
@@ -17,6 +18,13 @@ pub(super) struct Round<'a> {
     pub(super) replica: &'a Replica,
     pub(super) folder: Folder<'a>,
     pub(super) options: &'a SyncOptions,
+    /// The link as the last round left it.
+    pub(super) link: &'a Link,
+    pub(super) tracker: Option<&'a Tracker>,
+    /// What the tracker is to keep, once there has been a scan.
+    pub(super) known: Option<Known>,
+    /// The paths that the round deals with. It loads no other base, and scans no other file.
+    pub(super) scope: Scope,
     pub(super) bases: Baselines,
     pub(super) scan: Scan,
     /// Paths that are in flux, and are left for the next round.
@@ -25,7 +33,9 @@ pub(super) struct Round<'a> {
 }
 
 pub(super) enum Ended {
-    Done(SyncReport),
+    Done,
+    /// Saves were taken in, and what is to be written out reaches beyond the scope.
+    Halfway,
     /// Nothing was done, because these paths must be looked at again after the grace.
     Unsure(BTreeSet<FilePath>),
     /// Nothing was done, because git is writing the folder's files.
@@ -37,6 +47,8 @@ impl<'a> Round<'a> {
         replica: &'a Replica,
         folder: Folder<'a>,
         options: &'a SyncOptions,
+        link: &'a Link,
+        tracker: Option<&'a Tracker>,
     ) -> Result<Self> {
         let (name, root) = (replica.name().clone(), folder.root.display());
         // Each sync would take in the files that the last one wrote, without end.
@@ -54,18 +66,32 @@ impl<'a> Round<'a> {
             mark(replica, folder)?;
         }
         let bases = Baselines::open(&replica.layout().link_bases())?;
-        let (scan, frozen, report) = Default::default();
-        Ok(Self { replica, folder, options, bases, scan, frozen, report })
+        let (known, scope, scan, frozen, report) = Default::default();
+        Ok(Self {
+            replica,
+            folder,
+            options,
+            link,
+            tracker,
+            known,
+            scope,
+            bases,
+            scan,
+            frozen,
+            report,
+        })
     }
 
-    pub(super) fn run(&mut self, suspects: Option<BTreeSet<FilePath>>) -> Result<Ended> {
-        self.recover()?;
+    pub(super) fn run(
+        &mut self,
+        demand: &Demand,
+        suspects: Option<BTreeSet<FilePath>>,
+    ) -> Result<Ended> {
+        let demand = if self.recover()? { &Demand::FullScan } else { demand };
         let approvals = Approvals::read(self.replica.layout())?;
-        self.scan =
-            Scan::take(self.replica, self.folder, &self.bases.files, approvals.rules.clone())?;
+        self.scan_folder(&approvals.rules, demand)?;
         self.remove_litter();
-        let mut saves =
-            plan::saves(&self.bases.files, &self.scan.files, |path| self.scan.is_unknown(path));
+        let mut saves = self.saves();
         // Git writes the files of another branch before it says that it is on one.
         match if saves.is_empty() { Activity::Idle } else { self.git_activity() } {
             Activity::Writing => return Ok(Ended::Early),
@@ -81,17 +107,28 @@ impl<'a> Round<'a> {
         if now != approvals {
             json::write(&self.replica.layout().consent(), &now)?;
         }
+        if let Some(known) = &mut self.known {
+            known.consent = now.rules;
+        }
         self.take_in(saves, edits)?;
-        self.write_out()?;
-        Ok(Ended::Done(self.report.clone()))
+        self.replica.sweep_once()?;
+        self.keep_survivors()?;
+        let Some(files) = self.stashed()? else { return Ok(Ended::Halfway) };
+        self.write_out(&files).map(|()| Ended::Done)
     }
 
-    /// Finds out what became of the steps of a round that was cut short.
-    fn recover(&mut self) -> Result<()> {
+    pub(super) fn saves(&self) -> Saves {
+        plan::saves(&self.bases.files, &self.scan.files, |path| self.scan.is_unknown(path))
+    }
+
+    /// Finds out what became of the steps of a round that was cut short, and returns whether any were.
+    fn recover(&mut self) -> Result<bool> {
         let steps = self.bases.pending()?;
-        if !steps.is_empty() {
-            self.replica.sweep(false)?;
+        if steps.is_empty() {
+            return Ok(false);
         }
+        self.replica.sweep(false)?;
+        self.bases.load(&Scope::whole())?;
         let mut swaps = Vec::new();
         for step in steps {
             match step {
@@ -101,6 +138,6 @@ impl<'a> Round<'a> {
                 PendingStep::Rename(moved, identity) => self.conclude_rename(moved, identity)?,
             }
         }
-        self.conclude_swaps(swaps)
+        self.conclude_swaps(swaps).map(|()| true)
     }
 }

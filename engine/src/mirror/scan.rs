@@ -9,7 +9,9 @@ use super::Mirror;
 use super::baselines::{Baseline, Baselines};
 use super::link::Link;
 use crate::disk::Stamp;
-use crate::folder::{Consent, Folder, FolderListing, Found, Rules, is_ignore_file};
+use crate::folder::{
+    Consent, Folder, FolderListing, Found, RuleSet, Rules, WalkOptions, is_ignore_file,
+};
 use crate::model::{FilePath, Result, Skipped, digest};
 use crate::replica::Replica;
 use crate::{files, plain};
@@ -43,21 +45,31 @@ pub(super) struct Scan {
 }
 
 impl Scan {
-    pub(super) fn take(
+    /// Of a whole folder.
+    pub(super) fn whole(
         replica: &Replica,
         folder: Folder<'_>,
         bases: &BTreeMap<FilePath, Baseline>,
         consent: Consent,
     ) -> Result<Self> {
+        let rules = Rules::new(consent, incoming_rules(replica, bases)?);
+        Self::take(replica, folder, bases, rules, WalkOptions::whole())
+    }
+
+    /// Of what is in the options' scope, which `bases` must be those of.
+    pub(super) fn take(
+        replica: &Replica,
+        folder: Folder<'_>,
+        bases: &BTreeMap<FilePath, Baseline>,
+        rules: Rules,
+        options: WalkOptions<'_>,
+    ) -> Result<Self> {
         let started = folder.system.now();
-        let incoming = plain::ignore_files(replica, |path, version| {
-            bases.get(path).is_none_or(|it| it.version != *version)
-        })?;
         // What the mirror wrote or removed agrees with the base, and anything else is a person's.
         let is_saved_here = |path: &str, bytes: Option<&[u8]>| {
             bases.get(path).map(|base| &base.state.digest) != bytes.map(digest).as_ref()
         };
-        let mut listing = folder.list(Some(Rules::new(consent, incoming)), &is_saved_here)?;
+        let mut listing = folder.list_with(Some(rules), &is_saved_here, options)?;
         let gone = bases.iter().filter(|(path, _)| !listing.files.contains_key(*path));
         let gone: HashSet<&String> = gone.map(|(_, base)| &base.state.digest).collect();
         let (mut states, mut skipped) = (BTreeMap::new(), Vec::new());
@@ -95,6 +107,14 @@ impl Scan {
         self.listing.is_skipped(path)
             || (!self.files.contains_key(path) && self.listing.exclusion(path.as_str()).is_some())
     }
+}
+
+/// The stash's ignore files that the folder does not have yet.
+pub(super) fn incoming_rules(
+    replica: &Replica,
+    bases: &BTreeMap<FilePath, Baseline>,
+) -> Result<RuleSet> {
+    plain::ignore_files(replica, |path, now| bases.get(path).is_none_or(|it| it.version != *now))
 }
 
 /// A file as it is, with its content if that had to be read.

@@ -48,7 +48,9 @@ impl Round<'_> {
             }
         };
         let (stash, place) = (self.replica.name().clone(), self.folder.root.display().to_string());
-        let (total, decision) = (self.bases.files.len(), self.options.mass_deletion);
+        // The brake is the same for any total over twice the removals.
+        let total = self.bases.count(2 * saves.removed.len() + 1)?;
+        let decision = self.options.mass_deletion;
         plain::plan(Changed { removed, added }, text, &Brake { stash, place, total, decision })
     }
 

@@ -34,6 +34,11 @@ impl Watchlist {
         Self { directories, link: Some((folder, ignored)) }
     }
 
+    /// The linked folder, unless the list is for a whole home.
+    pub fn folder(&self) -> Option<&Path> {
+        self.link.as_ref().map(|(folder, _)| folder.as_path())
+    }
+
     /// Whether an event counts. `is_write` says that nothing came, went or moved.
     pub fn counts(&self, path: &Path, is_write: bool) -> bool {
         let Some((folder, ignored)) = &self.link else {
@@ -43,7 +48,8 @@ impl Watchlist {
                 || path.ends_with("meta.json");
         };
         let Ok(path) = path.strip_prefix(folder) else {
-            return path.extension().is_some_and(|extension| extension == "automerge");
+            return path.extension().is_some_and(|extension| extension == "automerge")
+                || path.ends_with("consent.json");
         };
         let is_in_ignored = |path: &Path| path.ancestors().skip(1).any(|it| ignored.contains(it));
         if let Some(git) = path.ancestors().filter(|it| it.ends_with(".git")).last() {
@@ -68,7 +74,15 @@ mod tests {
         let list = Watchlist { directories: Vec::new(), link: Some(("/folder".into(), ignored)) };
         let counts = |path, is_write| list.counts(&Path::new("/folder").join(path), is_write);
         let git = [".git/HEAD", ".git/info/exclude", "sub/.git/HEAD"];
-        let others = ["a.md", "targets/a", ".stashignore", ".stash", "", "/s/docs/1.automerge"];
+        let others = [
+            "a.md",
+            "targets/a",
+            ".stashignore",
+            ".stash",
+            "",
+            "/s/docs/1.automerge",
+            "/s/consent.json",
+        ];
         for path in git.iter().chain(&others) {
             assert!(counts(*path, true), "{path}");
         }

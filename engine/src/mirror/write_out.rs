@@ -11,19 +11,18 @@ use super::scan::FileState;
 use crate::disk::{TEMPORARY, parent};
 use crate::files;
 use crate::folder::Exclusion;
-use crate::model::{At, DocId, Error, FilePath, Result, Skipped, Version};
+use crate::model::{At, DocId, Error, FilePath, Result, Skipped};
+use crate::replica::Contents;
 
 /// The most files that are staged at once.
 const BATCH: usize = 128;
 
 impl Round<'_> {
-    pub(super) fn write_out(&mut self) -> Result<()> {
-        self.replica.sweep_once()?;
-        self.keep_survivors()?;
-        let files = self.replica.query(|tx| tx.paths().contents())?;
+    /// Makes the folder hold `files`, which are the stash's in the round's scope.
+    pub(super) fn write_out(&mut self, files: &Contents) -> Result<()> {
         let mut excluded = BTreeMap::new();
         let mut plan = |round: &Self| {
-            plan::updates(&round.bases.files, &files, |path| {
+            plan::updates(&round.bases.files, files, |path| {
                 let is_unknown = round.scan.is_unknown(path);
                 let exclusion = is_unknown.then(|| round.scan.listing.exclusion(path.as_str()));
                 excluded.extend(exclusion.flatten().map(|why| (path.clone(), why)));
@@ -31,7 +30,7 @@ impl Round<'_> {
             })
         };
         let mut updates = plan(self);
-        if self.rename_moved(&updates, &files)? {
+        if self.rename_moved(&updates, files)? {
             updates = plan(self);
         }
         for (path, exclusion) in excluded {
@@ -76,11 +75,7 @@ impl Round<'_> {
 
     /// Renames the files that have moved in the stash, so that each stays the file that programs
     /// have open. One that cannot be is left to be removed and written. Returns whether any moved.
-    fn rename_moved(
-        &mut self,
-        updates: &[(FilePath, Update)],
-        files: &BTreeMap<FilePath, Option<(Version, String)>>,
-    ) -> Result<bool> {
+    fn rename_moved(&mut self, updates: &[(FilePath, Update)], files: &Contents) -> Result<bool> {
         let removed = updates.iter().filter(|(_, update)| *update == Update::Remove);
         let document = |path| Some(self.bases.files.get(path)?.version.doc.clone());
         let mut removed: HashMap<_, _> = removed.map(|(path, _)| (document(path), path)).collect();
@@ -130,7 +125,7 @@ impl Round<'_> {
 
     /// Takes in, as files of their own, those whose documents have lost the version that is on disk.
     /// Writing the stash's shorter text over one would destroy what may be the only whole copy.
-    fn keep_survivors(&mut self) -> Result<()> {
+    pub(super) fn keep_survivors(&mut self) -> Result<()> {
         let aside = self.replica.layout().aside()?.into_iter();
         let hurt: BTreeSet<DocId> = aside.map(|(id, ..)| id).collect();
         let bases = self.bases.files.iter().filter(|(_, base)| hurt.contains(&base.version.doc));

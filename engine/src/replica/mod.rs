@@ -21,7 +21,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::documents::StagedDoc;
-pub(crate) use self::index::{Event, EventFilter, LAST_SYNC, REMOTE_STATE, RemoteCopy, Summary};
+pub(crate) use self::index::{
+    Contents, Event, EventFilter, LAST_SYNC, LogPosition, REMOTE_STATE, RemoteCopy, Summary,
+};
 pub(crate) use self::journal::Journal;
 pub(crate) use self::meta::{FORMAT, Meta};
 pub(crate) use self::open_files::OpenFiles;

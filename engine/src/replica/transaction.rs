@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::Replica;
 use super::cache::Cache;
-use super::index::{Events, Index, Paths, RemoteRecord};
+use super::index::{Changes, Events, Index, Paths, RemoteRecord};
 use super::meta::Meta;
 use crate::crdt::Signer;
 use crate::disk::{Layout, Lock, Stamp};
@@ -150,6 +150,10 @@ impl<'a> Transaction<'a> {
 
     pub(crate) fn paths(&self) -> Paths<'_> {
         Paths(&self.open.index)
+    }
+
+    pub(crate) fn changes(&self) -> Changes<'_> {
+        Changes(&self.open.index)
     }
 
     pub(crate) fn events(&self) -> Events<'_> {

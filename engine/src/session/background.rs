@@ -6,9 +6,10 @@ use std::time::Duration;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::Session;
-use crate::env::Blocking;
+use crate::env::{Blocking, end_idle_threads};
 use crate::home::Home;
-use crate::model::{Result, StashName, SyncOptions};
+use crate::mirror::Demand;
+use crate::model::{Result, SyncOptions};
 use crate::replica::Replica;
 use crate::stash::Stash;
 use crate::sync;
@@ -25,6 +26,7 @@ impl Session {
             loop {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 let _ = self.home.blocking(Home::close_deleted).await;
+                end_idle_threads();
             }
         };
         tokio::join!(self.sync_at_intervals(), release);
@@ -33,9 +35,7 @@ impl Session {
     async fn sync_at_intervals(&self) {
         let (mut tasks, mut listeners) = (JoinSet::new(), HashMap::<_, AbortHandle>::new());
         loop {
-            for stash in self.stashes(|stash| Ok(stash.linked()?.is_some())).await {
-                stash.mirror.mirror_quietly().await;
-            }
+            self.mirror_all(Demand::FullScan).await;
             let mut earlier = std::mem::take(&mut listeners);
             for stash in self.stashes(|stash| Ok(stash.key()?.is_some())).await {
                 if let Ok(Some(key)) = stash.replica.blocking(Replica::key).await {
@@ -55,23 +55,10 @@ impl Session {
         }
     }
 
-    /// Mirrors a stash's linked folder and, if that took something in, has a sync run soon. A pause
-    /// or a failure shows in the stash's status.
-    pub async fn mirror(&self, name: &StashName) -> Result<()> {
-        let name = name.clone();
-        let stash = self.blocking(move |session| session.stash(&name)).await?;
-        if stash.mirror.mirror_quietly().await {
-            stash.syncer.request_sync();
-        }
-        Ok(())
-    }
-
     /// Pushes whatever is pending, giving up after 20 seconds, and returns whether it all went.
     /// What did not is safe on disk for the next sync.
     pub async fn flush(&self) -> bool {
-        for stash in self.stashes(|stash| Ok(stash.linked()?.is_some())).await {
-            stash.mirror.mirror_quietly().await;
-        }
+        self.mirror_all(Demand::Finished).await;
         let mut syncs = JoinSet::new();
         for stash in self.stashes(|stash| Ok(stash.replica.query(sync::pending)? > 0)).await {
             syncs.spawn(async move {
@@ -82,6 +69,13 @@ result.inspect_err(warn).is_ok()
         }
         let synced = tokio::time::timeout(FLUSH, syncs.join_all()).await;
         synced.is_ok_and(|synced| !synced.contains(&false))
+    }
+
+    /// Mirrors every linked folder, leaving any failure to its stash's status.
+    async fn mirror_all(&self, demand: Demand) {
+        for stash in self.stashes(|stash| Ok(stash.linked()?.is_some())).await {
+            let _ = self.mirroring.run(&stash, demand.clone()).await;
+        }
     }
 
     /// The stashes for which `wanted` holds. One that cannot be opened does not stop the others.

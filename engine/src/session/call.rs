@@ -1,16 +1,19 @@
 //! What a session does around each call: mirror the linked folder, and sync.
 
 use super::caller::{Caller, Keeper};
+use super::mirroring::Mirroring;
 use super::{Reply, Session, SyncState};
 use crate::env::Blocking;
 use crate::files;
 use crate::files::{Base, Written};
-use crate::model::{Address, Error, FilePath, Result, StashName, SyncOptions};
+use crate::mirror::Demand;
+use crate::model::{Address, Error, FilePath, Result, StashName};
 use crate::stash::Stash;
 
 /// A call on one stash, and what that exchanges changes with before and after it.
 pub(super) struct Call {
     caller: Caller,
+    mirroring: Mirroring,
     is_linked: bool,
     syncs: bool,
     /// The state of a call that does not sync.
@@ -23,7 +26,8 @@ enum Begun<T, F> {
     /// The work must wait for changes from elsewhere.
     Waiting {
         work: F,
-        has_saves: bool,
+        /// The saves that it must see, if there may be any.
+        saves: Option<Demand>,
     },
 }
 
@@ -56,23 +60,25 @@ impl Session {
             let keeper = session.caller.clone().map_or(Keeper::Nowhere, keep);
             let mut caller = Caller { stash, keeper, unread: Base::Unknown(None) };
             let begun = if syncs || has_saves {
-                if let Some(path) = file {
-                    let seen = caller.stash.replica.query(|tx| tx.version(&path))?;
+                if let Some(path) = &file {
+                    let seen = caller.stash.replica.query(|tx| tx.version(path))?;
                     caller.unread = seen.map_or(Base::Absent, |it| Base::Unknown(Some(it)));
                 }
-                Begun::Waiting { work, has_saves }
+                let saves = has_saves.then(|| file.map_or(Demand::Finished, Demand::File));
+                Begun::Waiting { work, saves }
             } else {
                 Begun::Done(work(&caller)?)
             };
             let unsynced = if has_remote { SyncState::Pending } else { SyncState::Local };
-            Ok((begun, Call { caller, is_linked: link.is_some(), syncs, unsynced }))
+            let (mirroring, is_linked) = (session.mirroring.clone(), link.is_some());
+            Ok((begun, Call { caller, mirroring, is_linked, syncs, unsynced }))
         };
         let (begun, call) = self.blocking(begin).await?;
 
         let reply = match begun {
             Begun::Done(value) => Reply { value, sync: call.unsynced, sync_error: None },
-            Begun::Waiting { work, has_saves } => {
-                let Reply { sync, sync_error, .. } = call.exchange(has_saves, ()).await;
+            Begun::Waiting { work, saves } => {
+                let Reply { sync, sync_error, .. } = call.exchange(saves, ()).await;
                 Reply { value: call.caller.blocking(work).await?, sync, sync_error }
             }
         };
@@ -90,7 +96,7 @@ impl Session {
             return Err(Error::ReadOnly);
         }
         let (reply, call) = self.call(name, file, work).await?;
-        Ok((call.exchange(call.is_linked, reply.value).await, call))
+        Ok((call.exchange(call.is_linked.then_some(Demand::Reported), reply.value).await, call))
     }
 
     /// As [`change`](Self::change), and describes the write as the second exchange left it.
@@ -122,12 +128,10 @@ impl Session {
 }
 
 impl Call {
-    async fn exchange<T>(&self, mirrors: bool, value: T) -> Reply<T> {
+    async fn exchange<T>(&self, saves: Option<Demand>, value: T) -> Reply<T> {
         let (stash, mut sync_error) = (&self.caller.stash, None);
-        // Other failures of the mirror are in the status, which these cannot reach.
-        if mirrors
-            && let Err(error) = stash.mirror.mirror(&SyncOptions::default()).await
-            && (error.is_storage() || matches!(error, Error::Busy { .. }))
+        if let Some(demand) = saves
+            && let Err(error) = self.mirroring.run_for_call(stash, demand).await
         {
             sync_error = Some(format!("The linked folder was not mirrored: {error}"));
         }

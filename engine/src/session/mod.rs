@@ -4,6 +4,7 @@ mod background;
 mod call;
 mod caller;
 mod memory;
+mod mirroring;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,6 +16,8 @@ use parking_lot::Mutex;
 
 pub use self::caller::{Caller, Reading};
 use self::caller::{Identity, Memories};
+pub use self::mirroring::MirrorDelegate;
+use self::mirroring::Mirroring;
 use crate::env::Blocking;
 use crate::files::{File, Keep, Snapshot, Written};
 use crate::home::Home;
@@ -33,6 +36,7 @@ pub struct Session {
     author: Option<String>,
     caller: Option<Identity>,
     memories: Memories,
+    mirroring: Mirroring,
 }
 
 /// What a session may do.
@@ -74,7 +78,8 @@ impl Session {
     /// A session that credits the author in the settings, and remembers nothing.
     pub fn new(home: Home, options: SessionOptions) -> Self {
         let memories = Arc::new(Mutex::new(LruCache::unbounded()));
-        Self { home, options: Arc::new(options), author: None, caller: None, memories }
+        let (options, mirroring) = (Arc::new(options), Mirroring::default());
+        Self { home, options, author: None, caller: None, memories, mirroring }
     }
 
     /// The same session, crediting changes to `author`.

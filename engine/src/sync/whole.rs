@@ -6,11 +6,11 @@
 use std::fs::File;
 use std::io::Read;
 
-use crate::crdt::{Doc, whole_prefix};
+use crate::crdt::{Doc, Kind, whole_prefix};
 use crate::disk::Stamp;
 use crate::model::{At, DocId, RemoteError, RemoteResult, Result};
 use crate::provider::Content;
-use crate::replica::{Kind, Replica, Summary};
+use crate::replica::{Replica, Summary};
 
 /// The document of a file that is stored whole, as the index last saw it.
 pub(super) struct WholeFile {

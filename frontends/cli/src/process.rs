@@ -100,7 +100,7 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// Runs a server, on enough threads that one large request does not hold up the rest. Each
 /// blocking thread may have a stash's files open, so there are few of them.
 pub(crate) fn serve_on_threads(work: impl Future<Output = Result>) -> Result {
-    run(Builder::new_multi_thread().worker_threads(2).max_blocking_threads(24), work)
+    run(Builder::new_multi_thread().worker_threads(2).max_blocking_threads(20), work)
 }
 
 fn run<T>(builder: &mut Builder, work: impl Future<Output = Result<T>>) -> Result<T> {

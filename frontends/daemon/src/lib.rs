@@ -10,9 +10,11 @@
 mod account;
 mod control;
 mod daemon;
+mod directories;
 mod error;
 mod folder;
 mod guard;
+mod inbox;
 mod listen;
 mod log;
 mod mirror;
@@ -21,7 +23,7 @@ mod routes;
 mod watch;
 mod watcher;
 
-pub use crate::control::{is_healthy, stop};
+pub use crate::control::{Delegate, is_healthy, stop};
 pub use crate::daemon::{Daemon, DaemonOptions};
 pub use crate::error::Error;
 pub use crate::log::{log_path, open_log};

@@ -1,7 +1,7 @@
 //! Has each linked folder mirrored soon after it or its stash changes.
 //!
-//! An event only ever schedules a round, which looks at everything. One that is missed costs time,
-//! until the scan at the next sync interval, and never an edit.
+//! An event schedules a round, which looks at the paths that have changed. One that is missed costs
+//! time, until the full scan at the next sync interval, and never an edit.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,14 +13,21 @@ use stash_engine::{Home, Session, StashName, Watchlist};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::directories::{Directories, WatchedFolder};
+use crate::inbox::Place;
 use crate::watch::{Watch, blocking};
-use crate::watcher::{Place, Watcher};
+use crate::watcher::Watcher;
 
 /// How many folders are mirrored at once. Each round has databases, locks and files open.
 const AT_ONCE: usize = 4;
 
 /// Follows every link in the home, as they come and go. It never returns; drop the future to stop.
 pub(crate) async fn keep_mirrored(session: &Session, watcher: Watcher) {
+    let directories = Directories::new();
+    tokio::join!(directories.keep_delivering(), follow_links(session, watcher, &directories));
+}
+
+async fn follow_links(session: &Session, watcher: Watcher, directories: &Directories) {
     let turns = Arc::new(Semaphore::new(AT_ONCE));
     let mut tasks = JoinSet::new();
     let mut followed: BTreeMap<_, AbortHandle> = BTreeMap::new();
@@ -41,8 +48,17 @@ pub(crate) async fn keep_mirrored(session: &Session, watcher: Watcher) {
             let Some(list) = watchlist(session.home(), &name).await else { continue };
             let key = list.directories.clone();
             let task = earlier.remove(&key).filter(|task| !task.is_finished());
-            let start =
-                || tasks.spawn(follow(session.clone(), watcher.clone(), turns.clone(), name, list));
+            let start = || {
+                let (session, turns) = (session.clone(), turns.clone());
+                tasks.spawn(follow(
+                    session,
+                    watcher.clone(),
+                    directories.clone(),
+                    turns,
+                    name,
+                    list,
+                ))
+            };
             followed.insert(key, task.unwrap_or_else(start));
         }
         earlier.values().for_each(AbortHandle::abort);
@@ -55,16 +71,22 @@ pub(crate) async fn keep_mirrored(session: &Session, watcher: Watcher) {
 async fn follow(
     session: Session,
     watcher: Watcher,
+    directories: Directories,
     turns: Arc<Semaphore>,
     name: StashName,
     list: Watchlist,
 ) {
+    let folder = list.folder().map(Path::to_owned);
     let (places, list) = (places(&list), Arc::new(RwLock::new(list)));
     let known = list.clone();
     let matters = move |path: &Path, kind| {
         known.read().unwrap_or_else(PoisonError::into_inner).counts(path, is_write(kind))
     };
     let mut watch = Watch::start(watcher, places, matters).await;
+    let _tracker = folder.map(|folder| {
+        let watched = WatchedFolder::new(directories, folder.clone(), watch.inbox().clone());
+        session.track(&name, folder, watched)
+    });
     loop {
         let is_same = round(&session, &turns, &name).await.is_none_or(|now| {
             std::mem::replace(
@@ -72,7 +94,7 @@ async fn follow(
                 now.clone(),
             ) == now
         });
-        // Otherwise an event during the round may have been dropped by a rule that no longer holds.
+        // Otherwise an event during the round may have been kept from ringing by a rule that no longer holds.
         if is_same {
             watch.changed().await;
         }

@@ -36,7 +36,7 @@ pub(crate) struct Record {
     pid: u32,
     /// Where this machine can connect to it.
     pub(crate) address: SocketAddr,
-    /// Proves that a request to stop comes from someone who can read this home.
+    /// Proves that a request comes from someone who can read this home.
     pub(crate) secret: String,
 }
 

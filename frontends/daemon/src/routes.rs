@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::body::HttpBody;
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{ACCEPT, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
@@ -13,7 +13,7 @@ use axum::{Json, Router};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
-use stash_engine::Session;
+use stash_engine::{Demand, Session, StashName};
 use stash_mcp::{MAX_MESSAGE_SIZE, Server};
 use tokio_util::sync::CancellationToken;
 
@@ -29,7 +29,7 @@ const MAX_AUTHOR: usize = 200;
 pub(crate) struct Site {
     pub(crate) session: Session,
     pub(crate) guard: Guard,
-    /// What a request to stop must bear.
+    /// What Stash's own processes must bear.
     pub(crate) secret: String,
     pub(crate) stopping: CancellationToken,
 }
@@ -39,6 +39,7 @@ pub(crate) fn router(site: Site) -> Router {
     Router::new()
         .route("/mcp", post(mcp).route_layer(middleware::from_fn_with_state(site.clone(), admit)))
         .route("/health", get(async || Json(json!({ "status": "ok" }))))
+        .route("/mirror", post(mirror))
         .route("/stop", post(stop))
         .fallback(async || refuse(StatusCode::NOT_FOUND, "Not found; the MCP endpoint is /mcp"))
         .layer(middleware::from_fn_with_state(site.clone(), screen))
@@ -114,6 +115,19 @@ fn server_for(session: &Session, headers: &HeaderMap) -> Option<Server> {
     Some(
         Server::new(session.clone().with_unnamed_callers()).with_client(product.map(str::to_owned)),
     )
+}
+
+async fn mirror(State(site): State<Arc<Site>>, headers: HeaderMap, body: Bytes) -> Response {
+    if !bears(&headers, &site.secret) {
+        return unauthorized("This route is for `stash mcp`");
+    }
+    let Ok((stash, demand)) = serde_json::from_slice::<(StashName, Demand)>(&body) else {
+        return refuse(StatusCode::BAD_REQUEST, "The request is from another version of Stash");
+    };
+    match site.session.mirror_for(&stash, demand).await {
+        Ok(true) => StatusCode::OK.into_response(),
+        _ => refuse(StatusCode::CONFLICT, "The folder was not mirrored"),
+    }
 }
 
 async fn stop(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {

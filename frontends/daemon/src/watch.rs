@@ -9,7 +9,8 @@ use notify::EventKind;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
-use crate::watcher::{Inbox, Place, Subscription, Watcher, warn_of_polling};
+use crate::inbox::{Inbox, Place};
+use crate::watcher::{Subscription, Watcher, warn_of_polling};
 
 /// A burst of events, such as one save makes, has ended once there is none for this long.
 const QUIET: Duration = Duration::from_millis(25);
@@ -65,6 +66,10 @@ impl Watch {
         &self.inbox.places
     }
 
+    pub(crate) fn inbox(&self) -> &Arc<Inbox> {
+        &self.inbox
+    }
+
     /// Returns once something may have changed since it last returned, or since the start.
     pub(crate) async fn changed(&mut self) {
         let rest = if self.subscription.is_some() {
@@ -79,7 +84,11 @@ impl Watch {
                     async { while timeout(QUIET, self.inbox.bell.notified()).await.is_ok() {} };
                 let _ = timeout(LONGEST_BURST, burst).await;
             }
-            if self.mend().await || has_rung || self.subscription.is_none() {
+            let has_missed_events = self.mend().await || self.subscription.is_none();
+            if has_missed_events {
+                self.inbox.forget_changes();
+            }
+            if has_missed_events || has_rung {
                 self.reported = Instant::now();
                 return;
             }
@@ -89,7 +98,7 @@ impl Watch {
     /// Starts again or turns to polling, if need be, and returns whether it did.
     async fn mend(&mut self) -> bool {
         if self.inbox.has_failed.swap(false, Ordering::Relaxed) {
-            (self.subscription, self.started) = (None, Instant::now());
+            self.turn_to(None);
             return true;
         }
         let is_polling = self.subscription.is_none();
@@ -110,7 +119,12 @@ impl Watch {
                 warn_of_polling(error);
             }
         });
-        (self.subscription, self.started) = (subscription.ok(), Instant::now());
+        self.turn_to(subscription.ok());
+    }
+
+    fn turn_to(&mut self, subscription: Option<Subscription>) {
+        self.inbox.is_polled.store(subscription.is_none(), Ordering::Relaxed);
+        (self.subscription, self.started) = (subscription, Instant::now());
     }
 
     async fn identify(&self) -> Vec<Option<Identity>> {
@@ -138,7 +152,7 @@ pub(crate) async fn blocking<T: Default + Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
     // Otherwise hundreds of watches that tick together would each start a thread.
-    static THREADS: Semaphore = Semaphore::const_new(16);
+    static THREADS: Semaphore = Semaphore::const_new(4);
     let _thread = THREADS.acquire().await;
     tokio::task::spawn_blocking(work).await.unwrap_or_default()
 }

@@ -1,35 +1,17 @@
-//! The daemon's one source of file events, which passes each to the inboxes that it concerns.
+//! The source of events in fixed places, which passes each to the inboxes that it concerns.
 //!
 //! A source costs open files and a thread, so all the watches share it.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, mpsc};
 use std::thread;
 
-use notify::event::ModifyKind;
-use notify::{
-    Config, ErrorKind, Event, EventKind, EventKindMask, PathOp, RecursiveMode, WatchPathConfig,
-};
-use tokio::sync::{Notify, oneshot};
+use notify::{Config, ErrorKind, Event, EventKindMask, PathOp, RecursiveMode, WatchPathConfig};
+use tokio::sync::oneshot;
 
-/// A directory, and whether what is further down counts too. Inboxes that share a directory must
-/// agree on that.
-pub(crate) type Place = (PathBuf, RecursiveMode);
-
-/// Where the events in some directories arrive.
-pub(crate) struct Inbox {
-    pub(crate) places: Vec<Place>,
-    matters: Box<Filter>,
-    /// It keeps a permit, so an event that comes while nobody waits is not lost.
-    pub(crate) bell: Notify,
-    /// The source may no longer be watching everything that it was asked to.
-    pub(crate) is_stale: AtomicBool,
-    pub(crate) has_failed: AtomicBool,
-}
-
-type Filter = dyn Fn(&Path, EventKind) -> bool + Send + Sync;
+use crate::inbox::{Inbox, Place};
 
 /// A handle on the thread that owns the source. The thread ends with the last handle.
 #[derive(Clone)]
@@ -48,35 +30,6 @@ enum Request {
 struct Routes(RwLock<HashMap<PathBuf, Vec<Route>>>);
 
 type Route = (Arc<Inbox>, RecursiveMode);
-
-impl Inbox {
-    /// An inbox that rings for the events that `matters` accepts.
-    pub(crate) fn new(
-        places: Vec<Place>,
-        matters: impl Fn(&Path, EventKind) -> bool + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        let (bell, is_stale, has_failed) = Default::default();
-        Arc::new(Self { places, matters: Box::new(matters), bell, is_stale, has_failed })
-    }
-
-    fn receive(&self, path: &Path, kind: EventKind) {
-        let ends_a_watch =
-            matches!(kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)))
-                && self.places.iter().any(|(directory, _)| directory == path);
-        if ends_a_watch {
-            self.raise(&self.is_stale);
-        } else if (self.matters)(path, kind) {
-            self.bell.notify_one();
-        }
-    }
-
-    /// Sets one of its flags and rings. Returns whether the flag was down.
-    fn raise(&self, flag: &AtomicBool) -> bool {
-        let was_down = !flag.swap(true, Ordering::Relaxed);
-        self.bell.notify_one();
-        was_down
-    }
-}
 
 impl Watcher {
     /// Starts the thread, with `S` as the system's source. Without a thread, every subscription fails.
@@ -150,7 +103,11 @@ fn watch<S: notify::Watcher>(
     };
     // A directory that is already watched is asked for again, since it may have been replaced.
     let existing = places.iter().filter(|(directory, _)| directory.is_dir());
-    let watch = |(path, depth): &Place| PathOp::Watch(path.clone(), WatchPathConfig::new(*depth));
+    let watch = |(path, depth): &Place| {
+        // On Linux each directory below would take a watch, so `Directories` picks among them.
+        let depth = if cfg!(target_os = "linux") { RecursiveMode::NonRecursive } else { *depth };
+        PathOp::Watch(path.clone(), WatchPathConfig::new(depth))
+    };
     update(source, existing.map(watch).collect())
 }
 
@@ -233,17 +190,18 @@ fn is_harmless(error: &notify::Error) -> bool {
     }
 }
 
-pub(crate) fn warn_of_polling(error: &notify::Error) {
+pub(crate) fn warn_of_polling(error: &impl Display) {
     tracing::warn!(%error, "cannot watch for changes, so polling instead");
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::Ordering;
     use std::time::Duration;
 
-    use notify::RecommendedWatcher;
     use notify::RecursiveMode::{NonRecursive, Recursive};
     use notify::event::{Flag, RemoveKind};
+    use notify::{EventKind, RecommendedWatcher};
 
     use super::*;
 

@@ -105,8 +105,14 @@ impl Disk {
         } else {
             now.as_nanos() as u64 + self.writes
         };
-        let node =
-            Node { kind, identity: self.writes, len: bytes.len() as u64, changed, mode: None };
+        let node = Node {
+            kind,
+            identity: self.writes,
+            len: bytes.len() as u64,
+            changed,
+            mode: None,
+            has_links: false,
+        };
         Entry { name: OsString::new(), node, bytes: bytes.to_vec() }
     }
 

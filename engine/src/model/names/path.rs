@@ -39,6 +39,17 @@ impl FilePath {
         scope.is_none_or(|scope| self == scope || self.ancestors().any(|it| it == scope.0))
     }
 
+    /// The ranges of paths, each with its start and without its end, that are `scope` or lie under
+    /// it. The root is the empty one.
+    pub(crate) fn ranges_within(scope: &str) -> Vec<(String, String)> {
+        if scope.is_empty() {
+            return vec![(String::new(), format!("{0}{0}", char::MAX))];
+        }
+        // No path has a control character, and '0' follows '/'.
+        let range = |start, end| (format!("{scope}{start}"), format!("{scope}{end}"));
+        vec![range("", '\u{1}'), range("/", '0')]
+    }
+
     /// The directories that hold it, outermost first.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = &str> {
         self.0.match_indices('/').map(|(at, _)| &self.0[..at])

@@ -4,6 +4,7 @@
 //! time: each row carries the stamp of the file it was made from, and is checked before use. It is
 //! only ever used under the stash's lock, one transaction to each hold.
 
+mod changes;
 mod docs;
 mod events;
 mod paths;
@@ -17,6 +18,7 @@ use rusqlite::{Connection, ErrorCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::changes::{Changes, Contents, LogPosition};
 pub(crate) use self::docs::Summary;
 pub(crate) use self::events::{Event, EventFilter, Events};
 pub(crate) use self::paths::Paths;

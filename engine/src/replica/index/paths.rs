@@ -6,10 +6,10 @@ use std::ops::ControlFlow;
 use rusqlite::Row;
 
 use super::{Index, failure};
-use crate::crdt::{Heads, Kind};
+use crate::crdt::Kind;
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
-    DocId, Entry, Error, FilePath, Overlap, Result, Step, Tombstone, Tree, Version, to_json,
+    DocId, Entry, Error, FilePath, Overlap, Result, Step, Tombstone, Tree, to_json,
 };
 
 const UNUSABLE: &str = "unusable";
@@ -45,18 +45,6 @@ impl Paths<'_> {
     pub(crate) fn files(&self, prefix: &str) -> Result<Vec<(FilePath, Entry)>> {
         let sql = "SELECT * FROM files WHERE path >= ? AND path < ? ORDER BY path";
         self.0.all(sql, starting_with(prefix), file)
-    }
-
-    /// Every file, with the version and the digest of its content if that is here.
-    pub(crate) fn contents(&self) -> Result<BTreeMap<FilePath, Option<(Version, String)>>> {
-        let sql = "SELECT path, files.id, heads, digest FROM files
-                   LEFT JOIN docs ON docs.id = files.id AND kind != ?";
-        self.0.all(sql, [Kind::Nothing as u8], |row| {
-            let heads =
-                row.get_ref(2)?.as_blob_or_null()?.map(|heads| Heads::from_bytes(heads).short());
-            let doc = row.get(1)?;
-            Ok((name_at(row, 0)?, heads.map(|heads| Version { doc, heads }).zip(row.get(3)?)))
-        })
     }
 
     /// As [`files`](Self::files), but only the paths, and as text.

@@ -84,3 +84,22 @@ CREATE TABLE remote_files (id TEXT, path TEXT, PRIMARY KEY (id, path)) WITHOUT R
 
 -- Documents that may differ between here and the remote, so that a sync looks at no others.
 CREATE TABLE touched (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- The last few thousand paths that changed. The numbers start at random, so that a position in the
+-- log of an index that was thrown away is not taken for one in this.
+CREATE TABLE changes (seq INTEGER PRIMARY KEY, path TEXT NOT NULL);
+INSERT INTO changes VALUES (abs(random() >> 2), '');
+CREATE TRIGGER changes_trim AFTER INSERT ON changes WHEN new.seq % 256 = 0
+BEGIN DELETE FROM changes WHERE seq < new.seq - 4096; END;
+CREATE TRIGGER changes_file_added AFTER INSERT ON files
+BEGIN INSERT INTO changes (path) VALUES (new.path); END;
+CREATE TRIGGER changes_file_removed AFTER DELETE ON files
+BEGIN INSERT INTO changes (path) VALUES (old.path); END;
+CREATE TRIGGER changes_file_updated AFTER UPDATE OF path, id ON files
+BEGIN INSERT INTO changes (path) VALUES (old.path), (new.path); END;
+CREATE TRIGGER changes_doc_added AFTER INSERT ON docs
+BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = new.id; END;
+CREATE TRIGGER changes_doc_removed AFTER DELETE ON docs
+BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = old.id; END;
+CREATE TRIGGER changes_doc_updated AFTER UPDATE OF heads ON docs
+BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = new.id; END;

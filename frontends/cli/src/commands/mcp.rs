@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
+use stash_daemon::Delegate;
 use stash_engine::{Home, Session, SessionOptions};
 
 use super::stash;
@@ -33,7 +34,7 @@ impl Mcp {
         if prompt::is_possible() {
             out.note("This waits for an AI client on stdin; `stash install` sets one up. Ctrl-C ends it.");
         }
-        let session = Session::new(home, options);
+        let session = Session::new(home.clone(), options).with_mirror_delegate(Delegate(home));
         block_on(async { stash_mcp::serve_stdio(session, self.author).await.map_err(Failure::new) })
     }
 }

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
 use crate::desk::tree;
 use crate::world::{Machine, World};
 
@@ -16,6 +18,23 @@ impl<'a> Daemon<'a> {
         let machine = machine.with("STASH_SYNC__INTERVAL_SECS", 3600);
         machine.quietly("start --port 0");
         Self(machine)
+    }
+
+    fn pid(&self) -> u64 {
+        self.0.json("status")["daemon"]["pid"].as_u64().unwrap()
+    }
+
+    /// The directories under `folder` that it watches, of those that are named.
+    #[cfg(target_os = "linux")]
+    fn watched<'n>(&self, folder: &std::path::Path, names: &[&'n str]) -> Vec<&'n str> {
+        use std::os::unix::fs::MetadataExt;
+        let files = fs::read_dir(format!("/proc/{}/fdinfo", self.pid())).unwrap().flatten();
+        let watches: String = files.flat_map(|it| fs::read_to_string(it.path())).collect();
+        let is_watched = |name: &&str| {
+            let directory = folder.join(name).metadata();
+            directory.is_ok_and(|it| watches.contains(&format!(" ino:{:x} ", it.ino())))
+        };
+        names.iter().copied().filter(is_watched).collect()
     }
 }
 
@@ -130,6 +149,51 @@ fn a_directory_is_followed_once_it_is_no_longer_ignored() {
     world.shell("echo .stashignore > a/.stashignore");
     eventually(|| holds(&ada, "x/a.md", "a\n"));
     assert_followed(&world, &ada, "a", "x/a.md");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_is_ignored_takes_no_watch() {
+    let world = World::new();
+    let ada = world.linked(&[(".stashignore", "x/\n")]);
+    world.shell("cd a; mkdir -p d/e x/y/z x/w .git/objects; echo a > x/y/a.md");
+    let daemon = Daemon::start(&ada);
+    let names = ["d", "d/e", "x", "x/y", "x/y/z", "x/w", "x/d", "x/d/e", "w", ".git/objects"];
+    let expect = |some: &[&str]| eventually(|| daemon.watched(&world.path("a"), &names) == some);
+    expect(&["d", "d/e"]);
+    ada.quietly("allow notes:x/y/a.md");
+    expect(&["d", "d/e", "x", "x/y"]);
+    assert_followed(&world, &ada, "a", "x/y/a.md");
+    world.shell("cd a; mv d x/d; mv x/w w");
+    expect(&["x", "x/y", "w"]);
+    world.write("a/.stashignore", "w/\n");
+    expect(&["x", "x/y", "x/y/z", "x/d", "x/d/e"]);
+    ada.fill(&[(".stashignore", "w/\nd/\n")]);
+    expect(&["x", "x/y", "x/y/z"]);
+}
+
+#[test]
+fn a_call_sees_a_finished_save_and_puts_its_write_on_disk_whatever_the_daemon_does() {
+    let world = World::new();
+    let ada = world.linked(&[]);
+    let daemon = Daemon::start(&ada);
+    let pid = daemon.pid();
+    for (turn, signal) in ["CONT", "STOP", "CONT", "KILL"].into_iter().enumerate() {
+        // It is stopped between rounds, since a holder of these would be named and not waited for.
+        let locks = ["link.lock", "lock"].map(|name| {
+            let lock = fs::File::open(world.path(&format!("ada/.stash/notes/{name}"))).unwrap();
+            lock.lock().map(|()| lock).unwrap()
+        });
+        world.shell(&format!("kill -{signal} {pid}"));
+        drop(locks);
+        let (path, text) = (format!("{signal}/a.md"), format!("turn {turn}\n"));
+        world.write(&format!("a/{path}"), &text);
+        let found =
+            ada.call("stash_grep", json!({ "stash": "notes", "pattern": "turn", "glob": path }));
+        assert_eq!(found["matches"][0]["text"], text.trim_end(), "{signal}");
+        ada.call("stash_write", json!({ "path": "notes:b.md", "content": text }));
+        assert_eq!(world.read("a/b.md"), text, "{signal}");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use stash_daemon::{Error, is_healthy, running};
+use stash_engine::{Demand, MirrorDelegate};
 
 use crate::rig::{Rig, bind, finish, home, message};
 
@@ -62,6 +63,15 @@ async fn a_client_cannot_stop_the_daemon_even_with_the_token() {
     assert_eq!(rig.request("POST /stop", &[], "").await.0, 401);
     assert_eq!(rig.request("POST /stop", &[("Authorization", "Bearer sesame")], "").await.0, 401);
     assert!(is_healthy(&running(&rig.home).unwrap().unwrap()).await);
+}
+
+#[tokio::test]
+async fn only_a_process_that_can_read_the_home_has_the_daemon_mirror() {
+    let rig = Rig::start(&[]).await;
+    assert_eq!(rig.request("POST /mirror", &[], r#"["notes","finished"]"#).await.0, 401);
+    let (delegate, demand) = (stash_daemon::Delegate(rig.home.clone()), Demand::Finished);
+    assert!(delegate.mirror(&"notes".parse().unwrap(), &demand).await);
+    assert!(!delegate.mirror(&"other".parse().unwrap(), &demand).await);
 }
 
 #[tokio::test]
