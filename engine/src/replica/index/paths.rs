@@ -6,7 +6,6 @@ use std::ops::ControlFlow;
 use rusqlite::Row;
 
 use super::{Index, failure};
-use crate::crdt::Kind;
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
     DocId, Entry, Error, FilePath, Overlap, Result, Step, Tombstone, Tree, to_json,

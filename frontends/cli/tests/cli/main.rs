@@ -18,6 +18,7 @@ mod install;
 mod json;
 mod mcp;
 mod output;
+mod prune;
 mod releases;
 #[cfg(all(unix, feature = "hub", feature = "remote"))]
 mod remote;

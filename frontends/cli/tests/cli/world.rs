@@ -34,6 +34,7 @@ pub(crate) const VARYING: &[(&str, &str)] = &[
     (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "[TIME]"),
     (r#"(pid |"pid": )\d+"#, "$1[PID]"),
     (r#"(localhost:|127\.0\.0\.1:|Port |"port": |--port )\d{4,5}"#, "$1[PORT]"),
+    (r#"(On disk: +|"total": )\d+(\.\d)?( [KM]B)?"#, "$1[SIZE]"),
     (r"in \d+ seconds?", "in [DELAY]"),
     (r"[A-Z][^:\n]+ \(os error \d+\)", "[OS ERROR]"),
 ];
