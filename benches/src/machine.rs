@@ -104,6 +104,19 @@ pub(crate) fn forget_index(stash: &Path) -> Result<()> {
     Ok(std::fs::remove_file(stash.join("index.sqlite"))?)
 }
 
+pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = |entry: fs::DirEntry| match entry.file_type().is_ok_and(|it| it.is_dir()) {
+        true => files_under(&entry.path()),
+        false => vec![entry.path()],
+    };
+    entries.flat_map(files).collect()
+}
+
+pub(crate) fn bytes_under(folder: &Path) -> u64 {
+    files_under(folder).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+}
+
 /// What a command that must succeed prints.
 pub(crate) fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;

@@ -5,11 +5,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use automerge::Automerge;
+use rayon::prelude::*;
 use serde_json::json;
 use stash_benches::note;
 
 use crate::Run;
-use crate::machine::{Machine, output};
+use crate::machine::{Machine, bytes_under, output};
 use crate::stdio::Client;
 use crate::table::{Figure, Table};
 use crate::timing::in_turns;
@@ -52,14 +54,13 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
 
     let title = format!("After {days} days of use, against a new stash with the same files");
     let mut table = Table::of_ratios(title, ["Old stash", "New stash"]);
-    let sizes =
-        |folder| Ok::<_, anyhow::Error>([size(&old.path(folder))?, size(&new.path(folder))?]);
+    let sizes = |folder| [&old, &new].map(|machine| bytes_under(&machine.path(folder)));
     let mut bytes =
         |work, sizes: [u64; 2]| table.compare(work, sizes.map(|it| Figure::Bytes(Some(it))), None);
-    bytes("Home", sizes("home")?);
+    bytes("Home", sizes("home"));
     old.run(["prune", "notes", "--older-than", "0s"])?;
-    bytes("Home, after `stash prune`", sizes("home")?);
-    bytes("Remote, on `dir:`", sizes("remote")?);
+    bytes("Home, after `stash prune`", sizes("home"));
+    bytes("Remote, on `dir:`", sizes("remote"));
 
     let mut row = |work, times: Vec<Duration>| {
         let most = (1.0 + ALLOWANCE.div_duration_f64(times[1])).max(2.0);
@@ -89,9 +90,25 @@ pub(super) fn measure(run: &Run) -> Result<Table> {
             put(machine, &format!("{step}.md"), note(step, 512).as_bytes())
         })?,
     );
+    let floor =
+        in_turns(&mut joined[..1], steps, |machine, _| load_all(&machine.path("home/notes")))?;
+    table.row(&[
+        &"Automerge alone, loading what that join brings",
+        &Figure::Time(floor[0]),
+        &"",
+        &"",
+        &"",
+    ]);
     old.forget_index()?;
     ensure!(old.run(["cat", "notes:memory.md"])? == memory(writes + steps - 1), "an edit is lost");
     Ok(table)
+}
+
+/// Loads a stash's documents on all cores, which is the least that a join must do to check them.
+fn load_all(stash: &Path) -> Result<()> {
+    let mut files = vec![stash.join("structure.automerge")];
+    files.extend(fs::read_dir(stash.join("docs"))?.flatten().map(|entry| entry.path()));
+    files.par_iter().try_for_each(|file| Ok(Automerge::load(&fs::read(file)?).map(drop)?))
 }
 
 /// The memory file, written whole each time with one fact in the place of another.
@@ -110,12 +127,4 @@ fn put(machine: &Machine, path: &str, content: &[u8]) -> Result<()> {
     fs::write(machine.path("input"), content)?;
     let input = File::open(machine.path("input"))?;
     output(machine.command(["write", &format!("notes:{path}")]).stdin(input)).map(drop)
-}
-
-/// The lengths of all the files in a folder.
-fn size(path: &Path) -> Result<u64> {
-    match path.is_dir() {
-        true => fs::read_dir(path)?.map(|entry| size(&entry?.path())).sum(),
-        false => Ok(path.metadata()?.len()),
-    }
 }

@@ -1,7 +1,6 @@
 //! The memory that moving gigabytes takes, and the size of a remote that is edited without pause.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, anyhow, ensure};
@@ -10,7 +9,7 @@ use stash_engine::{Edit, MAX_FILE_SIZE, Stash, SyncOptions};
 use tokio::runtime::Runtime;
 
 use crate::Run;
-use crate::machine::{Machine, output};
+use crate::machine::{Machine, bytes_under, files_under, output};
 use crate::peak::Peak;
 use crate::table::{Figure, Table, under};
 use crate::timing::timed;
@@ -215,17 +214,4 @@ fn noise(seed: usize, size: usize) -> Vec<u8> {
     let mut bytes = vec![0; size];
     fastrand::Rng::with_seed(seed as u64).fill(&mut bytes);
     bytes
-}
-
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let files = |entry: fs::DirEntry| match entry.file_type().is_ok_and(|it| it.is_dir()) {
-        true => files_under(&entry.path()),
-        false => vec![entry.path()],
-    };
-    entries.flat_map(files).collect()
-}
-
-fn bytes_under(folder: &Path) -> u64 {
-    files_under(folder).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
 }

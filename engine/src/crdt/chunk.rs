@@ -11,6 +11,7 @@ use super::columns::{Header, Reader, put_bytes};
 use super::note::Note;
 
 const MAGIC: [u8; 4] = [0x85, 0x6f, 0x4a, 0x83];
+pub(super) const DOCUMENT: u8 = 0;
 pub(super) const CHANGE: u8 = 1;
 const COMPRESSED_CHANGE: u8 = 2;
 
@@ -35,9 +36,14 @@ pub(super) fn write(kind: u8, body: &[u8], bytes: &mut Vec<u8>) -> ChangeHash {
     let start = bytes.len();
     bytes.extend(MAGIC.into_iter().chain([0, 0, 0, 0, kind]));
     put_bytes(bytes, body);
-    let hash = Sha256::digest(&bytes[start + 8..]);
-    bytes[start + 4..start + 8].copy_from_slice(&hash[..4]);
-    ChangeHash(hash.into())
+    let hash = hash(&bytes[start..]);
+    bytes[start + 4..start + 8].copy_from_slice(&hash.0[..4]);
+    hash
+}
+
+/// That of a whole chunk which is not compressed.
+pub(super) fn hash(chunk: &[u8]) -> ChangeHash {
+    ChangeHash(Sha256::digest(&chunk[8..]).into())
 }
 
 /// Splits bytes into chunks, up to the first that is cut short or fails its checksum.
@@ -49,7 +55,7 @@ pub(crate) fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
             COMPRESSED_CHANGE => {
                 Change::try_from(chunk).is_ok_and(|c| c.hash().0[..4] == chunk[4..8])
             }
-            _ => Sha256::digest(&chunk[8..])[..4] == chunk[4..8],
+            _ => hash(chunk).0[..4] == chunk[4..8],
         };
         bytes = rest;
         intact.then_some(chunk)

@@ -1,5 +1,6 @@
 //! The layout of a chunk's body: some fields, and then the operations as numbered columns.
 
+use std::borrow::Cow;
 use std::iter::repeat_with;
 
 use automerge::ChangeHash;
@@ -19,6 +20,21 @@ pub(super) const REPLACED_COUNT: u64 = 112;
 pub(super) const REPLACED_ACTOR: u64 = 113;
 pub(super) const REPLACED_COUNTER: u64 = 115;
 pub(super) const SUCCESSOR_COUNT: u64 = 128;
+pub(super) const SUCCESSOR_ACTOR: u64 = 129;
+pub(super) const SUCCESSOR_COUNTER: u64 = 131;
+
+/// The columns in which a saved document describes its changes.
+pub(super) mod history {
+    pub(crate) const ACTOR: u64 = 1;
+    pub(crate) const SEQ: u64 = 3;
+    pub(crate) const LAST_COUNTER: u64 = 19;
+    pub(crate) const TIME: u64 = 35;
+    pub(crate) const MESSAGE: u64 = 53;
+    pub(crate) const PARENT_COUNT: u64 = 64;
+    pub(crate) const PARENT: u64 = 67;
+    pub(crate) const FOOTER_TYPE: u64 = 86;
+    pub(crate) const FOOTER: u64 = 87;
+}
 
 /// All that a change holds besides its operations.
 #[derive(Debug)]
@@ -35,9 +51,20 @@ pub(super) struct Header<'a> {
 }
 
 /// The operations of a change or of a saved document, and the actors that they give by number.
+#[derive(Default)]
 pub(super) struct Columns<'a> {
     pub(super) actors: Vec<[u8; 16]>,
-    columns: Vec<(u64, &'a [u8])>,
+    pub(super) columns: Vec<(u64, &'a [u8])>,
+}
+
+/// The body of a saved document. Its columns may be compressed.
+#[derive(Default)]
+pub(super) struct Saved<'a> {
+    pub(super) heads: Vec<ChangeHash>,
+    /// Where each head is among the changes.
+    pub(super) head_numbers: Vec<u64>,
+    pub(super) changes: Columns<'a>,
+    pub(super) operations: Columns<'a>,
 }
 
 impl<'a> Header<'a> {
@@ -66,26 +93,34 @@ impl<'a> Header<'a> {
         put_bytes(&mut body, self.message.as_bytes());
         put_number(&mut body, others.len() as u64);
         others.iter().for_each(|actor| put_bytes(&mut body, actor));
-        let columns = columns.iter().filter(|(_, data)| !data.is_empty());
-        put_number(&mut body, columns.clone().count() as u64);
-        for (name, data) in columns.clone() {
-            put_number(&mut body, *name);
-            put_number(&mut body, data.len() as u64);
-        }
-        columns.for_each(|(_, data)| body.extend(data));
+        put_lengths(&mut body, columns);
+        columns.iter().for_each(|(_, data)| body.extend(data));
         body.extend(self.footer);
         body
     }
 }
 
-impl<'a> Columns<'a> {
-    /// Reads the body of a document that was saved without compression.
-    pub(super) fn of_document(body: &'a [u8]) -> Option<Self> {
+impl<'a> Saved<'a> {
+    pub(super) fn read(body: &'a [u8]) -> Option<Self> {
         let mut reader = Reader(body);
-        let (actors, _heads) = (reader.list(Reader::actor)?, reader.list(Reader::hash)?);
+        let (actors, heads) = (reader.list(Reader::actor)?, reader.list(Reader::hash)?);
         let (changes, operations) = (reader.lengths()?, reader.lengths()?);
-        reader.columns(changes)?;
-        Some(Self { actors, columns: reader.columns(operations)? })
+        let changes = Columns { actors: actors.clone(), columns: reader.columns(changes)? };
+        let operations = Columns { actors, columns: reader.columns(operations)? };
+        let head_numbers = heads.iter().map(|_| reader.number()).collect::<Option<_>>()?;
+        Some(Self { heads, head_numbers, changes, operations })
+    }
+}
+
+impl<'a> Columns<'a> {
+    /// Other columns, with the same actors.
+    pub(super) fn with<'b>(&self, columns: &'b [(u64, Cow<'_, [u8]>)]) -> Columns<'b> {
+        let columns = columns.iter().map(|(name, data)| (*name, &**data)).collect();
+        Columns { actors: self.actors.clone(), columns }
+    }
+
+    pub(super) fn strings(&self, name: u64) -> impl Iterator<Item = Option<&'a str>> + use<'a> {
+        hexane::decoder::<Option<String>>(self.get(name))
     }
 
     pub(super) fn get(&self, name: u64) -> &'a [u8] {
@@ -126,7 +161,7 @@ impl<'a> Reader<'a> {
         self.take(len)
     }
 
-    fn take(&mut self, len: u64) -> Option<&'a [u8]> {
+    pub(super) fn take(&mut self, len: u64) -> Option<&'a [u8]> {
         self.0.split_off(..usize::try_from(len).ok()?)
     }
 
@@ -140,6 +175,16 @@ impl<'a> Reader<'a> {
 
     fn columns(&mut self, lengths: Vec<(u64, u64)>) -> Option<Vec<(u64, &'a [u8])>> {
         lengths.into_iter().map(|(name, len)| Some((name, self.take(len)?))).collect()
+    }
+}
+
+/// Adds the names and the lengths of the columns that are not empty.
+pub(super) fn put_lengths(bytes: &mut Vec<u8>, columns: &[(u64, Vec<u8>)]) {
+    let columns = columns.iter().filter(|(_, data)| !data.is_empty());
+    put_number(bytes, columns.clone().count() as u64);
+    for (name, data) in columns {
+        put_number(bytes, *name);
+        put_number(bytes, data.len() as u64);
     }
 }
 

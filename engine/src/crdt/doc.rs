@@ -11,6 +11,7 @@ use automerge::{
 
 use super::bug;
 use super::chunk::{self, CHANGE, chunks};
+use super::fold::fold;
 use super::note::{Intent, Note, Signer};
 use crate::model::{DocId, Error, HEAD_DIGITS, Result, Seen, Version};
 
@@ -92,11 +93,24 @@ impl Doc {
         if chunks.iter().map(|chunk| chunk.len()).sum::<usize>() < bytes.len() {
             return Err("it is cut short or fails its checksum".to_owned());
         }
-        // The changes at the end are applied apart, in bounded memory.
-        let changes = chunks.iter().rev().take_while(|it| chunk::kind(it) == Some(CHANGE));
-        let (saved, tail) = bytes.split_at(bytes.len() - changes.map(|it| it.len()).sum::<usize>());
-        let loaded = catch_unwind(|| Automerge::load(saved)).map_err(|_| "it is malformed")?;
-        let loaded = Self::wrap(loaded.map_err(|error| error.to_string())?).extended(tail);
+        // The changes at the end are folded in or else applied apart, in bounded memory.
+        let count = chunks.iter().rev().take_while(|it| chunk::kind(it) == Some(CHANGE)).count();
+        let changes = &chunks[chunks.len() - count..];
+        let split = |left: &[&[u8]]| {
+            bytes.split_at(bytes.len() - left.iter().map(|it| it.len()).sum::<usize>())
+        };
+        let folded = catch_unwind(|| {
+            let (folded, count) = fold(split(changes).0, changes)?;
+            Some((Automerge::load(&folded).ok()?, &changes[count..]))
+        });
+        let (loaded, left) = match folded {
+            Ok(Some(folded)) => folded,
+            _ => {
+                let saved = catch_unwind(|| Automerge::load(split(changes).0));
+                (saved.map_err(|_| "it is malformed")?.map_err(|error| error.to_string())?, changes)
+            }
+        };
+        let loaded = Self::wrap(loaded).extended(split(left).1);
         loaded.ok_or_else(|| "part of its history is missing or malformed".to_owned())
     }
 
@@ -218,13 +232,17 @@ impl Doc {
         }
         let later: HashSet<ChangeHash> =
             self.inner.get_changes_meta(&heads.0).iter().map(|change| change.hash).collect();
-        let earlier = self.inner.get_changes(&[]).into_iter();
-        let mut past = Self::wrap(Automerge::new());
-        past.apply(earlier.filter(|change| !later.contains(&change.hash())))?;
-        match past.contains(heads) {
-            true => Ok(past),
-            false => Err(Error::Internal("rewound to heads that are not there".to_owned())),
+        let mut bytes = Vec::new();
+        for change in
+            self.inner.get_changes(&[]).into_iter().filter(|it| !later.contains(&it.hash()))
+        {
+            bytes.extend(change.raw_bytes());
         }
+        drop(self);
+        let past =
+            if bytes.is_empty() { Ok(Self::wrap(Automerge::new())) } else { Self::load(&bytes) };
+        let lacking = || Error::Internal("rewound to heads that are not there".to_owned());
+        past.ok().filter(|past| past.contains(heads)).ok_or_else(lacking)
     }
 
     /// Applies changes in bounded memory, if they are roughly in order. Automerge's own `merge`

@@ -7,6 +7,7 @@ mod columns;
 mod doc;
 mod extension;
 mod file;
+mod fold;
 mod follow;
 mod merge;
 mod note;

@@ -1,8 +1,8 @@
 //! Changes that are made on a tip, held against what Automerge does with the document loaded.
 
-use automerge::ROOT;
 use automerge::marks::{ExpandMark, Mark};
 use automerge::transaction::{Transactable, Transaction};
+use automerge::{Automerge, ROOT};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -46,6 +46,17 @@ impl Saved {
         Earlier { tip: tip.unwrap(), text: text.unwrap(), actors }
     }
 
+    /// Holds its changes, folded into what they follow, against Automerge's applying them.
+    fn check_fold(&self) {
+        let all = Vec::from_iter(chunks(&self.0));
+        let (saved, changes) = all.split_at(usize::from(chunk::kind(all[0]) != Some(CHANGE)));
+        if !changes.is_empty() {
+            let (folded, count) = super::fold::fold(&saved.concat(), changes).unwrap();
+            let [ours, theirs] = [&folded, &self.0].map(|it| Automerge::load(it).unwrap().save());
+            assert_eq!((count, ours), (changes.len(), theirs));
+        }
+    }
+
     fn check(&self, outline: &Outline) {
         // Saving drops the changes' bytes, and loading makes them anew and compares their hashes.
         let loaded = Doc::load(&self.load().save()).unwrap().outline(outline.since.clone());
@@ -87,6 +98,7 @@ fn edit(saved: &mut Saved, splices: &[Splice], actor: u8) {
     assert_eq!(outline.heads, doc.heads());
     assert_eq!(outline.text, Some(text::apply(&earlier.text, splices)));
     saved.0.extend(&bytes);
+    saved.check_fold();
     saved.check(&outline);
     saved.check(&Outline::following(Some(&earlier), &bytes).unwrap());
 }
@@ -114,7 +126,8 @@ proptest! {
     ) {
         let Extension { bytes, outline } = new_file(&first);
         let mut saved = Saved(bytes);
-        saved.check(&outline);
+saved.check_fold();
+saved.check(&outline);
         saved.check(&Outline::following(None, &saved.0).unwrap());
         for (number, (own, rival)) in (1..).zip(edits) {
             let (old, mut other) = (saved.earlier().text, saved.load());
@@ -159,6 +172,7 @@ fn a_long_write_is_the_changes_that_automerge_makes() {
     let old = "é-".repeat(CHANGE_CHARS);
     let Extension { bytes, outline } = new_file(&old);
     let mut saved = Saved(bytes);
+    saved.check_fold();
     saved.check(&outline);
     saved.check(&Outline::following(None, &saved.0).unwrap());
     let start = saved.0.len();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::characters::{Run, push_run};
 use super::chunk;
-use super::columns::{self, Columns, Reader, put_bytes, put_number};
+use super::columns::{self, Reader, Saved, put_bytes, put_number};
 use super::doc::{Doc, Heads};
 use super::operation::{Actor, Id, SET, string_type};
 
@@ -95,7 +95,7 @@ impl Doc {
         let mut tip = self.tip_at(Id::of(&self.text_id()?)?)?;
         // Only the saved form says which operation inserted a character, and at little cost.
         let saved = self.inner.save_nocompress();
-        let table = Columns::of_document(chunk::body(&saved)?)?;
+        let table = Saved::read(chunk::body(&saved)?)?.operations;
         let number = table.actors.iter().position(|actor| *actor == tip.object.actor)?;
         let wanted = (Some(number as u64), Some(tip.object.counter));
 

@@ -13,6 +13,9 @@ use crate::model::{At, DocId, Result};
 /// Appended changes are folded in once they outgrow this and a quarter of the saved part.
 pub(super) const MIN_TAIL: u64 = 16 * 1024;
 
+/// With more bytes appended than this, to load a file afresh is quicker than to apply them.
+const MAX_CATCH_UP: usize = 64 * 1024;
+
 /// A loaded document, and what its file held when the two last agreed.
 #[derive(Debug)]
 pub(crate) struct Journal {
@@ -90,7 +93,9 @@ impl Journal {
 
     fn catch_up(self, bytes: &[u8]) -> Option<Doc> {
         let (known, tail) = bytes.split_at_checked(usize::try_from(self.file.stamp.len).ok()?)?;
-        (Sha256::digest(known) == self.file.digest.finalize()).then(|| self.doc.extended(tail))?
+        let is_start =
+            tail.len() <= MAX_CATCH_UP && Sha256::digest(known) == self.file.digest.finalize();
+        is_start.then(|| self.doc.extended(tail))?
     }
 
     /// Writes a document's file afresh.

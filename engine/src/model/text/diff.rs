@@ -69,6 +69,8 @@ fn refine(at: usize, was: &str, now: &str, is_fine: bool, splices: &mut Vec<Spli
     let middle = (shifted(before.clone()), shifted(after.clone()));
     let hunks = if before.len().max(after.len()) > MAX_REFINED {
         vec![middle]
+    } else if !is_fine && is_surely_rewritten(&old, &new, was.len().min(now.len())) {
+        vec![(0..was.len(), 0..now.len())]
     } else {
         let finer =
             align::words(&old[head..old.len() - tail], &new[head..new.len() - tail]).into_iter();
@@ -95,6 +97,20 @@ fn refine(at: usize, was: &str, now: &str, is_fine: bool, splices: &mut Vec<Spli
         let range = at + before.start..at + before.end;
         splices.push(Splice { range, text: now[after].to_owned() });
     }
+}
+
+/// Whether aligning these words is bound to find a rewrite of a passage of this length. A word
+/// can be kept only if the other side has one with the same ends, which is much quicker to see.
+fn is_surely_rewritten(old: &[&str], new: &[&str], len: usize) -> bool {
+    let place = |word: &str| {
+        let ends = word.bytes().next().into_iter().chain(word.bytes().last());
+        ends.fold(word.len(), |sum, byte| sum * 31 + usize::from(byte)) % 1024
+    };
+    let mut present = [false; 1024];
+    new.iter().for_each(|word| present[place(word)] = true);
+    let kept: usize = old.iter().filter(|it| present[place(it)]).map(|it| it.len()).sum();
+    let gone = old.iter().filter(|it| !present[place(it)] && it.contains(char::is_alphanumeric));
+    2 * kept < len && gone.count() > FEW_WORDS
 }
 
 fn lines(text: &str) -> Vec<&str> {

@@ -31,7 +31,8 @@ fn an_age_is_read_as_people_type_it_or_refused() {
     let world = World::new();
     let ada = world.alone(&[("gone.md", "one\n")]);
     ada.quietly("rm notes:gone.md");
-    for age in ["90d", "90D", "'90 days'", "'3 Months'", "'1y 6mo'", "2w", "'90 days ago'", "P90D"] {
+    for age in ["90d", "90D", "'90 days'", "'3 Months'", "'1y 6mo'", "2w", "'90 days ago'", "P90D"]
+    {
         let said = ada.quietly(&format!("prune notes --older-than {age}"));
         assert_eq!(said, "Nothing to prune in notes\n", "{age}");
     }
