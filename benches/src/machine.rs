@@ -105,8 +105,8 @@ pub(crate) fn forget_index(stash: &Path) -> Result<()> {
 }
 
 pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let files = |entry: fs::DirEntry| match entry.file_type().is_ok_and(|it| it.is_dir()) {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = |entry: std::fs::DirEntry| match entry.file_type().is_ok_and(|it| it.is_dir()) {
         true => files_under(&entry.path()),
         false => vec![entry.path()],
     };

@@ -3,10 +3,12 @@
 
 mod bare;
 mod http;
+mod hub;
 mod machine;
 mod peak;
 mod sections;
 mod stdio;
+mod syncthing;
 mod table;
 mod timing;
 

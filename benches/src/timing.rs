@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 /// The times of one kind of work.
 #[derive(Clone, Default)]
@@ -54,4 +54,14 @@ pub(crate) fn in_turns<C>(
         }
     }
     Ok(times.iter().map(Times::median).collect())
+}
+
+/// Waits for a condition, to the millisecond.
+pub(crate) fn until(what: &str, mut condition: impl FnMut() -> bool) -> Result<()> {
+    let started = Instant::now();
+    while !condition() {
+        ensure!(started.elapsed() < Duration::from_secs(120), "it never came about that {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
 }

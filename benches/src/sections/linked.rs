@@ -13,7 +13,7 @@ use crate::http::Daemon;
 use crate::machine::{Machine, output};
 use crate::stdio::{Client, Server};
 use crate::table::{Figure, Table, at_most, under};
-use crate::timing::in_turns;
+use crate::timing::{in_turns, until};
 
 /// Small notes leave more of each time to the costs that could grow.
 const SIZE: usize = 256;
@@ -224,13 +224,4 @@ fn rest(run: &Run, table: &mut Table) -> Result<()> {
 fn count_row(table: &mut Table, work: &str, count: Option<u64>, most: u64) {
     let shown = count.map_or("unknown".to_owned(), |count| count.to_string());
     table.row(&[&work, &shown, &"", &"", &at_most(count, most)]);
-}
-
-fn until(what: &str, condition: impl Fn() -> bool) -> Result<()> {
-    let started = Instant::now();
-    while !condition() {
-        ensure!(started.elapsed() < Duration::from_secs(120), "it never came about that {what}");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    Ok(())
 }

@@ -8,6 +8,7 @@ mod growth;
 mod history;
 mod limits;
 mod linked;
+mod live;
 mod memory;
 mod merges;
 mod traces;
@@ -27,6 +28,8 @@ pub(crate) enum Section {
     Growth,
     /// Calls and saves in a linked folder, large and small, and the daemon at rest
     Linked,
+    /// A save until another machine has it, beside Syncthing, and a hub with many replicas
+    Live,
     /// Import and join beside bare Automerge, and grep beside ripgrep
     Bulk,
     /// The daemon's memory
@@ -53,6 +56,7 @@ impl Section {
             Self::Calls => calls::measure(run),
             Self::Growth => growth::measure(run),
             Self::Linked => linked::measure(run),
+            Self::Live => live::measure(run),
             Self::Bulk => bulk::measure(run),
             Self::Memory => memory::measure(run),
             Self::Volume => volume::measure(run),

@@ -8,6 +8,7 @@ use automerge::{Change, ChangeHash};
 use sha2::{Digest, Sha256};
 
 use super::columns::{Header, Reader, put_bytes};
+use super::doc::Heads;
 use super::note::Note;
 
 const MAGIC: [u8; 4] = [0x85, 0x6f, 0x4a, 0x83];
@@ -79,6 +80,24 @@ pub(crate) fn whole_writes(bytes: &[u8]) -> usize {
         while whole.pop_if(goes_on).is_some() {}
     }
     len(&whole)
+}
+
+/// Splits a document that is at `now` into what it was at `then` and the changes since, if those
+/// are at its end and each follows the one before.
+pub(crate) fn split_at_heads<'a>(
+    bytes: &'a [u8],
+    then: &Heads,
+    now: &Heads,
+) -> Option<(&'a [u8], &'a [u8])> {
+    let mut whole: Vec<&[u8]> = chunks(bytes).collect();
+    let mut end: usize = whole.iter().map(|chunk| chunk.len()).sum();
+    let mut heads = Some(now.0.clone()).filter(|_| end == bytes.len())?;
+    while heads != then.0 {
+        let last = whole.pop().filter(|it| kind(it) == Some(CHANGE))?;
+        (heads == [ChangeHash(Sha256::digest(&last[8..]).into())]).then_some(())?;
+        (heads, end) = (Header::read(body(last)?)?.0.parents, end - last.len());
+    }
+    Some(bytes.split_at(end))
 }
 
 #[cfg(test)]

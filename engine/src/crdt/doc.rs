@@ -134,7 +134,12 @@ impl Doc {
         if !self.contains(saved) || self.inner.get_changes_meta(&saved.0).len() != 1 {
             return None;
         }
-        Some(self.inner.save_after(&saved.0))
+        Some(self.changes_since(saved))
+    }
+
+    /// The bytes to append to a file that is at `saved`, which must be in its history.
+    pub(crate) fn changes_since(&self, saved: &Heads) -> Vec<u8> {
+        self.inner.save_after(&saved.0)
     }
 
     pub(crate) fn heads(&self) -> Heads {

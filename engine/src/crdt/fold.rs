@@ -19,6 +19,9 @@ use super::operation::{Actor, DELETE, MAKE_TEXT, SET, string_type};
 /// A counter, and the number of an actor in the folded document.
 type Id = (u64, u64);
 
+/// Columns, each with its name.
+type Encoded = Vec<(u64, Vec<u8>)>;
+
 /// The key of a character that is inserted at the start of the text.
 const START: Id = (0, 0);
 
@@ -149,7 +152,7 @@ impl<'a> Edits<'a> {
     }
 
     /// The saved operations with these among them, in the order of the text.
-    fn fold_into(mut self, old: &Columns<'a>, actors: &[Actor]) -> Option<Vec<(u64, Vec<u8>)>> {
+    fn fold_into(mut self, old: &Columns<'a>, actors: &[Actor]) -> Option<Encoded> {
         let (numbers, mut table) = (renumbering(old, actors)?, Table::default());
         let column = |actor, counter| ids(&numbers, old.numbers(actor), old.counters(counter));
         let mut objects =
@@ -255,7 +258,7 @@ impl<'a> Table<'a> {
         self.successor_count.append(count);
     }
 
-    fn finish(self) -> Vec<(u64, Vec<u8>)> {
+    fn finish(self) -> Encoded {
         vec![
             (columns::OBJECT_ACTOR, self.object_actor.save()),
             (columns::OBJECT_COUNTER, self.object_counter.save()),
@@ -282,7 +285,7 @@ fn history<'a>(
     heads: &[u64],
     added: impl Iterator<Item = (&'a Header<'a>, u64)>,
     all_actors: &[Actor],
-) -> Option<(Vec<(u64, Vec<u8>)>, u64)> {
+) -> Option<(Encoded, u64)> {
     use columns::history::{
         ACTOR, FOOTER, FOOTER_TYPE, LAST_COUNTER, MESSAGE, PARENT, PARENT_COUNT, SEQ, TIME,
     };

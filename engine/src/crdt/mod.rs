@@ -22,7 +22,7 @@ mod tip;
 
 use automerge::{ObjId, ObjType, ReadDoc, Value};
 
-pub(crate) use self::chunk::{chunks, first_chunk_len, whole_prefix, whole_writes};
+pub(crate) use self::chunk::{chunks, first_chunk_len, split_at_heads, whole_prefix, whole_writes};
 pub(crate) use self::doc::{Doc, Heads, Record};
 pub(crate) use self::extension::{Extension, Writer};
 pub(crate) use self::file::Body;

@@ -10,10 +10,7 @@ use crate::env::from_millis;
 use crate::model::{
     ChangeKind, DocId, Edit, Entry, Error, FileEvent, FilePath, Plan, Result, Step, Version, text,
 };
-use crate::replica::{Event, EventFilter, Replica, Transaction};
-
-/// Tells the cursors of this index from those of another, whose events have other numbers.
-const EPOCH: &str = "epoch";
+use crate::replica::{EPOCH, Event, EventFilter, Replica, Transaction};
 
 /// One entry of a history.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +44,8 @@ pub struct HistoryQuery {
     pub offset: usize,
     /// The most changes to return.
     pub limit: Option<usize>,
+    /// Whether a path that has never had a file is an empty history, and not an error.
+    pub may_be_absent: bool,
 }
 
 /// The answer to a [`HistoryQuery`].
@@ -74,7 +73,10 @@ pub struct Diff {
 
 pub(crate) fn history(replica: &Replica, query: &HistoryQuery) -> Result<History> {
     let list = |tx: &mut Transaction<'_>| {
-        let docs = query.path.as_ref().map(|path| documents_under(tx, path)).transpose()?;
+        let docs = match query.path.as_ref().map(|path| documents_under(tx, path)).transpose() {
+            Err(Error::FileNotFound(_)) if query.may_be_absent => Some(Vec::new()),
+            other => other?,
+        };
         let left = match &query.path {
             Some(path) if tx.paths().entry(path.as_str())?.is_none() => Some(path.clone()),
             _ => None,

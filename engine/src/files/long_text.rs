@@ -34,7 +34,7 @@ pub(super) fn long_text(
         Edit::Replace(_) => true,
         Edit::Patch { .. } | Edit::Append(_) | Edit::AppendText(_) => false,
     };
-    let must_load = !tx.is_loaded(&summary.id) && !(is_current && tx.can_extend(&summary)?);
+    let must_load = !(tx.is_loaded(&summary.id) || (is_current && tx.can_extend(&summary)?));
     let body = compares.then(|| tx.body(&summary, path)).transpose()?;
     Ok((compares || must_load).then_some(LongText { summary, must_load, body }))
 }

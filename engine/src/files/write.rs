@@ -42,7 +42,7 @@ pub struct Written {
 }
 
 impl Written {
-    pub(super) fn new(path: FilePath, version: Version) -> Self {
+    pub(crate) fn new(path: FilePath, version: Version) -> Self {
         let (merged, conflicts, is_overruled, base, kept, is_repeat) = Default::default();
         Self { path, version, merged, conflicts, is_overruled, base, kept, is_repeat }
     }

@@ -8,7 +8,7 @@ use super::Home;
 use crate::env::Blocking;
 use crate::model::{
     DocId, Error, Key, Progress, Remedy, RemoteError, RemoteErrorKind, RemoteResult, Result,
-    StashName, SyncOptions, SyncReport,
+    StashName, SyncOptions, SyncReport, digest,
 };
 use crate::provider::{Context, Remote, Store};
 use crate::replica::{Meta, RemoteCopy, Replica};
@@ -65,6 +65,18 @@ impl Home {
         let location =
             self.call(&Progress::default(), || provider.locate(&answer, &context)).await?;
         format!("{prefix}:{location}").parse()
+    }
+
+    /// Opens a store apart from any stash, as a server that keeps stashes there does. It blocks.
+    pub fn open_store(&self, key: &Key) -> Result<Arc<dyn Store>> {
+        let cache =
+            self.path().join(".cache").join(key.prefix()).join(digest(key.location().as_bytes()));
+        match self.registry().open(key, &self.0.config.context(key.prefix(), cache, self.env())?)? {
+            Remote::Store(store) => Ok(store),
+            Remote::Custom(_) => {
+                Err(Error::invalid("key", key.prefix(), "that kind of remote is no store"))
+            }
+        }
     }
 
     /// Checks new values for a provider's settings, saves them in `config.json` if they work, and

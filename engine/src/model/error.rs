@@ -86,6 +86,29 @@ pub enum Error {
         reason: String,
     },
 
+    /// An exclusive write was not made.
+    #[error("{path} was not changed: {reason}")]
+    #[non_exhaustive]
+    Contested {
+        /// The file.
+        path: FilePath,
+        /// Why not, and what is there now.
+        reason: String,
+    },
+
+    /// An exclusive write was sent, and the remote could not be asked what became of it.
+    #[error(
+        "The change to {path} was sent, but whether it was published is not known: {cause}. \
+         Read the file once the remote answers again"
+    )]
+    #[non_exhaustive]
+    InDoubt {
+        /// The file.
+        path: FilePath,
+        /// The last failure.
+        cause: String,
+    },
+
     /// The version is well formed, but not one this replica has for the file.
     #[error("Unknown version {0}: it is not in the history of this file")]
     UnknownVersion(Version),

@@ -16,6 +16,7 @@ pub type RemoteResult<T> = Result<T, RemoteError>;
 pub struct RemoteError {
     kind: RemoteErrorKind,
     message: String,
+    is_quick: bool,
 }
 
 /// The classes of failure that the retry policy tells apart.
@@ -41,7 +42,7 @@ pub enum RemoteErrorKind {
 impl RemoteError {
     /// An error of the given class.
     pub fn new(kind: RemoteErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), is_quick: false }
     }
 
     /// See [`RemoteErrorKind::Network`].
@@ -57,6 +58,16 @@ impl RemoteError {
     /// See [`RemoteErrorKind::LostRace`].
     pub fn lost_race() -> Self {
         Self::new(RemoteErrorKind::LostRace, "The remote changed during the sync")
+    }
+
+    /// As [`lost_race`](Self::lost_race), at a remote where another attempt costs next to nothing.
+    /// The engine then makes more of them, with shorter pauses.
+    pub fn lost_quick_race() -> Self {
+        Self { is_quick: true, ..Self::lost_race() }
+    }
+
+    pub(crate) fn is_quick(&self) -> bool {
+        self.is_quick
     }
 
     /// See [`RemoteErrorKind::Auth`].

@@ -10,6 +10,7 @@
 //! The traits here grow only by methods with a default, so a provider keeps compiling and working.
 //! Implement their `async` methods under [`macro@async_trait`].
 
+mod deltas;
 mod path;
 mod push;
 mod registry;
@@ -25,6 +26,7 @@ pub use async_trait::async_trait;
 #[doc(hidden)]
 pub use inventory;
 
+pub use self::deltas::{Deltas, ListingChanges, Tail};
 pub use self::path::absolute_path;
 pub use self::push::{Content, Push, Pushed};
 pub use self::registry::{About, Context, Provider, Registration, Registry, Setting};
@@ -35,8 +37,8 @@ use crate::model::Result;
 pub use crate::model::{RemoteError, RemoteErrorKind, RemoteResult};
 
 /// Yields whenever a remote may have changed, upon which a process that keeps the stash synced
-/// syncs it. Polling goes on, so an item may be missed. If it ends, the engine asks for another at
-/// the next poll.
+/// syncs it. Polling goes on, so an item may be missed. If it ends, the engine soon asks for
+/// another.
 pub type Changes = Pin<Box<dyn futures_core::Stream<Item = ()> + Send>>;
 
 /// An opened remote, at one of the two levels.
@@ -58,6 +60,14 @@ impl Remote {
     /// Wraps a [`SyncProvider`].
     pub fn custom(provider: impl SyncProvider + 'static) -> Self {
         Self::Custom(Arc::new(provider))
+    }
+
+    /// Whether it has clones.
+    pub(crate) fn is_shared(&self) -> bool {
+        match self {
+            Self::Store(store) => Arc::strong_count(store) > 1,
+            Self::Custom(provider) => Arc::strong_count(provider) > 1,
+        }
     }
 
     pub(crate) fn changes(&self) -> Option<Changes> {

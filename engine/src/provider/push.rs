@@ -14,6 +14,10 @@ use crate::model::{FilePath, RemoteResult};
 pub struct Push {
     /// Objects to add or replace, by name.
     pub put: BTreeMap<String, Content>,
+    /// Those of `put` whose content goes at the end of the present object, which has this
+    /// fingerprint. Filled only for a store with [`Deltas`](super::Deltas), which fails with `Corrupt`
+    /// if it lacks those bytes.
+    pub append_to: Listing,
     /// Names of objects to remove.
     pub remove: Vec<String>,
     /// Plain files to add or replace.
@@ -92,7 +96,7 @@ impl From<Vec<u8>> for Content {
 impl Push {
     /// All of it in memory.
     pub(super) fn load<S: Store + ?Sized>(&self, store: &S) -> RemoteResult<Batch> {
-        let Self { put, remove, render, unrender, keep, summary } = self.clone();
+        let Self { put, remove, render, unrender, keep, summary, .. } = self.clone();
         let mut batch = Batch { remove, unrender, keep, summary, ..Batch::default() };
         for (name, content) in put {
             let bytes = content.read()?;
@@ -110,6 +114,6 @@ impl From<&Batch> for Push {
         let Batch { put, remove, render, unrender, keep, summary } = batch.clone();
         let put = put.iter().map(|it| (it.name().to_owned(), it.bytes().to_vec().into())).collect();
         let render = render.into_iter().map(|(path, bytes)| (path, bytes.into())).collect();
-        Self { put, remove, render, unrender, keep, summary }
+        Self { put, append_to: Listing::new(), remove, render, unrender, keep, summary }
     }
 }

@@ -54,13 +54,23 @@ pub struct About {
     pub settings: Vec<Setting>,
     /// Whether its remotes end with the process, so that prompts do not offer it.
     pub transient: bool,
+    /// Whether a key alone does not let another machine join.
+    pub needs_invitation: bool,
 }
 
 impl About {
     /// Describes a provider that has no settings.
     pub fn new(prefix: &'static str, description: &'static str, example: &'static str) -> Self {
         let (question, settings) = ("Location", Vec::new());
-        Self { prefix, description, example, question, settings, transient: false }
+        Self {
+            prefix,
+            description,
+            example,
+            question,
+            settings,
+            transient: false,
+            needs_invitation: false,
+        }
     }
 
     /// Sets the question that asks for a location.
@@ -73,6 +83,12 @@ impl About {
     #[must_use]
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    /// Says that each machine needs an invitation of its own.
+    #[must_use]
+    pub fn by_invitation(self) -> Self {
+        Self { needs_invitation: true, ..self }
     }
 
     /// Adds a setting.
@@ -142,6 +158,7 @@ pub struct Context {
     /// The parts of the credentials, for as long as they come from fallback variables.
     fallback_credentials: Vec<&'static str>,
     cache: PathBuf,
+    credentials: PathBuf,
     clock: Arc<dyn Clock>,
 }
 
@@ -149,7 +166,15 @@ impl Context {
     /// A context with no settings, on the system's clock.
     pub fn new(cache: impl Into<PathBuf>) -> Self {
         let (settings, fallback_credentials) = Default::default();
-        Self { settings, fallback_credentials, cache: cache.into(), clock: Arc::new(SystemClock) }
+        let cache: PathBuf = cache.into();
+        let credentials = cache.join("credentials");
+        Self { settings, fallback_credentials, cache, credentials, clock: Arc::new(SystemClock) }
+    }
+
+    /// Replaces the folder for [`credentials`](Self::credentials).
+    #[must_use]
+    pub fn with_credentials(self, folder: impl Into<PathBuf>) -> Self {
+        Self { credentials: folder.into(), ..self }
     }
 
     /// Sets a setting or, given a blank value, removes it.
@@ -200,6 +225,12 @@ impl Context {
     /// through it, but that process can be killed.
     pub fn cache(&self) -> &Path {
         &self.cache
+    }
+
+    /// A folder for credentials that the provider obtains by itself. It is the same for all of a
+    /// home's stashes, is never cleared, and may not exist yet.
+    pub fn credentials(&self) -> &Path {
+        &self.credentials
     }
 
     /// The time, which tests may simulate.

@@ -1,12 +1,13 @@
 //! The contract of dumb storage: named objects, replaced atomically and conditionally.
 
 use std::collections::BTreeMap;
-
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
+use super::deltas::Deltas;
 use super::push::{Push, Pushed};
 use super::rendering::Rendering;
 use super::{Budget, Changes};
@@ -93,6 +94,23 @@ pub trait Store: Send + Sync {
 
     /// Present if the store can tell when the remote changes.
     fn changes(&self) -> Option<Changes> {
+        None
+    }
+
+    /// Whether a live connection shows, without a request, that the remote is still at `revision`.
+    /// A background sync, or one around a tool call, then leaves out [`head`](Self::head).
+    fn is_still_at(&self, _revision: &Revision) -> bool {
+        false
+    }
+
+    /// How often [`head`](Self::head) may be asked while someone is active, if that is more often
+    /// than the interval in the settings.
+    fn poll_interval(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Present if the store can move only what has changed.
+    fn deltas(&self) -> Option<&dyn Deltas> {
         None
     }
 

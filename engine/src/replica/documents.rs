@@ -88,10 +88,7 @@ impl Transaction<'_> {
         path: &FilePath,
         look: impl FnOnce(&Doc) -> T,
     ) -> Result<T> {
-        let (journal, summary) = self.check_out(id)?.ok_or_else(|| self.absence(id, path))?;
-        let seen = look(&journal.doc);
-        self.check_in(journal, &summary);
-        Ok(seen)
+        self.with_document(id, look)?.ok_or_else(|| self.absence(id, path))
     }
 
     /// Takes a document, as it is on disk, out of the cache.
@@ -177,13 +174,22 @@ impl Transaction<'_> {
         if self.open.index.summary(id)?.is_some_and(|summary| summary.heads == *heads) {
             return Ok(true);
         }
-        let journal = match id.is_structure() {
-            true => Some(self.check_out_structure()?),
-            false => self.check_out(id)?.map(|(journal, _)| journal),
-        };
-        let Some(journal) = journal else { return Ok(false) };
-        let holds = journal.doc.contains(heads);
-        self.commit(id, journal).map(|_| holds)
+        Ok(self.with_document(id, |doc| doc.contains(heads))?.unwrap_or(false))
+    }
+
+    /// Looks at a loaded document, which may be the structure. `None` if it is missing or damaged.
+    pub(crate) fn with_document<T>(
+        &mut self,
+        id: &DocId,
+        look: impl FnOnce(&Doc) -> T,
+    ) -> Result<Option<T>> {
+        if id.is_structure() {
+            return self.inspect_structure(look).map(Some);
+        }
+        let Some((journal, summary)) = self.check_out(id)? else { return Ok(None) };
+        let seen = look(&journal.doc);
+        self.check_in(journal, &summary);
+        Ok(Some(seen))
     }
 
     /// Keeps a document that was loaded without the lock, unless the cache has it already.

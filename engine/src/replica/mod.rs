@@ -17,12 +17,14 @@ mod transaction;
 mod versions;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
 pub(crate) use self::documents::StagedDoc;
 pub(crate) use self::index::{
-    Contents, Event, EventFilter, LAST_SYNC, LogPosition, REMOTE_STATE, RemoteCopy, Summary,
+    Contents, EPOCH, Event, EventFilter, LAST_SYNC, LogPosition, REMOTE_STATE, RemoteCopy,
+    RemoteEnd, Summary,
 };
 pub(crate) use self::journal::Journal;
 pub(crate) use self::meta::{FORMAT, Meta};
@@ -83,6 +85,11 @@ impl Replica {
 
     pub(crate) fn key(&self) -> Result<Option<Key>> {
         self.query(|tx| Ok(tx.key().cloned()))
+    }
+
+    /// Differs once any process has changed the stash. It takes one look at a file, and no lock.
+    pub(crate) fn change_mark(&self) -> Option<SystemTime> {
+        self.layout().lock().metadata().and_then(|lock| lock.accessed()).ok()
     }
 
     pub(crate) fn with_author(&self, author: &str) -> Self {

@@ -4,6 +4,7 @@
 //! have changed it meanwhile.
 
 use std::cell::Cell;
+use std::fs::FileTimes;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
@@ -93,7 +94,9 @@ impl Open {
     /// Lets go of the lock once the index has been saved. `None` if nothing can be kept.
     fn release(mut self) -> Option<Self> {
         if std::mem::take(&mut self.is_writing) {
-            self.lock.file.set_modified(self.lock_time()).ok()?;
+            // Nothing reads the file, so its time of access is free to say when the stash changed.
+            let times = FileTimes::new().set_modified(self.lock_time());
+            self.lock.file.set_times(times.set_accessed(SystemTime::now())).ok()?;
         }
         self.lock.file.unlock().ok().map(|()| self)
     }
@@ -178,7 +181,8 @@ impl<'a> Transaction<'a> {
     }
 
     /// Gives the stash another remote, from the next transaction on.
-    pub(crate) fn set_key(&self, key: Key) -> Result<()> {
+    pub(crate) fn set_key(&mut self, key: Key) -> Result<()> {
+        self.open.begin_writing();
         self.open.meta.clone().with_key(Some(key)).write(self.layout())
     }
 

@@ -1,16 +1,15 @@
 //! The syncing that a session does between calls, and at its end.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinSet;
 
 use super::Session;
 use crate::env::{Blocking, end_idle_threads};
 use crate::home::Home;
 use crate::mirror::Demand;
 use crate::model::{Result, SyncOptions};
-use crate::replica::Replica;
+
 use crate::stash::Stash;
 use crate::sync;
 use crate::sync::Mode;
@@ -19,8 +18,8 @@ use crate::sync::Mode;
 const FLUSH: Duration = Duration::from_secs(20);
 
 impl Session {
-    /// Syncs every stash that it can see, now and then at the interval in the settings. It never
-    /// returns; drop the future to stop.
+    /// Syncs every stash that it can see, now, at the interval in the settings, and whenever it or its
+    /// remote is known to have changed. It never returns; drop the future to stop.
     pub async fn keep_synced(&self) {
         let release = async {
             loop {
@@ -29,27 +28,15 @@ impl Session {
                 end_idle_threads();
             }
         };
-        tokio::join!(self.sync_at_intervals(), release);
+        tokio::join!(self.sync_at_intervals(), self.follow_stashes(), release);
     }
 
     async fn sync_at_intervals(&self) {
-        let (mut tasks, mut listeners) = (JoinSet::new(), HashMap::<_, AbortHandle>::new());
         loop {
             self.mirror_all(Demand::FullScan).await;
-            let mut earlier = std::mem::take(&mut listeners);
             for stash in self.stashes(|stash| Ok(stash.key()?.is_some())).await {
-                if let Ok(Some(key)) = stash.replica.blocking(Replica::key).await {
-                    let id = (stash.name().clone(), key);
-                    let listener = match earlier.remove(&id).filter(|it| !it.is_finished()) {
-                        None => stash.syncer.listener(&id.1).await.map(|it| tasks.spawn(it)),
-                        running => running,
-                    };
-                    listeners.extend(listener.map(|listener| (id, listener)));
-                }
                 stash.syncer.request_sync();
             }
-            earlier.values().for_each(AbortHandle::abort);
-            while tasks.try_join_next().is_some() {}
             let interval = self.home.blocking(|home| Ok(home.settings().sync.interval_secs)).await;
             self.home.env().clock.sleep(Duration::from_secs(interval.unwrap_or(1))).await;
         }
@@ -63,8 +50,10 @@ impl Session {
         for stash in self.stashes(|stash| Ok(stash.replica.query(sync::pending)? > 0)).await {
             syncs.spawn(async move {
                 let result = stash.syncer.sync(Mode::Explicit, &SyncOptions::default()).await;
-                let warn = |error: &_| tracing::warn!(stash = %stash.name(), %error, "changes are still pending");
-result.inspect_err(warn).is_ok()
+                if let Err(error) = &result {
+                    tracing::warn!(stash = %stash.name(), %error, "changes are still pending");
+                }
+                result.is_ok()
             });
         }
         let synced = tokio::time::timeout(FLUSH, syncs.join_all()).await;
@@ -79,7 +68,7 @@ result.inspect_err(warn).is_ok()
     }
 
     /// The stashes for which `wanted` holds. One that cannot be opened does not stop the others.
-    async fn stashes(&self, wanted: fn(&Stash) -> Result<bool>) -> Vec<Stash> {
+    pub(super) async fn stashes(&self, wanted: fn(&Stash) -> Result<bool>) -> Vec<Stash> {
         let mut stashes = Vec::new();
         let names = self.names().await.inspect_err(|error| tracing::warn!(%error));
         for name in names.unwrap_or_default() {

@@ -12,7 +12,7 @@ use crate::stash::Stash;
 
 /// A call on one stash, and what that exchanges changes with before and after it.
 pub(super) struct Call {
-    caller: Caller,
+    pub(super) caller: Caller,
     mirroring: Mirroring,
     is_linked: bool,
     syncs: bool,
@@ -51,6 +51,7 @@ impl Session {
         let (name, file) = (name.clone(), file.cloned());
         let begin = move |session: &Self| {
             let stash = session.stash(&name)?;
+            session.activity.note(&name);
             let (link, has_remote) = (stash.linked()?, stash.key()?.is_some());
             let syncs = has_remote && session.home.settings().sync.on_call;
             let has_saves = link.as_ref().is_some_and(|link| {
@@ -96,7 +97,7 @@ impl Session {
             return Err(Error::ReadOnly);
         }
         let (reply, call) = self.call(name, file, work).await?;
-        Ok((call.exchange(call.is_linked.then_some(Demand::Reported), reply.value).await, call))
+        Ok((call.exchange(Some(Demand::Reported), reply.value).await, call))
     }
 
     /// As [`change`](Self::change), and describes the write as the second exchange left it.
@@ -128,17 +129,25 @@ impl Session {
 }
 
 impl Call {
+    pub(super) fn stash(&self) -> &Stash {
+        &self.caller.stash
+    }
+
+    /// Mirrors the linked folder, if there is one, and says why that failed if it did.
+    pub(super) async fn mirror(&self, demand: Demand) -> Option<String> {
+        let mirrored = self.is_linked.then(|| self.mirroring.run_for_call(self.stash(), demand));
+        Some(format!("The linked folder was not mirrored: {}", mirrored?.await.err()?))
+    }
+
     async fn exchange<T>(&self, saves: Option<Demand>, value: T) -> Reply<T> {
-        let (stash, mut sync_error) = (&self.caller.stash, None);
-        if let Some(demand) = saves
-            && let Err(error) = self.mirroring.run_for_call(stash, demand).await
-        {
-            sync_error = Some(format!("The linked folder was not mirrored: {error}"));
-        }
+        let sync_error = match saves {
+            Some(demand) => self.mirror(demand).await,
+            None => None,
+        };
         if !self.syncs {
             return Reply { value, sync: self.unsynced, sync_error };
         }
-        let answer = stash.syncer.sync_briefly().await;
+        let answer = self.stash().syncer.sync_briefly().await;
         let sync = if answer.is_synced { SyncState::Synced } else { SyncState::Pending };
         Reply { value, sync, sync_error: answer.error.or(sync_error) }
     }

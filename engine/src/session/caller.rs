@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::memory::{Access, Memory};
 use crate::crdt::Note;
 use crate::files;
-use crate::files::{Base, File, Keep, Snapshot, Written};
+use crate::files::{Base, Expected, File, Keep, Snapshot, Written};
 use crate::model::{Edit, Error, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
 
@@ -101,19 +101,50 @@ impl Caller {
             None => memory.as_ref().and_then(Memory::base).unwrap_or_else(|| self.unread.clone()),
         };
         let mut written = files::write(&self.stash.replica, path, edit, &base, Note::default())?;
+        self.note_write(path, edit, &mut written);
+        Ok(written)
+    }
+
+    /// What must be at a path for an exclusive write to go ahead.
+    pub(super) fn expectation(
+        &self,
+        path: &FilePath,
+        edit: &Edit,
+        base: Option<Version>,
+    ) -> Expected {
+        match (base, self.recall(path)) {
+            (None, _) if matches!(edit, Edit::Replace(_)) => Expected::Passages,
+            // That version has lines which the caller was never shown, and would erase.
+            (Some(base), Some(Memory::Mixed(glimpsed)))
+                if base == glimpsed && matches!(edit, Edit::Content(_)) =>
+            {
+                Expected::Nothing("it has changed since it was read whole")
+            }
+            (Some(version), _) | (None, Some(Memory::Whole(version))) => Expected::Version(version),
+            (None, Some(Memory::Mixed(_))) => {
+                Expected::Nothing("it has changed since it was read whole")
+            }
+            (None, Some(Memory::Shared(_))) => Expected::Nothing(
+                "it exists, and a caller with no name must give the base that it read",
+            ),
+            (None, None) => Expected::Nothing("it exists, and has not been read"),
+        }
+    }
+
+    /// Notes what the caller knows of a file after its own write.
+    pub(super) fn note_write(&self, path: &FilePath, edit: &Edit, written: &mut Written) {
         match &written.base {
             Some(from) if !edit.needs_base() => {
                 // To add to a file is not to have read it.
-                if memory.is_some() {
+                if self.recall(path).is_some() {
                     self.note(path, &Access::Touched { from, to: &written.version });
                     written.merged |= matches!(self.recall(path), Some(Memory::Mixed(_)));
                 }
             }
             // A repeated append says nothing about what the caller has seen.
             None if !edit.needs_base() && written.is_repeat => {}
-            _ => self.wrote(path, &written),
+            _ => self.wrote(path, written),
         }
-        Ok(written)
     }
 
     /// Makes `content` the file's, in place of whatever is there, seen or not.

@@ -3,11 +3,14 @@
 mod background;
 mod call;
 mod caller;
+mod following;
 mod memory;
 mod mirroring;
+mod turns;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use lru::LruCache;
 use serde::Serialize;
@@ -16,6 +19,7 @@ use parking_lot::Mutex;
 
 pub use self::caller::{Caller, Reading};
 use self::caller::{Identity, Memories};
+use self::following::Activity;
 pub use self::mirroring::MirrorDelegate;
 use self::mirroring::Mirroring;
 use crate::env::Blocking;
@@ -37,6 +41,8 @@ pub struct Session {
     caller: Option<Identity>,
     memories: Memories,
     mirroring: Mirroring,
+    activity: Activity,
+    is_ending: Arc<AtomicBool>,
 }
 
 /// What a session may do.
@@ -78,8 +84,8 @@ impl Session {
     /// A session that credits the author in the settings, and remembers nothing.
     pub fn new(home: Home, options: SessionOptions) -> Self {
         let memories = Arc::new(Mutex::new(LruCache::unbounded()));
-        let (options, mirroring) = (Arc::new(options), Mirroring::default());
-        Self { home, options, author: None, caller: None, memories, mirroring }
+        let (options, (mirroring, activity, is_ending)) = (Arc::new(options), Default::default());
+        Self { home, options, author: None, caller: None, memories, mirroring, activity, is_ending }
     }
 
     /// The same session, crediting changes to `author`.

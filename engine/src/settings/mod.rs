@@ -48,7 +48,9 @@ impl Config {
 
     /// What the provider with this prefix is given to work with.
     pub(crate) fn context(&self, prefix: &str, cache: PathBuf, env: &Env) -> Result<Context> {
-        let context = Context::new(cache).with_clock(env.clock.clone());
+        let credentials = self.file.with_file_name(".credentials").join(prefix);
+        let context =
+            Context::new(cache).with_credentials(credentials).with_clock(env.clock.clone());
         self.layers().fill(context, &self.registry.get(prefix)?.about(), &self.variables)
     }
 

@@ -5,7 +5,9 @@
 //! network is awaited, and a pass may be dropped at any await.
 
 mod exchange;
+mod exclusive;
 mod fetch;
+mod listen;
 mod network;
 mod outside;
 mod outside_edits;
@@ -19,6 +21,7 @@ mod skipped;
 mod spool;
 mod state;
 mod syncer;
+mod tails;
 mod whole;
 mod worker;
 

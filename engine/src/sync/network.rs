@@ -18,10 +18,14 @@ use crate::settings::Config;
 const MAX_SYNCS: usize = 8;
 const MAX_REMOTES: usize = 12;
 
+/// How many more remotes may stay open to announce their changes. Any others are only polled.
+const MAX_LISTENERS: usize = 64;
+
 pub(crate) struct Network {
     config: Arc<Config>,
     pub(super) pacer: Pacer,
     pub(super) turns: Semaphore,
+    pub(super) listeners: Semaphore,
     /// By the folder of their caches, which is one for each stash and key, with the stash's mark.
     remotes: Mutex<LruCache<PathBuf, (PathBuf, Context, Remote)>>,
 }
@@ -29,7 +33,8 @@ pub(crate) struct Network {
 impl Network {
     pub(crate) fn new(config: Arc<Config>) -> Self {
         let remotes = Mutex::new(LruCache::unbounded());
-        Self { config, pacer: Pacer::default(), turns: Semaphore::new(MAX_SYNCS), remotes }
+        let (turns, listeners) = (Semaphore::new(MAX_SYNCS), Semaphore::new(MAX_LISTENERS));
+        Self { config, pacer: Pacer::default(), turns, listeners, remotes }
     }
 
     /// Closes the remotes of stashes that are being deleted, whose caches hold their folders open.
@@ -47,9 +52,11 @@ impl Network {
         }
         let remote = self.config.registry.open(key, &context)?;
         remotes.put(cache, (replica.layout().meta(), context, remote.clone()));
-        if remotes.len() > MAX_REMOTES {
-            remotes.pop_lru();
-        }
+        // To drop one that is in use would close nothing, and have its next user open a second.
+        let unused = remotes.iter().filter(|(_, (.., remote))| !remote.is_shared());
+        let surplus: Vec<PathBuf> =
+            unused.skip(MAX_REMOTES).map(|(cache, _)| cache.clone()).collect();
+        surplus.iter().for_each(|cache| drop(remotes.pop(cache)));
         Ok(remote)
     }
 }

@@ -53,10 +53,10 @@ pub(super) fn receive(
             }
             match incoming {
                 Received::Other(id, doc, bytes) if id.is_structure() => {
-                    structure = Some((*doc, bytes))
+                    structure = Some((*doc, bytes));
                 }
                 Received::Other(id, doc, bytes) => {
-                    changed.extend(merge_file(tx, id, *doc, &bytes)?)
+                    changed.extend(merge_file(tx, id, *doc, &bytes)?);
                 }
                 Received::Bad(id, bytes) => reject(tx, &id, bytes.as_deref())?,
                 Received::Successor(..) => {}

@@ -9,6 +9,7 @@ const NETWORK_ATTEMPTS: u32 = 3;
 
 /// Losing a race means that someone else got on, so it is worth many more tries.
 const RACE_ATTEMPTS: u32 = 50;
+const QUICK_RACE_ATTEMPTS: u32 = 500;
 const LIMIT_ATTEMPTS: u32 = 20;
 
 /// The longest pause that a server is granted.
@@ -42,6 +43,10 @@ impl Retry {
                 doubling(1.0, failures, 30.0).mul_f64(1.0 + fraction / 4.0)
             }
             // Wholly random, so that rivals who collided once spread out.
+            RemoteErrorKind::LostRace if matches!(error, Error::Remote(it) if it.is_quick()) => {
+                let failures = count(&mut self.races, QUICK_RACE_ATTEMPTS)?;
+                doubling(0.02, failures, 0.1).mul_f64(fraction)
+            }
             RemoteErrorKind::LostRace => {
                 let failures = count(&mut self.races, RACE_ATTEMPTS)?;
                 doubling(0.05, failures, 2.0).mul_f64(fraction)
@@ -97,6 +102,8 @@ mod tests {
     fn a_lost_race_gets_many_short_pauses() {
         let pauses = pauses(RemoteError::lost_race(), u128::MAX);
         assert_eq!((pauses.len(), pauses[0], pauses[48]), (49, 50, 2000));
+        let quick = self::pauses(RemoteError::lost_quick_race(), u128::MAX);
+        assert_eq!((quick.len(), quick[0], quick[48]), (499, 20, 100));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use super::receive::revive_touched;
 use super::render::{plan_rendering, restructured};
 use super::spool::Spool;
 use super::state::{OutsideState, RemoteState};
+use super::tails;
 use super::whole::WholeFile;
 use crate::crdt::{Heads, whole_prefix};
 use crate::model::{At, DocId, FilePath, RemoteError, Result, excerpt};
@@ -34,7 +35,53 @@ pub(super) struct PreparedPush {
     pub(super) differences: Vec<Difference>,
     /// The heads of each document that is put.
     pub(super) documents: Vec<(DocId, Heads)>,
+    /// At a store that can append, how long each of their objects is then.
+    pub(super) lengths: Option<Vec<(DocId, u64)>>,
     pub(super) push: Push,
+}
+
+impl PreparedPush {
+    pub(super) fn new(appends: bool) -> Self {
+        Self { lengths: appends.then(Vec::new), ..Self::default() }
+    }
+
+    /// Adds a document that is at `heads`: its bytes or, if that will do, only their end.
+    pub(super) fn add(
+        &mut self,
+        tx: &mut Transaction<'_>,
+        id: &DocId,
+        (bytes, heads): (&[u8], Heads),
+        spool: &Spool,
+    ) -> Result<()> {
+        let tail = self.lengths.is_some().then(|| tails::to_send(tx, id, bytes, &heads));
+        match tail.transpose()?.flatten() {
+            Some((end, tail)) => {
+                self.push.append_to.insert(id.object_name(), end.fingerprint);
+                self.put(id, spool.add(&tail), heads, end.len);
+            }
+            None => self.put(id, spool.add(bytes), heads, 0),
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, id: &DocId, content: Content, heads: Heads, offset: u64) {
+        if let Some(lengths) = &mut self.lengths {
+            lengths.push((id.clone(), offset + content.size()));
+        }
+        self.push.put.insert(id.object_name(), content);
+        self.documents.push((id.clone(), heads));
+    }
+
+    /// Adds a document as it is here. Returns false if it proves to be damaged.
+    fn add_stored(&mut self, tx: &mut Transaction<'_>, id: &DocId, spool: &Spool) -> Result<bool> {
+        let Some(summary) = tx.summary(id)? else { return Ok(false) };
+        if let Some(file) = WholeFile::of(tx.replica, &summary) {
+            self.put(id, file.document(), summary.heads, 0);
+            return Ok(true);
+        }
+        let Some(Outgoing { bytes, .. }) = outgoing(tx, id)? else { return Ok(false) };
+        self.add(tx, id, (&bytes, summary.heads), spool).map(|()| true)
+    }
 }
 
 /// How many files have changes that the remote lacks.
@@ -84,24 +131,21 @@ pub(super) fn differences(tx: &mut Transaction<'_>) -> Result<Vec<Difference>> {
     Ok(differences)
 }
 
-/// Gathers a push on top of `base`, with the plain files too if `renders`.
+/// Gathers a push on top of `base`, with the plain files too if `renders`, and with only the
+/// ends of documents if `appends`.
 pub(super) fn prepare_push(
     tx: &mut Transaction<'_>,
     base: Option<&Revision>,
     renders: bool,
+    appends: bool,
 ) -> Result<PreparedPush> {
     revive_touched(tx)?;
     let mut stale = renders.then(|| restructured(tx)).transpose()?;
-    let mut prepared = PreparedPush { differences: differences(tx)?, ..PreparedPush::default() };
+    let (mut prepared, differences) = (PreparedPush::new(appends), differences(tx)?);
     let (mut is_whole, spool) = (true, Spool::new(tx.layout().scratch()));
-    for Difference { id, send, remove, remote_paths, .. } in &prepared.differences {
+    for Difference { id, send, remove, remote_paths, .. } in &differences {
         if *send {
-            let document = document(tx, id, &spool)?;
-            is_whole &= document.is_some();
-            if let Some((content, heads)) = document {
-                prepared.push.put.insert(id.object_name(), content);
-                prepared.documents.push((id.clone(), heads));
-            }
+            is_whole &= prepared.add_stored(tx, id, &spool)?;
         }
         prepared.push.remove.extend(remove.then(|| id.object_name()));
         if let Some(stale) = &mut stale {
@@ -118,22 +162,8 @@ pub(super) fn prepare_push(
     {
         return Err(RemoteError::lost_race().into());
     }
-    prepared.push.summary = summarise(&prepared.differences, &tx.replica.author());
-    Ok(prepared)
-}
-
-/// What to put for a document, and its heads. `None` if it proves to be damaged.
-fn document(
-    tx: &mut Transaction<'_>,
-    id: &DocId,
-    spool: &Spool,
-) -> Result<Option<(Content, Heads)>> {
-    let Some(summary) = tx.summary(id)? else { return Ok(None) };
-    let content = match WholeFile::of(tx.replica, &summary) {
-        Some(file) => Some(file.document()),
-        None => outgoing(tx, id)?.map(|outgoing| spool.add(&outgoing.bytes)),
-    };
-    Ok(content.map(|content| (content, summary.heads)))
+    prepared.push.summary = summarise(&differences, &tx.replica.author());
+    Ok(PreparedPush { differences, ..prepared })
 }
 
 /// A document's file as it is, which spares loading it, once its checksums have been verified.
@@ -164,6 +194,7 @@ pub(super) fn note_published(
     for (id, heads) in &prepared.documents {
         note_sent(tx, id, heads, fingerprints.get(&id.object_name()).map(String::as_str))?;
     }
+    tx.remote().set_ends(prepared.lengths.as_deref().unwrap_or_default())?;
     for Difference { id, remove, path, .. } in &prepared.differences {
         if *remove {
             tx.remote().set_copy(id, &RemoteCopy::Absent, None)?;
@@ -197,5 +228,10 @@ fn summarise(differences: &[Difference], author: &str) -> String {
         },
         many => format!("Update {} files", many.len()),
     };
-    format!("{} ({})", excerpt(&what, 120), excerpt(author, 60)).replace(char::is_control, " ")
+    summary(&what, author)
+}
+
+/// The line for people that goes with a push.
+pub(super) fn summary(what: &str, author: &str) -> String {
+    format!("{} ({})", excerpt(what, 120), excerpt(author, 60)).replace(char::is_control, " ")
 }

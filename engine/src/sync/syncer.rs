@@ -46,16 +46,29 @@ impl Syncer {
         options: &SyncOptions,
         tally: SharedTally,
     ) -> Result<SyncReport> {
+        let report =
+            self.attempt_then(mode, options, tally, |pass| async move { Ok(pass.report()) });
+        Ok(report.await?.unwrap_or_default())
+    }
+
+    /// One pass, of which `then` is the end. `None` if the stash has no remote.
+    pub(super) async fn attempt_then<T, F: Future<Output = Result<T>>>(
+        &self,
+        mode: Mode,
+        options: &SyncOptions,
+        tally: SharedTally,
+        then: impl FnOnce(Pass) -> F,
+    ) -> Result<Option<T>> {
         let _turn = self.network.turns.acquire().await;
         if self.replica.blocking(Replica::key).await?.is_none() {
-            return Ok(SyncReport::default());
+            return Ok(None);
         }
         let lock = self.lock().await?;
         let begun = self.replica.blocking(|replica| {
             replica.sweep_once()?;
             replica.query(|tx| Ok(tx.key().cloned().zip(Some(LastSync::read(tx)?))))
         });
-        let Some((key, last)) = begun.await? else { return Ok(SyncReport::default()) };
+        let Some((key, last)) = begun.await? else { return Ok(None) };
         let clock = &self.replica.env().clock;
         if let Some(left) = last.pause(clock.now()) {
             let reason = last.error.unwrap_or_default();
@@ -64,10 +77,15 @@ impl Syncer {
 
         let (syncer, options, _lock) = (self.clone(), options.clone(), Arc::new(lock));
         let pass = Pass { syncer, key, mode, options, budget: None, tally, _lock };
-        let result = self.exchange(pass.clone()).await;
+        let result = match self.exchange(pass.clone()).await {
+            Ok(()) => then(pass.clone()).await,
+            Err(error) => Err(error),
+        };
         let last = last.followed_by(result.as_ref().err(), clock.now());
-        let saved = pass.record(move |tx| tx.set_value(LAST_SYNC, &last)).await;
-        result.and(saved).map(|()| pass.report())
+        if let Err(error) = pass.record(move |tx| tx.set_value(LAST_SYNC, &last)).await {
+            tracing::debug!(%error, "the outcome of a sync was not saved");
+        }
+        result.map(Some)
     }
 
     async fn exchange(&self, pass: Pass) -> Result<()> {

@@ -3,7 +3,6 @@
 //! Each stash has at most one worker in a process. Callers ask it and wait a short while for a
 //! pass that began after they asked; those who ask meanwhile share the next one.
 
-use std::future::poll_fn;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -12,7 +11,7 @@ use tokio::time::{Instant, timeout};
 use super::pass::Mode;
 use super::retry::Retry;
 use super::syncer::Syncer;
-use crate::model::{Key, RemoteErrorKind, SyncOptions};
+use crate::model::{RemoteErrorKind, SyncOptions};
 
 /// The longest that a caller waits for a sync.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -60,16 +59,6 @@ impl Syncer {
             tokio::spawn(Worker { syncer: self.clone(), is_done: false }.run());
         }
         number
-    }
-
-    /// A task that requests a sync whenever the remote at `key` says it has changed, if it can.
-    pub(crate) async fn listener(&self, key: &Key) -> Option<impl Future<Output = ()> + use<>> {
-        let (mut changes, syncer) = (self.remote(key).await.ok()?.changes()?, self.clone());
-        Some(async move {
-            while poll_fn(|context| changes.as_mut().poll_next(context)).await.is_some() {
-                syncer.request_sync();
-            }
-        })
     }
 
     /// Requests a sync and waits for it, though not for long, and not at all while the remote is

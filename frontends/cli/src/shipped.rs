@@ -2,5 +2,6 @@
 
 use stash_provider_git as _;
 use stash_provider_github as _;
+use stash_provider_hub as _;
 use stash_provider_memory as _;
 use stash_provider_object as _;

@@ -87,6 +87,7 @@ impl Daemon {
             () = mirror::keep_mirrored(&session, Watcher::start::<RecommendedWatcher>()) => {}
             () = log::keep_small(&home) => {}
         }
+        session.end_waits();
         if tokio::time::timeout(GRACE, servers.join_all()).await.is_err() {
             tracing::warn!("gave up waiting for requests in flight");
         }

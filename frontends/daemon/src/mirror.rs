@@ -7,14 +7,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use notify::event::ModifyKind;
-use notify::{EventKind, RecursiveMode};
+use notify::RecursiveMode;
 use stash_engine::{Home, Session, StashName, Watchlist};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::directories::{Directories, WatchedFolder};
-use crate::inbox::Place;
+use crate::inbox::{Place, is_write};
 use crate::watch::{Watch, blocking};
 use crate::watcher::Watcher;
 
@@ -119,10 +118,6 @@ fn places(list: &Watchlist) -> Vec<Place> {
     let depth =
         |is_deep| if is_deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
     list.directories.iter().map(|(path, is_deep)| (path.clone(), depth(*is_deep))).collect()
-}
-
-fn is_write(kind: EventKind) -> bool {
-    matches!(kind, EventKind::Modify(how) if !matches!(how, ModifyKind::Name(_)))
 }
 
 #[cfg(test)]

@@ -80,9 +80,16 @@ impl Watch {
         loop {
             let has_rung = timeout(rest, self.inbox.bell.notified()).await.is_ok();
             if has_rung {
-                let burst =
-                    async { while timeout(QUIET, self.inbox.bell.notified()).await.is_ok() {} };
+                // In a stream of changes, even finished ones are gathered.
+                let is_first = self.reported.elapsed() >= LONGEST_BURST;
+                let burst = async {
+                    while !(is_first && self.inbox.is_burst_finished())
+                        && timeout(QUIET, self.inbox.bell.notified()).await.is_ok()
+                    {
+                    }
+                };
                 let _ = timeout(LONGEST_BURST, burst).await;
+                self.inbox.end_burst();
             }
             let has_missed_events = self.mend().await || self.subscription.is_none();
             if has_missed_events {

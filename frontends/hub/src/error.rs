@@ -58,6 +58,10 @@ pub enum Error {
     #[error("Cannot use the hub's database: {0}")]
     Database(String),
 
+    /// The store of a hosted stash cannot be used.
+    #[error("Cannot keep the hosted stash: {0}")]
+    Storage(String),
+
     /// A file cannot be read or written.
     #[error("Cannot use {}: {cause}", path.display())]
     #[non_exhaustive]
@@ -76,6 +80,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(what: &'static str, reason: impl ToString) -> Self {
         Self::Invalid { what, reason: reason.to_string() }
+    }
+
+    pub(crate) fn storage(cause: impl ToString) -> Self {
+        Self::Storage(cause.to_string())
     }
 
     pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use crate::board::{Board, KEPT};
 use crate::error::{Error, Result};
+use crate::hosting::{Hosting, Storage};
 use crate::push::{Courier, Services, Vapid};
 use crate::site::Site;
 use crate::store::{Records, Setting};
@@ -51,8 +52,18 @@ impl Hub {
         let push_key = vapid.public_key();
         let (courier, parcels) = Courier::new(vapid);
         let board = Board::new(secret::id()?, records.load(KEPT).await?, parcels);
-        let site = Arc::new(Site::new(board, records.clone(), services, push_key, public_origin));
-        Ok(Self { site, devices: Devices { records, origin }, courier, listener, url, lock })
+        let storage = Storage::new(&options);
+        let hosting = Hosting::new(storage.clone());
+        let site =
+            Arc::new(Site::new(board, records.clone(), hosting, services, push_key, public_origin));
+        Ok(Self {
+            site,
+            devices: Devices { records, origin, storage },
+            courier,
+            listener,
+            url,
+            lock,
+        })
     }
 
     /// Where this machine reaches it, as in `http://127.0.0.1:3000`.

@@ -1,7 +1,8 @@
 //! The server between phones and the machines whose coding agents they direct.
 //!
 //! Phones and machines both connect to a [`Hub`], so neither needs an open port. It serves the
-//! phone app, relays commands and conversations, keeps the history, and sends push notifications.
+//! phone app, relays commands and conversations, keeps the history, and sends push notifications. It
+//! also hosts stashes, for the `hub:` provider.
 //! [`Devices`] enrols and revokes, from the hub's process or from any other.
 //!
 //! This crate exists to serve the `stash` program, as `stash hub`.
@@ -21,6 +22,7 @@ mod board;
 mod devices;
 mod error;
 mod feed;
+mod hosting;
 mod hub;
 mod line;
 mod markdown;
@@ -34,7 +36,8 @@ mod store;
 mod tls;
 mod view;
 
-pub use crate::devices::{Device, DeviceKind, Devices, Invite};
+pub use crate::devices::{Device, DeviceKind, Devices, Invite, Share};
 pub use crate::error::Error;
+pub use crate::hosting::Stores;
 pub use crate::hub::Hub;
 pub use crate::options::HubOptions;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use url::Url;
 
 use crate::error::{Error, Result};
+use crate::hosting::Stores;
 
 /// Where a hub listens and keeps its data.
 #[derive(Clone)]
@@ -14,7 +15,7 @@ use crate::error::{Error, Result};
 pub struct HubOptions {
     /// The folder for the SQLite database. It is made if it is missing, closed to other users.
     pub folder: PathBuf,
-    /// A `postgres://` URL, to keep the data there and leave the folder alone.
+    /// A `postgres://` URL, to keep the database there.
     pub database_url: Option<String>,
     /// The address to listen on. Loopback by default.
     pub bind: IpAddr,
@@ -27,6 +28,8 @@ pub struct HubOptions {
     /// A `mailto:` or `https:` URL at which a push service can reach the hub's owner. An `https:`
     /// public URL stands in for it. With neither, phones cannot turn notifications on.
     pub push_contact: Option<String>,
+    /// Where hosted stashes are kept. By default that is in `stashes` in the folder.
+    pub stores: Option<Stores>,
 }
 
 impl HubOptions {
@@ -40,6 +43,7 @@ impl HubOptions {
             public_url: None,
             push_hosts: Vec::new(),
             push_contact: None,
+            stores: None,
         }
     }
 }

@@ -33,6 +33,11 @@ pub(crate) fn enrolment_code() -> Result<String> {
     Ok(random::<12>()?.chunks(4).map(group).collect::<Vec<_>>().join("-"))
 }
 
+/// 128 bits, so that guessing needs no limit.
+pub(crate) fn share_code() -> Result<String> {
+    Ok(hex::encode(random::<16>()?))
+}
+
 pub(crate) fn pairing_code() -> Result<String> {
     Ok(format!("{:06}", u64::from_le_bytes(random()?) % 1_000_000))
 }

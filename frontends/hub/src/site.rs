@@ -11,6 +11,7 @@ use crate::DeviceKind;
 use crate::admission::Admission;
 use crate::board::{Board, Caller};
 use crate::error::Result;
+use crate::hosting::Hosting;
 use crate::push::Services;
 use crate::store::{DeviceRecord, Records};
 
@@ -21,12 +22,13 @@ const SAVE_EVERY: Duration = Duration::from_millis(250);
 const TICK: Duration = Duration::from_secs(1);
 
 /// How long a request waits to hear from the database that its device is not revoked.
-const CHECK_PATIENCE: Duration = Duration::from_secs(3);
+pub(crate) const CHECK_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Site {
     board: Mutex<Board>,
     admission: Mutex<Admission>,
     pub(crate) records: Records,
+    pub(crate) hosting: Hosting,
     pub(crate) push_services: Services,
     /// The public half of the VAPID key, if the hub can push.
     pub(crate) push_key: Option<String>,
@@ -39,6 +41,7 @@ impl Site {
     pub(crate) fn new(
         board: Board,
         records: Records,
+        hosting: Hosting,
         push_services: Services,
         push_key: Option<String>,
         public_origin: Option<String>,
@@ -47,6 +50,7 @@ impl Site {
             board: Mutex::new(board),
             admission: Mutex::new(Admission::new()),
             records,
+            hosting,
             push_services,
             push_key,
             public_origin,
@@ -90,7 +94,9 @@ impl Site {
         let mut trouble = Trouble::new("check for revoked devices");
         loop {
             sleep(TICK).await;
-            trouble.note(self.drop_revoked().await);
+            trouble.note(
+                self.drop_revoked().await.and(self.hosting.drop_revoked(&self.records).await),
+            );
         }
     }
 

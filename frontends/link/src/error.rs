@@ -71,3 +71,9 @@ impl Error {
         |cause| Self::File { path: path.to_owned(), cause }
     }
 }
+
+impl From<stash_http::BadUrl> for Error {
+    fn from(stash_http::BadUrl(reason): stash_http::BadUrl) -> Self {
+        Self::Url(reason)
+    }
+}

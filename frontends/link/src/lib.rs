@@ -17,7 +17,6 @@ mod link;
 mod pairing;
 #[cfg(test)]
 mod releases;
-mod server;
 mod ship;
 mod status;
 

@@ -10,8 +10,8 @@ use stash_relay::PairOffer;
 use tokio::time::{sleep, timeout};
 
 use crate::hub::Hub;
-use crate::server::Server;
 use crate::{Error, blocking, folder, random_text};
+use stash_http::Server;
 
 const FILE: &str = "pairing.json";
 

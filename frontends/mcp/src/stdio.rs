@@ -63,9 +63,10 @@ pub async fn serve(
     };
     let background = async {
         tokio::select! {
-            () = stop => ended.cancel(),
-            () = session.keep_synced() => {}
+                    () = stop => ended.cancel(),
+                    () = session.keep_synced() => {}
         }
+        session.end_waits();
         std::future::pending().await
     };
     let result = tokio::select! {

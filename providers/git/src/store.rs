@@ -215,6 +215,11 @@ impl Store for GitStore {
         ObjectId::of_blob(bytes).into()
     }
 
+    /// Each poll starts a program and, for most remotes, a connection.
+    fn poll_interval(&self) -> Option<Duration> {
+        Some(Duration::from_secs(5))
+    }
+
     fn rendering(&self) -> Option<&dyn Rendering> {
         Some(self)
     }

@@ -290,6 +290,11 @@ impl Store for GitHubStore {
         Some(BUDGET)
     }
 
+    /// A poll that finds nothing new is free of the hourly limit, but only with a token.
+    fn poll_interval(&self) -> Option<Duration> {
+        self.client.has_token().then_some(Duration::from_secs(3))
+    }
+
     fn rendering(&self) -> Option<&dyn Rendering> {
         Some(self)
     }

@@ -7,7 +7,8 @@ use std::{env, fs, io};
 use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use stash_engine::provider::{
-    About, Context, Provider, Remote, RemoteError, RemoteResult, absolute_path, async_trait,
+    About, Changes, Context, Provider, Remote, RemoteError, RemoteResult, absolute_path,
+    async_trait,
 };
 
 use crate::bucket::{Bucket, classify};
@@ -85,6 +86,10 @@ impl Folder {
 impl Site for Folder {
     fn hint(&self) -> &'static str {
         "check the path, and that its drive is mounted"
+    }
+
+    fn changes(&self) -> Option<Changes> {
+        Some(crate::watch::manifests(self.0.join(MANIFESTS)))
     }
 
     async fn prepare(&self) -> RemoteResult<()> {

@@ -23,6 +23,7 @@ mod store;
 mod tests;
 mod tree;
 mod uploads;
+mod watch;
 
 use stash_engine::provider::{RemoteError, RemoteResult};
 

@@ -2,11 +2,11 @@
 
 use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use stash_engine::provider::{
-    Batch, Context, Listing, Objects, Push, Pushed, RemoteError, RemoteErrorKind, RemoteResult,
-    Revision, Store, async_trait,
+    Batch, Changes, Context, Listing, Objects, Push, Pushed, RemoteError, RemoteErrorKind,
+    RemoteResult, Revision, Store, async_trait,
 };
 
 use crate::bucket::Bucket;
@@ -33,6 +33,11 @@ const MARKER_TEXT: &str = "This is a Stash remote. Use `stash join` to read it.\
 pub(crate) trait Site: Send + Sync {
     /// What to look into when the remote is not there.
     fn hint(&self) -> &'static str;
+
+    /// As [`Store::changes`].
+    fn changes(&self) -> Option<Changes> {
+        None
+    }
 
     /// Runs before the first key of a new remote is written.
     async fn prepare(&self) -> RemoteResult<()> {
@@ -259,7 +264,10 @@ impl ManifestStore {
         if !self.bucket.put_new(&key, encode(&manifest)?.into_bytes()).await? {
             return Err(RemoteError::lost_race());
         }
-        let catalog = Catalog::fetch(&self.bucket).await?;
+        // Any other kind of failure would say that nothing was published.
+        let unconfirmed =
+            |error| RemoteError::network(format!("A push could not be confirmed: {error}"));
+        let catalog = Catalog::fetch(&self.bucket).await.map_err(unconfirmed)?;
         match catalog.outcome(&marker, base, number) {
             Outcome::Published(tag) => Ok((Head { marker, number, tag, manifest }, catalog)),
             Outcome::Stranded => {
@@ -338,6 +346,15 @@ impl Store for ManifestStore {
             self.downloads.note_caught_up();
         }
         Ok(objects)
+    }
+
+    fn changes(&self) -> Option<Changes> {
+        self.site.changes()
+    }
+
+    /// A folder is polled too, since it may be a share that has no events.
+    fn poll_interval(&self) -> Option<Duration> {
+        Some(Duration::from_secs(3))
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {

@@ -79,6 +79,8 @@ macro_rules! conformance {
             publish_does_what_push_does
             fingerprints_tell_bytes_apart
             a_peers_push_is_announced
+            deltas_agree_with_whole_objects
+            of_rival_exclusive_writes_one_succeeds
             replicas_see_each_others_publishes
             a_stale_base_is_refused
             a_long_stale_base_is_refused

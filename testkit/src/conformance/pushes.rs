@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
-use stash_engine::provider::RemoteErrorKind::{LostRace, Rejected};
-use stash_engine::provider::{Batch, Content, Object, Objects, RemoteError};
+use stash_engine::provider::RemoteErrorKind::{Corrupt, LostRace, Rejected};
+use stash_engine::provider::{Batch, Content, Object, Objects, RemoteError, Tail};
 use tokio::time::timeout;
 
 use super::Fixture;
@@ -111,4 +111,43 @@ pub async fn a_peers_push_is_announced(fixture: &Fixture) -> Verdict {
         }
     }
     Err(Violation::new("a peer's push is announced", format_args!("none of {PUSHES} was")))
+}
+
+/// For a store that has `deltas`.
+pub async fn deltas_agree_with_whole_objects(fixture: &Fixture) -> Verdict {
+    let rule = "an object that is appended to holds both parts, and gives the second as its tail";
+    let (writer, reader) = (Handle::create(fixture).await?, Handle::open(fixture)?);
+    let Some(deltas) = reader.store.deltas() else { return Ok(()) };
+    let mut due = generation("first", 3);
+    let first = writer.put(None, &due).await?;
+    let before = reader.store.list(&first).await.or_broken(rule)?;
+
+    let mut push = push_of(&[0, 1].map(|n| (doc(n), b"more".to_vec())).into());
+    push.append_to.insert(doc(0), before[&doc(0)].clone());
+    push.remove.push(doc(2));
+    let second = writer.push(Some(&first), &push).await?;
+    let offset = due[&doc(0)].len() as u64;
+    due.entry(doc(0)).or_default().extend(b"more");
+    due.insert(doc(1), b"more".to_vec());
+    due.remove(&doc(2));
+    reader.sees(rule, None, &due).await?;
+
+    let after = reader.store.list(&second).await.or_broken(rule)?;
+    let tail = |name: String| {
+        (name.clone(), Tail::new(after[&name].clone(), before[&name].clone(), offset))
+    };
+    let tails = deltas.read_tails(&second, &[doc(0), doc(1)].map(tail).into()).await;
+    equal(rule, tails.or_broken(rule)?, [(doc(0), b"more".to_vec())].into())?;
+
+    let rule = "list_since gives what changed";
+    let changed = [0, 1, 2].map(|n| (doc(n), after.get(&doc(n)).cloned()));
+    equal(rule, deltas.list_since(&first, &second).await.or_broken(rule)?, Some(changed.into()))?;
+
+    push = push_of(&[(STRUCTURE.to_owned(), b"more".to_vec())].into());
+    push.append_to.insert(STRUCTURE.to_owned(), writer.store.fingerprint(b"other"));
+    fails(
+        "to append to other bytes is Corrupt",
+        writer.store.push(Some(&second), &push).await,
+        Corrupt,
+    )
 }

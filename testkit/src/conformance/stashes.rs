@@ -1,9 +1,10 @@
 //! Checks through whole homes and the real engine, which suit a remote of either level.
 
+use futures_util::future::join_all;
 use stash_engine::provider::{Objects, Registry};
 use stash_engine::{
-    Edit, Error, Home, HomeOptions, JoinOptions, Key, Progress, Stash, StashName, SyncOptions,
-    SyncReport,
+    Edit, Error, Home, HomeOptions, JoinOptions, Key, Progress, Replacement, Session,
+    SessionOptions, Stash, StashName, SyncOptions, SyncReport,
 };
 use tempfile::TempDir;
 
@@ -145,4 +146,38 @@ pub async fn a_deleted_remote_takes_no_file_with_it(fixture: &Fixture) -> Verdic
     let Machine { home, name, key, .. } = &other.machine;
     home.connect(name, key, &Progress::default()).await.or_broken(rule)?;
     Peer::join(fixture).await?.has(rule, &due)
+}
+
+/// Two agents on each of three machines claim one task, and then make one file.
+pub async fn of_rival_exclusive_writes_one_succeeds(fixture: &Fixture) -> Verdict {
+    let rule = "of any number of rival exclusive writes, exactly one happens";
+    let first = Peer::create(fixture, &files([("task.md", "owner: none\n")])).await?;
+    let peers = [first, Peer::join(fixture).await?, Peer::join(fixture).await?];
+    let mut due = Objects::new();
+    for path in ["task.md", "lock.md"] {
+        let address = &format!("notes:{path}").parse().or_broken(LOCAL)?;
+        let claim = async |(number, peer): (usize, &Peer)| {
+            let owner = format!("owner: {number}\n");
+            let edit = match path {
+                "task.md" => Edit::Replace(vec![Replacement::new("owner: none\n", &owner)]),
+                _ => Edit::Content(owner.clone().into()),
+            };
+            let session = Session::new(peer.machine.home.clone(), SessionOptions::default());
+            session.write_exclusively(address, edit, None).await.map(|_| owner)
+        };
+        let outcomes = join_all(peers.iter().chain(&peers).enumerate().map(claim)).await;
+        let winners: Vec<&String> = outcomes.iter().flatten().collect();
+        holds(rule, winners.len() == 1, format_args!("{outcomes:?}"))?;
+        for refusal in outcomes.iter().filter_map(|it| it.as_ref().err()) {
+            let rule = "a refusal shows what is there now";
+            holds(rule, refusal.to_string().ends_with(winners[0]), refusal)?;
+        }
+        due.insert(path.to_owned(), winners[0].clone().into());
+    }
+    for peer in peers.iter().chain([&Peer::join(fixture).await?]) {
+        peer.sync().await?;
+        peer.has(rule, &due)?;
+        equal(rule, peer.stash.conflicts().or_broken(LOCAL)?.len(), 0)?;
+    }
+    Ok(())
 }

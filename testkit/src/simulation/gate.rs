@@ -1,11 +1,13 @@
 //! Wraps a provider so that a script can act, or inject a failure, around each call to its store.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stash_engine::provider::{
-    About, Batch, Changes, Context, Fingerprint, Listing, Objects, Provider, Push, Pushed, Remote,
-    RemoteError, RemoteResult, Rendering, Revision, Store, async_trait,
+    About, Batch, Changes, Context, Deltas, Fingerprint, Listing, ListingChanges, Objects,
+    Provider, Push, Pushed, Remote, RemoteError, RemoteResult, Rendering, Revision, Store, Tail,
+    async_trait,
 };
 use tokio::sync::{mpsc, oneshot};
 
@@ -40,6 +42,13 @@ impl Gate {
         *lock(&self.stops) = None;
         *lock(&self.stale_head) = None;
         self.garbles.store(false, Relaxed);
+    }
+
+    fn garble(&self, mut objects: Objects) -> Objects {
+        if self.garbles.swap(false, Relaxed) {
+            objects.values_mut().step_by(2).for_each(|bytes| bytes.reverse());
+        }
+        objects
     }
 
     async fn around<T>(
@@ -108,11 +117,7 @@ impl Store for Gated<dyn Store> {
     }
 
     async fn read(&self, at: &Revision, wanted: &Listing) -> RemoteResult<Objects> {
-        let mut objects = self.gate.around(false, self.inner.read(at, wanted)).await?;
-        if self.gate.garbles.swap(false, Relaxed) {
-            objects.values_mut().step_by(2).for_each(|bytes| bytes.reverse());
-        }
-        Ok(objects)
+        Ok(self.gate.garble(self.gate.around(false, self.inner.read(at, wanted)).await?))
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
@@ -132,11 +137,36 @@ impl Store for Gated<dyn Store> {
         self.inner.changes()
     }
 
+    fn deltas(&self) -> Option<&dyn Deltas> {
+        self.inner.deltas().map(|_| self as _)
+    }
+
     fn fingerprint(&self, bytes: &[u8]) -> Fingerprint {
         self.inner.fingerprint(bytes)
     }
 
     fn rendering(&self) -> Option<&dyn Rendering> {
         self.inner.rendering()
+    }
+}
+
+#[async_trait]
+impl Deltas for Gated<dyn Store> {
+    async fn list_since(
+        &self,
+        since: &Revision,
+        at: &Revision,
+    ) -> RemoteResult<Option<ListingChanges>> {
+        let Some(inner) = self.inner.deltas() else { return Ok(None) };
+        self.gate.around(false, inner.list_since(since, at)).await
+    }
+
+    async fn read_tails(
+        &self,
+        at: &Revision,
+        wanted: &BTreeMap<String, Tail>,
+    ) -> RemoteResult<Objects> {
+        let Some(inner) = self.inner.deltas() else { return Ok(Objects::new()) };
+        Ok(self.gate.garble(self.gate.around(false, inner.read_tails(at, wanted)).await?))
     }
 }

@@ -132,7 +132,7 @@ impl Index {
 
     /// Drops what was known of a document whose file is gone or has lost changes.
     pub(crate) fn forget(&self, id: &DocId) -> Result<()> {
-        for table in ["docs", "actors", "tips", "texts", "overlaps"] {
+        for table in ["docs", "actors", "tips", "texts", "overlaps", "remote_ends"] {
             self.run(&format!("DELETE FROM {table} WHERE id = ?"), [id])?;
         }
         Events(self).remove_events(id)?;

@@ -5,6 +5,10 @@ use crate::crdt::{Intent, Record};
 use crate::disk::{Sql, name_at};
 use crate::model::{ChangeKind, DocId, FileEvent, FilePath, Result, Version, to_json};
 
+/// The name of the value that tells the cursors of this index from those of another, whose events
+/// have other numbers. It is set when the first cursor is given.
+pub(crate) const EPOCH: &str = "epoch";
+
 /// One thing that happened to a file.
 #[derive(Debug)]
 pub(crate) struct Event {
@@ -92,6 +96,7 @@ impl Events<'_> {
                     iif(structural, e.path, coalesce(f.path, t.path, e.path)), structural
              FROM events e LEFT JOIN files f USING (id) LEFT JOIN tombstones t USING (id)
              WHERE seq > ?1 AND {among} AND coalesce(f.path, t.path, e.path) IS NOT NULL
+               AND (?1 = 0 OR structural OR coalesce(f.path, t.path) IS NOT NULL)
              ORDER BY rank DESC, seq DESC LIMIT ?2 OFFSET ?3"
         );
         let [limit, offset] =
@@ -108,6 +113,18 @@ impl Events<'_> {
                 structural: row.get(6)?,
             })
         })
+    }
+
+    /// Makes a document's changes the latest that this replica has learned. A sync brings a file's
+    /// document before its path, and a cursor that was given in between must not pass over them.
+    pub(super) fn bring_forward(&self, id: &DocId) -> Result<()> {
+        let own = "id = ?1 AND NOT structural";
+        let first = self.0.one(&format!("SELECT min(seq) FROM events WHERE {own}"), [id], |row| {
+            row.get::<_, Option<i64>>(0)
+        });
+        let Some(first) = first?.flatten() else { return Ok(()) };
+        let sql = format!("UPDATE events SET seq = seq + ?2 WHERE {own}");
+        self.0.run(&sql, (id, self.last_event()? + 1 - first))
     }
 
     pub(crate) fn last_event(&self) -> Result<i64> {

@@ -20,14 +20,14 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::changes::{Changes, Contents, LogPosition};
 pub(crate) use self::docs::Summary;
-pub(crate) use self::events::{Event, EventFilter, Events};
+pub(crate) use self::events::{EPOCH, Event, EventFilter, Events};
 pub(crate) use self::paths::Paths;
-pub(crate) use self::remote::{LAST_SYNC, REMOTE_STATE, RemoteCopy, RemoteRecord};
+pub(crate) use self::remote::{LAST_SYNC, REMOTE_STATE, RemoteCopy, RemoteEnd, RemoteRecord};
 use crate::disk::{Sql, Stamp, is_out_of_room, json_at};
 use crate::model::{Error, Result, to_json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 4;
+const SCHEMA: i64 = 5;
 
 #[derive(Debug)]
 pub(super) struct Index {

@@ -1,10 +1,11 @@
 //! The index's rows for the structure: files by path, and tombstones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 
 use rusqlite::Row;
 
+use super::events::{EPOCH, Events};
 use super::{Index, failure};
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
@@ -191,16 +192,25 @@ impl Paths<'_> {
 
     /// Makes the rows say what a repaired structure says, changing only those that differ.
     pub(in crate::replica) fn set_tree(&self, tree: &Tree) -> Result<()> {
-        let mut files = tree.files();
+        let (mut files, mut moved) = (tree.files(), HashSet::new());
         for (path, entry) in self.files("")? {
             match files.get(&path) {
                 Some(same) if *same == entry => drop(files.remove(&path)),
-                _ => self.follow(&Step::Remove(path.to_string()))?,
+                _ => {
+                    self.follow(&Step::Remove(path.to_string()))?;
+                    moved.insert(entry.doc);
+                }
             }
         }
-        files.into_iter().try_for_each(|(path, entry)| self.follow(&Step::Put(path, entry)))?;
+        let (known, has_cursors) =
+            (self.tombstones()?, self.0.state::<Option<u32>>(EPOCH)?.is_some());
+        for (path, entry) in files {
+            if has_cursors && !moved.contains(&entry.doc) && !known.contains_key(&entry.doc) {
+                Events(self.0).bring_forward(&entry.doc)?;
+            }
+            self.follow(&Step::Put(path, entry))?;
+        }
 
-        let known = self.tombstones()?;
         for (id, _) in known.iter().filter(|(id, old)| tree.tombstones.get(id) != Some(old)) {
             self.0.run("DELETE FROM tombstones WHERE id = ?", [id])?;
         }

@@ -25,6 +25,14 @@ pub(crate) enum RemoteCopy {
     Merged(Heads),
 }
 
+/// A state of the remote's object for a document, all of whose changes are in the local copy.
+#[derive(Clone, Debug)]
+pub(crate) struct RemoteEnd {
+    pub(crate) fingerprint: Fingerprint,
+    pub(crate) heads: Heads,
+    pub(crate) len: u64,
+}
+
 /// What is known of the remote, within a transaction.
 pub(crate) struct RemoteRecord<'a>(pub(in crate::replica) &'a Index);
 
@@ -83,6 +91,44 @@ impl RemoteRecord<'_> {
             }
         }
         listing.iter().try_for_each(|(id, new)| self.set_copy(id, &RemoteCopy::Unmerged, Some(new)))
+    }
+
+    /// Takes the documents that a new revision has changed or, with no fingerprint, removed.
+    pub(crate) fn update_listing(
+        &self,
+        changes: BTreeMap<DocId, Option<Fingerprint>>,
+    ) -> Result<()> {
+        changes.iter().try_for_each(|(id, new)| match new {
+            None => self.set_copy(id, &RemoteCopy::Absent, None),
+            Some(new) if self.fingerprint(id)?.as_ref() == Some(new) => Ok(()),
+            Some(new) => self.set_copy(id, &RemoteCopy::Unmerged, Some(new)),
+        })
+    }
+
+    /// That of the remote's copy, unless it is absent or damaged.
+    pub(crate) fn fingerprint(&self, id: &DocId) -> Result<Option<Fingerprint>> {
+        let sql = "SELECT fingerprint FROM remote WHERE id = ? AND NOT damaged";
+        self.0.one(sql, [id], |row| row.get(0))
+    }
+
+    /// The object may have changed since.
+    pub(crate) fn end(&self, id: &DocId) -> Result<Option<RemoteEnd>> {
+        self.0.one("SELECT fingerprint, heads, len FROM remote_ends WHERE id = ?", [id], |row| {
+            let (heads, len) =
+                (Heads::from_bytes(row.get_ref(1)?.as_blob()?), row.get::<_, i64>(2)?);
+            Ok(RemoteEnd { fingerprint: row.get(0)?, heads, len: len.cast_unsigned() })
+        })
+    }
+
+    /// Notes the lengths of the present objects, of those that have been merged.
+    pub(crate) fn set_ends(&self, lengths: &[(DocId, u64)]) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO remote_ends
+                   SELECT id, fingerprint, heads, ?2 FROM remote WHERE id = ?1 AND heads IS NOT NULL";
+        lengths.iter().try_for_each(|(id, len)| self.0.run(sql, (id, len.cast_signed())))
+    }
+
+    pub(crate) fn forget_end(&self, id: &DocId) -> Result<()> {
+        self.0.run("DELETE FROM remote_ends WHERE id = ?", [id])
     }
 
     /// Forgets the remote's documents, so that they are read and compared again. Its paths stay:

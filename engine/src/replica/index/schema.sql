@@ -80,6 +80,15 @@ CREATE TABLE remote (
     damaged INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX remote_unmerged ON remote (damaged) WHERE heads IS NULL;
+-- At a store that can append: each object as it was when it was last merged or sent.
+CREATE TABLE remote_ends (
+    id TEXT PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    heads BLOB NOT NULL,
+    len INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TRIGGER remote_end_gone AFTER DELETE ON remote
+BEGIN DELETE FROM remote_ends WHERE id = old.id; END;
 CREATE TABLE remote_files (id TEXT, path TEXT, PRIMARY KEY (id, path)) WITHOUT ROWID;
 
 -- Documents that may differ between here and the remote, so that a sync looks at no others.

@@ -1,11 +1,17 @@
 //! `log`, `diff` and `restore`.
 
+use std::time::Duration;
+
 use clap::Args;
 use serde_json::{Value, json};
-use stash_engine::{Caller, Change, HistoryQuery, Home, Version};
+use stash_daemon::Delegate;
+use stash_engine::{
+    Caller, Change, History, HistoryQuery, Home, Session, SessionOptions, Stash, StashName, Version,
+};
 
 use super::{Format, file, optional, place};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
+use crate::process::block_on;
 use crate::terminal::wording::{json_time, local_time};
 use crate::terminal::{PLAIN, Terminal};
 
@@ -16,6 +22,9 @@ pub(super) struct Log {
     /// Show only the newest N changes
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
+    /// Show the oldest first, and go on showing changes from any machine until Ctrl-C
+    #[arg(long, short)]
+    follow: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -25,6 +34,9 @@ impl Log {
         let (stash, path) = place(home, &self.addr)?;
         let mut query = HistoryQuery::default();
         (query.path, query.limit) = (path, self.limit);
+        if self.follow {
+            return block_on(self.follow(home, stash.name(), query, out));
+        }
         let changes = stash.history(&query)?.changes;
         if self.format.json {
             out.json(&json!({ "changes": changes.iter().map(change_json).collect::<Vec<_>>() }));
@@ -32,6 +44,46 @@ impl Log {
             out.table(changes.iter().map(change_row));
         }
         Ok(())
+    }
+
+    /// It syncs the stash meanwhile, so it needs no daemon.
+    async fn follow(
+        &self,
+        home: &Home,
+        name: &StashName,
+        mut query: HistoryQuery,
+        out: &mut Terminal,
+    ) -> Result {
+        let mut options = SessionOptions::default();
+        options.stashes = Some([name.clone()].into());
+        let session =
+            Session::new(home.clone(), options).with_mirror_delegate(Delegate(home.clone()));
+        let stop = stash_mcp::termination().map_err(Failure::new)?;
+        query.may_be_absent = true;
+        let print = async {
+            while !out.is_closed() {
+                let (asked, is_first) = (query.clone(), query.since.is_none());
+                let look = move |stash: &Stash| stash.history(&asked);
+                let is_ready = |it: &History| is_first || !it.changes.is_empty();
+                let reply = session.query_until(name, Duration::MAX, look, is_ready).await?;
+                if let Some(error) = reply.sync_error.filter(|_| is_first) {
+                    out.warn(error);
+                }
+                let changes = reply.value.changes.iter().rev();
+                match self.format.json {
+                    true => changes.for_each(|change| out.json_line(&change_json(change))),
+                    false => out.table(changes.map(change_row)),
+                }
+                out.flush();
+                (query.since, query.limit) = (Some(reply.value.cursor), None);
+            }
+            Ok(())
+        };
+        tokio::select! {
+            () = stop => Ok(()),
+            () = session.keep_synced() => Ok(()),
+            ended = print => ended,
+        }
     }
 }
 

@@ -1,12 +1,15 @@
-//! `hub serve`, `invite`, `devices` and `revoke`.
+//! `hub serve`, `invite`, `share`, `devices` and `revoke`.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr};
 
+use std::path::Path;
+use std::sync::Arc;
+
 use clap::{Args, Subcommand};
 use serde_json::json;
 use stash_engine::Home;
-use stash_hub::{Device, DeviceKind, Devices, Error, HubOptions, Invite};
+use stash_hub::{Device, DeviceKind, Devices, Error, HubOptions, Invite, Share, Stores};
 
 use super::Format;
 use crate::failure::{Failure, Result};
@@ -27,13 +30,23 @@ pub(super) struct Hub {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Serve the phone app and relay between phones and machines, until Ctrl-C
+    /// Serve the phone app and the hosted stashes, until Ctrl-C
     Serve(Serve),
     /// Print a link that enrols one more phone
     Invite(Format),
-    /// List the phones and machines
+    /// Print an invitation that lets one machine sync a stash through the hub
+    Share {
+        /// The hosted stash, which is made if it is missing
+        name: String,
+        /// Let that machine read the stash, and never change it
+        #[arg(long)]
+        read_only: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the phones, the machines and the replicas of hosted stashes
     Devices(Format),
-    /// Shut out a phone or a machine, and delete the hub's copy of a machine's sessions
+    /// Shut out a device, and delete the hub's copy of a machine's sessions
     Revoke {
         /// The device, as `stash hub devices` shows it
         id: String,
@@ -61,6 +74,7 @@ impl Hub {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let mut options = HubOptions::new(home.path().join(FOLDER));
         options.database_url = or_setting(self.database_url, home, "hub.database_url")?;
+        options.stores = home.setting("hub.store")?.map(|key| stores(home, &key)).transpose()?;
         let devices = Devices::open(&options);
         match self.action {
             Action::Serve(serve) => serve_on_threads(serve.run(options.clone(), home, out)),
@@ -73,6 +87,10 @@ impl Hub {
                 } else {
                     show_invite(&invite, out);
                 }
+                Ok(())
+            }),
+            Action::Share { name, read_only, format } => block_on(async {
+                show_share(&devices.await?.share(&name, read_only).await?, format.json, out);
                 Ok(())
             }),
             Action::Devices(Format { json }) => block_on(async {
@@ -120,6 +138,36 @@ impl Serve {
     }
 }
 
+/// Keeps each hosted stash under the key in the setting.
+fn stores(home: &Home, setting: &str) -> Result<Stores> {
+    // Each command has a working directory of its own, so a relative path would name many folders.
+    let is_usable = setting.split_once(':').is_some_and(|(prefix, place)| {
+        let is_absolute = Path::new(place).is_absolute() || place.starts_with('~');
+        prefix.eq_ignore_ascii_case("s3") || (prefix.eq_ignore_ascii_case("dir") && is_absolute)
+    });
+    if !is_usable {
+        return Err(Failure::usage(
+            "hub.store must be s3:BUCKET/PREFIX, or dir: and an absolute path",
+        ));
+    }
+    let (home, key) = (home.clone(), block_on(async { Ok(home.locate(setting).await?) })?);
+    Ok(Arc::new(move |name| {
+        let store = format!("{key}/{name}").parse().and_then(|key| home.open_store(&key));
+        store.map_err(|error| error.to_string())
+    }))
+}
+
+fn show_share(Share { invitation, expires_in, .. }: &Share, json: bool, out: &mut Terminal) {
+    if json {
+        return out
+            .json(&json!({ "invitation": invitation, "expires_in_secs": expires_in.as_secs() }));
+    }
+    out.line(invitation);
+
+    let hours = wording::count(expires_in.as_secs() as usize / 3600, "hour");
+    out.note(format_args!("One machine can use this, within {hours}, as the key for `stash join`, `create` or `connect`"));
+}
+
 fn or_setting(flag: Option<String>, home: &Home, name: &str) -> Result<Option<String>> {
     Ok(if flag.is_some() { flag } else { home.setting(name)? })
 }
@@ -147,6 +195,8 @@ fn show_devices(devices: &[Device], json: bool, out: &mut Terminal) {
                 "id": device.id,
                 "kind": device.kind.to_string(),
                 "name": device.name,
+            "stash": device.stash,
+            "read_only": device.read_only,
                 "created": wording::json_time(device.created),
                 "last_seen": wording::json_time(device.last_seen),
             })
@@ -155,10 +205,15 @@ fn show_devices(devices: &[Device], json: bool, out: &mut Terminal) {
     } else if devices.is_empty() {
         out.note("No devices yet; `stash hub invite` enrols a phone");
     } else {
-        out.table(devices.iter().map(|Device { id, kind, name, last_seen, .. }| {
-            let seen = format!("last seen {}", wording::local_time(*last_seen));
-            [id.clone(), kind.to_string(), name.clone(), seen]
-        }));
+        out.table(devices.iter().map(
+            |Device { id, kind, name, last_seen, stash, read_only, .. }| {
+                let limit = if *read_only { ", read-only" } else { "" };
+                let kind =
+                    stash.as_ref().map_or(kind.to_string(), |it| format!("{kind} of {it}{limit}"));
+                let seen = format!("last seen {}", wording::local_time(*last_seen));
+                [id.clone(), kind, name.clone(), seen]
+            },
+        ));
     }
 }
 

@@ -50,8 +50,13 @@ impl Create {
                 Ok(key)
             })
         })?;
-        if home.registry().get(key.prefix())?.about().transient {
+        let about = home.registry().get(key.prefix())?.about();
+        if about.transient {
             out.warn(format_args!("Created {name}, but {key} ends with this command"));
+        } else if about.needs_invitation {
+            out.note(format_args!(
+                "Created {name}; another machine joins with an invitation of its own"
+            ));
         } else {
             let join = format!("stash join {}", quoted(key.as_ref()));
             out.note(format_args!("Created {name}; on another machine, run `{join}`"));

@@ -73,6 +73,16 @@ impl Terminal {
         self.bytes(escape::json(&format!("{value:#}\n")).as_bytes());
     }
 
+    /// As one line of a stream.
+    pub(crate) fn json_line(&mut self, value: &Value) {
+        self.bytes(escape::json(&format!("{value}\n")).as_bytes());
+    }
+
+    /// Whether nothing more can be written.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.broken.is_some()
+    }
+
     pub(crate) fn note(&mut self, text: impl Display) {
         self.aside(PLAIN, "", text);
     }

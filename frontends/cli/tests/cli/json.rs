@@ -134,6 +134,9 @@ fn the_listings_of_a_hub_keep_their_shapes() {
     let code = hub.first_code();
     hub.post("/enrol", "", serde_json::json!({ "code": code, "name": "phone" }));
     shapes.sample(&ada, "hub invite", "");
+    shapes.sample(&ada, "hub share", "notes");
+    let invitation = &ada.json("hub share notes")["invitation"];
+    ada.quietly(&format!("create notes --remote {}", invitation.as_str().unwrap()));
     shapes.sample(&ada, "hub devices", "");
     shapes.assert("hub");
 }

@@ -13,6 +13,8 @@ mod github;
 mod help;
 mod history;
 #[cfg(feature = "hub")]
+mod hosting;
+#[cfg(feature = "hub")]
 mod hub;
 mod install;
 mod json;

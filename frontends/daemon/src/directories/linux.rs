@@ -19,7 +19,7 @@ use rustix::io::Errno;
 use stash_engine::Watched;
 use tokio::net::unix::pipe::Receiver;
 
-use crate::inbox::Inbox;
+use crate::inbox::{CLOSED, Inbox};
 use crate::watch::blocking;
 
 /// File systems that only this kernel changes: ext2 to ext4, XFS, Btrfs, F2FS, ZFS, bcachefs, tmpfs
@@ -86,7 +86,7 @@ impl Directories {
                 blocking(move || directories.catch_up()).await;
             }
         }
-        std::future::pending().await
+        std::future::pending::<()>().await;
     }
 
     /// Has the events of a directory's entries go to `inbox`.
@@ -133,7 +133,7 @@ impl Directories {
         while left > 0 || !events.is_buffer_empty() {
             match events.next() {
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                    watches.lose_all()
+                    watches.lose_all();
                 }
                 Ok(event) => watches.deliver(queue, &event),
                 Err(Errno::INTR) => continue,
@@ -154,12 +154,14 @@ impl Watches {
         let Some(Directory { path, inbox, .. }) = self.by_number.get(&event.wd()) else { return };
         let (mut path, flags) = (path.clone(), event.events());
         path.extend(event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())));
-        let is_write =
-            flags.intersects(ReadFlags::MODIFY | ReadFlags::ATTRIB | ReadFlags::CLOSE_WRITE);
-        inbox.receive(
-            &path,
-            if is_write { EventKind::Modify(ModifyKind::Any) } else { EventKind::Any },
-        );
+        let kind = if flags.contains(ReadFlags::CLOSE_WRITE) {
+            CLOSED
+        } else if flags.intersects(ReadFlags::MODIFY | ReadFlags::ATTRIB) {
+            EventKind::Modify(ModifyKind::Any)
+        } else {
+            EventKind::Any
+        };
+        inbox.receive(&path, kind);
         if flags.contains(ReadFlags::IGNORED) {
             self.forget(event.wd());
         } else if flags.contains(ReadFlags::MOVED_FROM | ReadFlags::ISDIR) {

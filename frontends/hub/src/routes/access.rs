@@ -147,7 +147,7 @@ fn wrong_code(command: &str) -> Problem {
     Problem::new(StatusCode::FORBIDDEN, message)
 }
 
-fn device_name(given: &str) -> Result<String, Problem> {
+pub(super) fn device_name(given: &str) -> Result<String, Problem> {
     let name = given.trim();
     if name.is_empty() || name.chars().count() > MAX_NAME || name.contains(char::is_control) {
         return Err(Problem::invalid(format_args!(

@@ -3,6 +3,7 @@
 mod access;
 mod app;
 mod guard;
+mod hosted;
 mod problem;
 mod push;
 mod relay;
@@ -76,13 +77,14 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
     let for_machines = Router::new()
         .route("/daemon", get(socket::machine::accept))
         .route_layer(only(DeviceKind::Machine));
-    // The last two check a key themselves, since it may be one that is still pending.
+    // The last three check a token themselves: it may be one that is still pending, or for one stash.
     let for_anyone = Router::new()
         .route("/health", get(async || Json(json!({ "status": "ok", "protocol": PROTOCOL }))))
         .route("/enrol", post(access::enrol))
         .route("/pair/start", post(access::start_pairing))
         .route("/pair/status", get(access::pairing_status))
         .route("/pair", delete(access::give_up_key))
+        .route("/hosted/{stash}", get(hosted::connect).post(hosted::redeem))
         .layer(DefaultBodyLimit::max(STRANGERS_BODY));
     Router::new()
         .merge(for_phones)

@@ -35,7 +35,7 @@ const TOO_SLOW: Farewell = Farewell(close_code::AGAIN, "not reading fast enough"
 struct Reader(SplitStream<WebSocket>);
 struct Writer(SplitSink<WebSocket, Message>);
 
-fn limited(upgrade: WebSocketUpgrade, max_frame: usize) -> WebSocketUpgrade {
+pub(crate) fn limited(upgrade: WebSocketUpgrade, max_frame: usize) -> WebSocketUpgrade {
     upgrade.max_frame_size(max_frame).max_message_size(max_frame).read_buffer_size(READ_BUFFER)
 }
 

@@ -5,7 +5,8 @@ use crate::error::{Error, Result};
 
 /// A script's version is its place here, from 1. One that has been released is never edited, and
 /// none may have a `;` except between statements.
-pub(super) const SCRIPTS: &[&str] = &[include_str!("migrations/1.sql")];
+pub(super) const SCRIPTS: &[&str] =
+    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 /// Runs each script that the database lacks, in a transaction of its own.
 pub(super) async fn migrate(store: &dyn Store, scripts: &[&'static str]) -> Result<()> {

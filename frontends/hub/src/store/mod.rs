@@ -5,6 +5,7 @@ mod history;
 mod migrate;
 mod postgres;
 mod records;
+mod replicas;
 mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::history::{Change, END, Place, SessionRecord};
 pub(crate) use self::records::{DeviceRecord, Records, Setting, Stored};
+pub(crate) use self::replicas::ReplicaRecord;
 use crate::error::{Error, Result};
 
 /// A database that has a `migrations (version)` table, and a collation `binary` that orders text

@@ -167,7 +167,11 @@ impl Records {
 
     /// Also removes all that belongs to it.
     pub(crate) async fn remove_device(&self, id: &str) -> Result<()> {
-        self.execute([sql("DELETE FROM devices WHERE id = $1", [id.into()])]).await
+        self.execute([
+            sql("DELETE FROM devices WHERE id = $1", [id.into()]),
+            sql("DELETE FROM replicas WHERE id = $1", [id.into()]),
+        ])
+        .await
     }
 
     pub(crate) async fn devices(&self) -> Result<Vec<DeviceRecord>> {

@@ -9,7 +9,8 @@ use tokio::net::TcpStream;
 use crate::rig::{Rig, Scene, text};
 use crate::socket::Socket;
 
-const FOR_ANYONE: [&str; 3] = ["GET /health", "POST /enrol", "POST /pair/start"];
+const FOR_ANYONE: [&str; 4] =
+    ["GET /health", "POST /hosted/stash", "POST /enrol", "POST /pair/start"];
 const FOR_MACHINES: [&str; 3] = ["GET /daemon", "GET /pair/status", "DELETE /pair"];
 
 /// Every route, read from the router's source so that a new one cannot be missed.
@@ -51,7 +52,9 @@ async fn every_route_refuses_all_but_its_own_kind_of_credential() {
         for (index, caller) in refused.into_iter().enumerate() {
             assert_eq!(caller.status(&route).await, 401, "{route}, caller {index}");
         }
-        if !is_machines && route != "DELETE /enrol" {
+        if route == "GET /hosted/stash" {
+            assert_eq!(phone.status(&route).await, 401);
+        } else if !is_machines && route != "DELETE /enrol" {
             assert_ne!(phone.status(&route).await, 401, "{route}");
         }
     }

@@ -8,6 +8,7 @@ mod commands;
 mod frames;
 mod guards;
 mod history;
+mod hosting;
 mod push;
 mod push_service;
 mod releases;

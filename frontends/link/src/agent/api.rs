@@ -14,8 +14,8 @@ use super::Dialect;
 use super::present::shorten;
 use super::v1::V1;
 use super::v2::V2;
-use crate::server::{Server, body, root_cause};
 use crate::{Answer, blocking};
+use stash_http::{Server, body, root_cause};
 
 pub(super) const USER: &str = "opencode";
 
@@ -35,7 +35,9 @@ pub(super) struct Call(RequestBuilder);
 
 impl Api {
     pub(super) async fn new(server: Server, password: Option<String>) -> Result<Self, String> {
-        let api = blocking(move || Ok(Self { client: server.client()?, server, password }));
+        let api = blocking(move || {
+            Ok(Self { client: server.client().map_err(crate::Error::System)?, server, password })
+        });
         api.await.map_err(|error| error.to_string())
     }
 

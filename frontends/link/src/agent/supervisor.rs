@@ -13,7 +13,7 @@ use super::process::Process;
 use super::{Agent, Dialect};
 use crate::Error;
 use crate::backoff::Backoff;
-use crate::server::Server;
+use stash_http::Server;
 
 /// How many checks in a row must fail for the agent to be down.
 const STRIKES: usize = 3;
@@ -111,7 +111,7 @@ impl Supervisor<'_> {
         let (url, password) =
             (format!("http://127.0.0.1:{}", process.port), process.password.clone());
         let life = async {
-            let server = url.parse().map_err(|error: Error| error.to_string())?;
+            let server = url.parse().map_err(|error: stash_http::BadUrl| error.to_string())?;
             let api = Api::new(server, Some(password)).await?;
             let deadline = Instant::now() + START;
             loop {

@@ -21,9 +21,9 @@ use crate::agent::Presence;
 use crate::backoff::Backoff;
 use crate::commands::Desk;
 use crate::follow::Outlet;
-use crate::server::root_cause;
 use crate::status::Contact;
 use crate::{Error, LinkState, Pairing};
+use stash_http::root_cause;
 
 /// How many frames may wait for a slow hub before their senders do.
 const BACKLOG: usize = 64;

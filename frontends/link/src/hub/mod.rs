@@ -4,21 +4,17 @@ mod connection;
 
 use std::time::Duration;
 
-use reqwest::header::{
-    CONNECTION, CONTENT_TYPE, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE,
-};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Upgraded};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use stash_relay::{MAX_FRAME, PROTOCOL, PairOffer, PairRequest, PairStatus};
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::handshake::client::generate_key;
-use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 pub(crate) use self::connection::Connector;
-use crate::server::{Server, body, root_cause};
 use crate::{Error, blocking};
+use stash_http::{Server, ask_for_socket, body, root_cause, socket};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_BODY: usize = 64 << 10;
@@ -32,7 +28,7 @@ pub(crate) struct Hub {
 impl Hub {
     pub(crate) async fn at(server: &Server) -> Result<Self, Error> {
         let server = server.clone();
-        blocking(move || Ok(Self { client: server.client()?, server })).await
+        blocking(move || Ok(Self { client: server.client().map_err(Error::System)?, server })).await
     }
 
     pub(crate) async fn offer(&self, name: String) -> Result<PairOffer, Error> {
@@ -54,26 +50,18 @@ impl Hub {
         self.ask::<IgnoredAny>(request).await.map(drop)
     }
 
-    /// Upgrades an ordinary request, so that it has the same certificates and proxies as the rest.
     async fn dial(&self, key: &str) -> Result<WebSocketStream<Upgraded>, Error> {
-        let request = (self.client.get(self.server.route(&["daemon"])).bearer_auth(key))
-            .header(CONNECTION, "Upgrade")
-            .header(UPGRADE, "websocket")
-            .header(SEC_WEBSOCKET_VERSION, "13")
-            .header(SEC_WEBSOCKET_KEY, generate_key());
+        let request =
+            ask_for_socket(self.client.get(self.server.route(&["daemon"])).bearer_auth(key));
         let upgrade = async {
             let response = request.send().await.map_err(unreachable)?;
             if response.status() != StatusCode::SWITCHING_PROTOCOLS {
                 return Err(self.objection(response).await);
             }
-            response.upgrade().await.map_err(unreachable)
+            socket(response, MAX_FRAME).await.map_err(unreachable)
         };
         let late = |_| Error::Unreachable("it did not answer in time".to_owned());
-        let stream = timeout(PATIENCE, upgrade).await.map_err(late)??;
-        let limits = WebSocketConfig::default()
-            .max_message_size(Some(MAX_FRAME))
-            .max_frame_size(Some(MAX_FRAME));
-        Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await)
+        timeout(PATIENCE, upgrade).await.map_err(late)?
     }
 
     async fn ask<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {

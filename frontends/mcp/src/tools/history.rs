@@ -1,15 +1,20 @@
 //! Seeing what happened, and undoing it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stash_engine::{Change, HistoryQuery, Session};
+use stash_engine::{Change, HistoryQuery, Session, Stash};
 
 use super::Tool;
-use crate::answer::{Answer, Outcome, describe_conflict};
+use crate::answer::{Answer, Failure, Outcome, describe_conflict};
 use crate::page::{PAGE_SIZE, Page};
 use crate::schema::{given, optional, place};
+
+/// In seconds. Clients give up on a call after a minute.
+const MAX_WAIT: f64 = 55.0;
 
 /// Show who changed what and when, newest first. Keep the cursor (of the first page) and pass it
 /// as since to get only later changes. Also lists open conflicts, which stash_resolve settles:
@@ -23,6 +28,8 @@ pub(super) struct History {
     path: String,
     /// The cursor of an earlier result.
     since: Option<String>,
+    /// With since: wait up to this many seconds (at most 55) for a change under path, on any machine.
+    wait: Option<f64>,
     /// The most changes to return. 0 gives just the cursor and conflicts.
     limit: Option<usize>,
     /// The next_offset of a truncated result.
@@ -38,9 +45,16 @@ impl Tool for History {
         let mut query = HistoryQuery::default();
         (query.path, query.since) = (address.path.clone(), given(self.since));
         (query.offset, query.limit) = (offset, Some(PAGE_SIZE / SMALLEST));
-        let reply = session
-            .query(&address.stash, move |stash| Ok((stash.history(&query)?, stash.conflicts()?)))
-            .await?;
+        let wait = self.wait.unwrap_or_default();
+        if wait < 0.0 {
+            return Err(Failure::new("wait is a number of seconds, from 0 to 55"));
+        }
+        query.may_be_absent = self.wait.is_some();
+        let wait =
+            Duration::from_secs_f64(if query.since.is_some() { wait.min(MAX_WAIT) } else { 0.0 });
+        let look = move |stash: &Stash| Ok((stash.history(&query)?, stash.conflicts()?));
+        let reply =
+            session.query_until(&address.stash, wait, look, |it| !it.0.changes.is_empty()).await?;
         let (history, conflicts) = &reply.value;
 
         let open = conflicts.iter().filter(|it| it.path.is_within(address.path.as_ref()));

@@ -28,6 +28,9 @@ pub(super) struct Write {
     /// The version that your content or patch starts from, as your last whole read or write
     /// gave it. What others changed since then is kept, and a repeated call acts once.
     base: Option<String>,
+    /// Write only if no agent on any machine has changed the file since you read it, or, if you
+    /// have not read it, only if it does not exist. Otherwise it fails and shows what is there.
+    exclusive: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,7 +52,7 @@ impl Tool for Write {
             (None, None, None) => return Err(Failure::new("Must provide content or patch")),
             _ => return Err(Failure::new("Provide only one of content, patch and append")),
         };
-        write(session, &address, edit, optional(self.base)?).await
+        write(session, &address, edit, optional(self.base)?, self.exclusive).await
     }
 }
 
@@ -63,6 +66,9 @@ pub(super) struct Replace {
     path: String,
     /// One or more replacements.
     edits: Vec<Passage>,
+    /// Edit only if old_text still matches on every machine, as when you claim a task. Of any
+    /// number of rivals exactly one succeeds.
+    exclusive: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -88,10 +94,20 @@ impl Tool for Replace {
     async fn run(self, session: &Session) -> Outcome {
         let address = self.path.parse()?;
         let edit = Edit::Replace(self.edits.into_iter().map(Into::into).collect());
-        write(session, &address, edit, None).await
+        write(session, &address, edit, None, self.exclusive).await
     }
 }
 
-async fn write(session: &Session, address: &Address, edit: Edit, base: Option<Version>) -> Outcome {
-    Ok(Answer::of_write(address, &session.write(address, edit, base).await?))
+async fn write(
+    session: &Session,
+    address: &Address,
+    edit: Edit,
+    base: Option<Version>,
+    exclusive: Option<bool>,
+) -> Outcome {
+    let reply = match exclusive {
+        Some(true) => session.write_exclusively(address, edit, base).await?,
+        _ => session.write(address, edit, base).await?,
+    };
+    Ok(Answer::of_write(address, &reply))
 }

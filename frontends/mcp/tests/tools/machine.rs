@@ -1,19 +1,22 @@
 //! Scratch homes, whose line to a `memory:` remote can be cut.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use stash_engine::provider::{
     About, Batch, Budget, Context, Listing, Objects, Provider, Registry, Remote, RemoteError,
     RemoteResult, Revision, Store, async_trait,
 };
 use stash_engine::{
-    Edit, Home, HomeOptions, JoinOptions, Progress, Session, SessionOptions, Stash, SyncOptions,
+    Clock, Edit, Home, HomeOptions, JoinOptions, Progress, Session, SessionOptions, Stash,
+    SyncOptions,
 };
 use stash_mcp::Server;
 use stash_provider_memory::MemoryProvider;
 use tempfile::TempDir;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::client::Client;
 
@@ -39,6 +42,9 @@ pub(crate) struct Line {
     network: watch::Sender<Network>,
     pub(crate) budget: std::sync::OnceLock<Budget>,
     syncs: AtomicUsize,
+    pub(crate) poll_interval: std::sync::OnceLock<Duration>,
+    /// The line goes down during the next push, which reaches the remote or not.
+    pub(crate) cut_push: Mutex<Option<bool>>,
 }
 
 impl Line {
@@ -57,6 +63,7 @@ impl Machine {
         let (folder, line) = (tempfile::tempdir().unwrap(), Arc::<Line>::default());
         let mut options = HomeOptions::default();
         options.registry = Registry::default().with(Arc::new(Flaky(line.clone()))).unwrap();
+        options.clock = Arc::new(RuntimeClock(SystemTime::now(), Instant::now()));
         options.variables.insert("STASH_AUTHOR".to_owned(), author.to_owned());
         Self { home: Home::open(&folder, options).unwrap(), line, _folder: folder }
     }
@@ -105,6 +112,20 @@ impl Machine {
     pub(crate) fn stop_syncing_on_calls(&self) {
         let settings = r#"{ "sync": { "on_call": false, "interval_secs": 86400 } }"#;
         std::fs::write(self.home.path().join("config.json"), settings).unwrap();
+    }
+}
+
+/// The time of day as the runtime has it, which a test may have paused.
+struct RuntimeClock(SystemTime, Instant);
+
+#[async_trait]
+impl Clock for RuntimeClock {
+    fn now(&self) -> SystemTime {
+        self.0 + self.1.elapsed()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
     }
 }
 
@@ -167,7 +188,19 @@ impl Store for FlakyStore {
     }
 
     async fn publish(&self, base: Option<&Revision>, batch: &Batch) -> RemoteResult<Revision> {
-        self.reach().await?.publish(base, batch).await
+        let store = self.reach().await?;
+        let Some(arrives) = self.line.cut_push.lock().unwrap().take() else {
+            return store.publish(base, batch).await;
+        };
+        if arrives {
+            store.publish(base, batch).await?;
+        }
+        self.line.set(Network::Down);
+        Err(RemoteError::network("the answer was lost"))
+    }
+
+    fn poll_interval(&self) -> Option<Duration> {
+        self.line.poll_interval.get().copied()
     }
 
     fn budget(&self) -> Option<Budget> {

@@ -12,4 +12,5 @@ mod offer;
 mod reading;
 mod spec;
 mod syncing;
+mod turns;
 mod versions;

@@ -15,7 +15,7 @@ use crate::machine::{Machine, Network};
 const A: &str = "notes:a";
 
 /// A client of the server that `stash mcp` runs, and that server's task.
-async fn serve(
+pub(crate) async fn serve(
     machine: &Machine,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> (Client, JoinHandle<std::io::Result<()>>) {

@@ -129,9 +129,9 @@ async fn uploads_from_a_lost_race_are_never_published_after_they_were_collected(
         assert_eq!(kind(writer.put(Some(&base), &files(3)).await), LostRace);
 
         if is_hasty {
-            world.flood(epochs).await
+            world.flood(epochs).await;
         } else {
-            world.churn(epochs, WEEK).await
+            world.churn(epochs, WEEK).await;
         }
         let head = writer.head().await;
         let ended = Head::parse(&head).unwrap().manifest.epoch;

@@ -27,6 +27,7 @@ macro_rules! on_both {
 
 on_both![
     an_invite_is_taken_once_and_only_in_time,
+    a_share_is_redeemed_once_and_only_in_time,
     a_first_setting_is_kept,
     devices_and_history_are_read_back_exactly,
     messages_are_paged_by_time_then_bytes_of_id,

@@ -75,6 +75,30 @@ pub(super) async fn an_invite_is_taken_once_and_only_in_time(options: &HubOption
     assert_eq!(left, ["fresh"]);
 }
 
+pub(super) async fn a_share_is_redeemed_once_and_only_in_time(options: &HubOptions) {
+    let records = open(options).await;
+    records.add_share("fresh", "notes", true, u64::MAX).await.unwrap();
+    records.add_share("stale", "notes", false, 1).await.unwrap();
+    let tries = [("stale", "a"), ("fresh", "b"), ("fresh", "c"), ("fresh", "d")];
+    let redeemed =
+        join_all(tries.map(|(code, token)| records.redeem(code, "notes", token, AWKWARD)));
+    redeemed.await.into_iter().for_each(Result::unwrap);
+    let [only] = &records.replicas().await.unwrap()[..] else { panic!("not one replica") };
+    assert!(only.read_only && only.name == AWKWARD && records.has_replica(&only.id).await.unwrap());
+    assert!(records.replica("notes", "a").await.unwrap().is_none());
+    records.note_replica_seen(&only.id).await.unwrap();
+    for is_deleted in [false, true] {
+        records.note_deletion(only).await.unwrap();
+        if !is_deleted {
+            records.note_creation("notes").await.unwrap();
+        }
+        records.remove_replicas_if_deleted("notes").await.unwrap();
+        assert_eq!(records.has_replica(&only.id).await.unwrap(), !is_deleted);
+    }
+    records.redeem("fresh", "notes", "e", "again").await.unwrap();
+    assert!(records.replica_ids().await.unwrap().is_empty());
+}
+
 pub(super) async fn a_first_setting_is_kept(options: &HubOptions) {
     let records = open(options).await;
     assert_eq!(records.setting(Setting::VapidKey).await.unwrap(), None);

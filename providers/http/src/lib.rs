@@ -1,24 +1,33 @@
 //! A server that a credential may be sent to, and the HTTP client for it.
+//!
+//! This crate exists to serve Stash's `hub:` provider and its link to a hub.
 
 use std::fmt;
 use std::io;
 use std::str::FromStr;
 use std::time::Duration;
 
-use reqwest::{Client, Response};
+use reqwest::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
+use reqwest::{Client, RequestBuilder, Response, Upgraded};
 use serde::{Deserialize, Serialize};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use url::{Host, Url};
 
-use crate::Error;
+/// What is wrong with a URL. It quotes none of it, since there may be a password in it.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadUrl(pub &'static str);
 
 /// A base URL that is HTTPS, or else on this machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Server(Url);
+pub struct Server(Url);
 
 impl Server {
     /// The URL of a route. Each segment is escaped, so none can name another.
-    pub(crate) fn route(&self, segments: &[&str]) -> Url {
+    pub fn route(&self, segments: &[&str]) -> Url {
         let mut url = self.0.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
@@ -27,7 +36,7 @@ impl Server {
     }
 
     /// It may read the system's certificates, and so blocks.
-    pub(crate) fn client(&self) -> Result<Client, Error> {
+    pub fn client(&self) -> io::Result<Client> {
         // This fails only if the program has chosen its cryptography already.
         #[expect(deprecated, reason = "the alternative, aws-lc, is much harder to build")]
         rustls::crypto::ring::default_provider().install_default().ok();
@@ -45,26 +54,26 @@ impl Server {
         if self.0.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
-        builder.build().map_err(|error| Error::System(io::Error::other(root_cause(&error))))
+        builder.build().map_err(|error| io::Error::other(root_cause(&error)))
     }
 }
 
 impl FromStr for Server {
-    type Err = Error;
+    type Err = BadUrl;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
-        const FORM: Error = Error::Url("it must look like https://HOST");
+    fn from_str(text: &str) -> Result<Self, BadUrl> {
+        const FORM: BadUrl = BadUrl("it must look like https://HOST");
         let mut url = Url::parse(text.trim()).map_err(|_| FORM)?;
         let scheme = match url.scheme() {
             "https" | "wss" => "https",
             "http" | "ws" if is_loopback(&url) => "http",
             "http" | "ws" => {
-                return Err(Error::Url("only localhost may be reached without TLS; use https://"));
+                return Err(BadUrl("only localhost may be reached without TLS; use https://"));
             }
             _ => return Err(FORM),
         };
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
-            return Err(Error::Url("it must have no user name, password or query"));
+            return Err(BadUrl("it must have no user name, password or query"));
         }
         url.set_scheme(scheme).map_err(|()| FORM)?;
         // An address copied from the app ends in the screen that it was showing.
@@ -76,9 +85,9 @@ impl FromStr for Server {
 }
 
 impl TryFrom<String> for Server {
-    type Error = Error;
+    type Error = BadUrl;
 
-    fn try_from(text: String) -> Result<Self, Error> {
+    fn try_from(text: String) -> Result<Self, BadUrl> {
         text.parse()
     }
 }
@@ -104,8 +113,28 @@ fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Has a request ask for a WebSocket. As an ordinary request, it has the same certificates and
+/// proxies as the rest.
+pub fn ask_for_socket(request: RequestBuilder) -> RequestBuilder {
+    let request = request.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
+    request.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, generate_key())
+}
+
+/// The WebSocket that a response has agreed to, which takes no message over `limit` bytes.
+pub async fn socket(
+    response: Response,
+    limit: usize,
+) -> reqwest::Result<WebSocketStream<Upgraded>> {
+    let limits =
+        WebSocketConfig::default().max_message_size(Some(limit)).max_frame_size(Some(limit));
+    // The default is cleared before every read, which for a small message is most of the work.
+    let limits = limits.read_buffer_size(8 << 10);
+    Ok(WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, Some(limits))
+        .await)
+}
+
 /// A response's body, unless it is over `limit` bytes.
-pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, String> {
+pub async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, String> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
         if body.len() + chunk.len() > limit {
@@ -117,7 +146,7 @@ pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>
 }
 
 /// The innermost error is the one that says what happened.
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
