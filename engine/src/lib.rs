@@ -38,6 +38,7 @@ mod crdt;
 mod disk;
 pub mod provider;
 
+mod encryption;
 mod folder;
 mod settings;
 
@@ -58,10 +59,13 @@ mod session;
 
 #[doc(hidden)]
 pub use crate::disk::replace_file;
+pub use crate::encryption::Passphrase;
+#[doc(hidden)]
+pub use crate::encryption::{Encrypted, Keys};
 pub use crate::env::{Clock, Entropy};
 pub use crate::files::{
-    Change, Conflict, ConflictKind, ConflictSide, Diff, File, History, HistoryQuery, Keep, Match,
-    Search, Written,
+    Change, Conflict, ConflictKind, ConflictSide, Diff, File, FileDiff, Forget, Forgotten, History,
+    HistoryQuery, Keep, Match, Revert, Reverted, RevertedFile, Search, Written,
 };
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};
@@ -69,8 +73,10 @@ pub use crate::home::{ConnectOptions, Home, HomeOptions, JoinOptions};
 #[doc(hidden)]
 pub use crate::mirror::{Demand, FolderWatch, Tracker, Watched};
 pub use crate::mirror::{Link, Watchlist};
+#[doc(hidden)]
+pub use crate::model::parse_time;
 pub use crate::model::{
-    Address, ChangeKind, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion, Progress,
+    Access, Address, ChangeKind, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion, Progress,
     ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions, SyncReport,
     Version,
 };

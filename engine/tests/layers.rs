@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["env"],
     &["crdt", "disk", "provider"],
-    &["folder", "settings"],
+    &["encryption", "folder", "settings"],
     &["replica"],
     &["files"],
     &["plain"],

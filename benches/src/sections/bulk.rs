@@ -20,6 +20,7 @@ const SIZE: usize = 4096;
 pub(super) fn measure(run: &Run) -> Result<Table> {
     let mut table = Table::of_ratios("Notes of 4 KB, on all cores, medians", ["Stash", "Peer"]);
     import_and_join(run, &mut table)?;
+    encrypted_join(run, &mut table)?;
     grep(run, &mut table)?;
     Ok(table)
 }
@@ -72,6 +73,30 @@ fn import_and_join(run: &Run, table: &mut Table) -> Result<()> {
             table.compare(&work, [ours.median(), theirs.median()], target);
         }
     }
+    Ok(())
+}
+
+fn encrypted_join(run: &Run, table: &mut Table) -> Result<()> {
+    let (count, rounds) = run.size((5_000, 7), (20, 1));
+    let source = Machine::with_notes(run, count, SIZE)?;
+    let (plain, sealed) = (source.connect()?, format!("dir:{}", source.path("sealed").display()));
+    let passphrase = source.path("passphrase");
+    fs::write(&passphrase, "a passphrase that is long enough")?;
+    let mut connect =
+        source.command(["connect", "notes", &sealed, "--encrypt", "--with-passphrase"]);
+    output(connect.stdin(File::open(&passphrase)?))?;
+
+    let machine = Machine::bare(run)?;
+    let times = in_turns(&mut [true, false], rounds, |is_sealed, round| {
+        let (name, key) =
+            (format!("{is_sealed}{round}"), if *is_sealed { &sealed } else { &plain });
+        let mut join = machine.command(["join", key, "--name", &name]);
+        join.args(is_sealed.then_some("--with-passphrase")).stdin(File::open(&passphrase)?);
+        ensure!(output(&mut join)?.contains(&format!("{count} files")), "files are missing");
+        Ok(())
+    })?;
+    let work = format!("Join of {count} encrypted notes, against the same in plain text");
+    table.compare(&work, [times[0], times[1]], Some(1.2));
     Ok(())
 }
 

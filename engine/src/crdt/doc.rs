@@ -27,6 +27,15 @@ const APPLY_OPS: usize = 64 * 1024;
 pub(crate) struct Heads(pub(super) Vec<ChangeHash>);
 
 impl Heads {
+    /// Those of the changes that no other follows.
+    pub(super) fn of(changes: &[ChangeMetadata<'_>]) -> Self {
+        let parents: HashSet<&ChangeHash> = changes.iter().flat_map(|it| &it.deps).collect();
+        let tips = changes.iter().map(|it| it.hash).filter(|hash| !parents.contains(hash));
+        let mut tips: Vec<ChangeHash> = tips.collect();
+        tips.sort_unstable();
+        Self(tips)
+    }
+
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         self.0.iter().flat_map(|hash| hash.0).collect()
     }
@@ -60,6 +69,17 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    pub(super) fn of(change: &ChangeMetadata<'_>) -> Self {
+        Self {
+            heads: short(&change.hash),
+            actor: change.actor.to_hex_string(),
+            seq: change.seq,
+            is_first: change.deps.is_empty(),
+            time: change.timestamp,
+            note: Note::parse(change.message.as_deref()),
+        }
+    }
+
     /// Whether it is somebody's edit.
     pub(crate) fn is_edit(&self) -> bool {
         self.note.intent != Some(Intent::Repair)
@@ -174,16 +194,7 @@ impl Doc {
 
     /// The changes after `since`, each after those it depends on.
     pub(crate) fn records(&self, since: &Heads) -> Vec<Record> {
-        let changes = self.inner.get_changes_meta(&since.0).into_iter();
-        let records = changes.map(|change| Record {
-            heads: short(&change.hash),
-            actor: change.actor.to_hex_string(),
-            seq: change.seq,
-            is_first: change.deps.is_empty(),
-            time: change.timestamp,
-            note: Note::parse(change.message.as_deref()),
-        });
-        records.collect()
+        self.inner.get_changes_meta(&since.0).iter().map(Record::of).collect()
     }
 
     /// `heads` without the last edit among them, nor the repairs that followed it. `None` if that
@@ -202,11 +213,7 @@ impl Doc {
         {
             changes.remove(at);
         }
-        let parents: HashSet<&ChangeHash> = changes.iter().flat_map(|it| &it.deps).collect();
-        let tips = changes.iter().map(|it| it.hash).filter(|hash| !parents.contains(hash));
-        let mut tips: Vec<ChangeHash> = tips.collect();
-        tips.sort_unstable();
-        (!tips.is_empty()).then_some(Heads(tips))
+        (!changes.is_empty()).then(|| Heads::of(&changes))
     }
 
     /// Every edit that it held at `heads`.

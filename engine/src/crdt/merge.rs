@@ -118,7 +118,7 @@ impl Doc {
         self.set_overlaps(&now.text, &now.overlaps, signer, Note::with_intent(Intent::Repair))
     }
 
-    fn state(&self, object: &ObjId, heads: Option<&[ChangeHash]>) -> Result<State> {
+    pub(super) fn state(&self, object: &ObjId, heads: Option<&[ChangeHash]>) -> Result<State> {
         let text = match heads {
             Some(heads) => self.inner.text_at(object, heads).unwrap_or_default(),
             None => self.text(object)?,

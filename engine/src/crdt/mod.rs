@@ -14,7 +14,10 @@ mod note;
 mod operation;
 mod outline;
 mod overlaps;
+mod past;
 mod pieces;
+mod replay;
+mod scrub;
 mod structure;
 #[cfg(test)]
 mod tests;

@@ -87,6 +87,12 @@ impl Signer {
         self.random.replace(self.random.get().wrapping_add(STEP))
     }
 
+    /// One that signs a single change, with another name and time.
+    pub(crate) fn on_behalf(&self, author: &str, millis: i64) -> Self {
+        let (author, replica) = (author.to_owned(), self.replica.clone());
+        Self { author, replica, millis, random: Cell::new(self.draw()) }
+    }
+
     /// The message of a change that it makes.
     pub(super) fn message(&self, note: Note) -> Result<String> {
         to_json(&Note { by: self.author.clone(), ..note })

@@ -155,6 +155,12 @@ impl Stored {
     }
 }
 
+/// The texts in the value of an overlap's key.
+pub(super) fn passages(json: &str) -> Vec<String> {
+    let Ok(Stored { sides, blend, .. }) = serde_json::from_str(json) else { return Vec::new() };
+    sides.into_iter().map(|side| side.text).chain(blend).collect()
+}
+
 pub(super) fn close(tx: &mut Transaction<'_>, ids: &[String]) -> Result<(), AutomergeError> {
     ids.iter().try_for_each(|id| tx.put(ROOT, format!("{PREFIX}{id}"), ScalarValue::Null))
 }

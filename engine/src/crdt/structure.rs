@@ -14,10 +14,14 @@ use super::note::{Note, Signer};
 use super::operation::{Id, Operation, Value as Made};
 use super::string;
 use super::tip::{Keys, Tip, read_ids, write_ids};
-use crate::model::{Claim, DocId, Entry, Error, Plan, Result, Step, Tombstone, Tree, to_json};
+use crate::model::{
+    Claim, DocId, Entry, Error, Fate, Plan, Result, Secret, Seen, Step, Tombstone, Tree, to_json,
+};
 
 const FILES: &str = "files";
 const DELETED: &str = "deleted:";
+const FORGOTTEN: &str = "forgotten:";
+const SECRET: &str = "secret:";
 const ID: &str = "id";
 const REVIVED: &str = "revived";
 const ACCEPTED: &str = "accepted";
@@ -80,6 +84,12 @@ impl Doc {
         for key in self.inner.keys(ROOT) {
             let doc = key.strip_prefix(DELETED).and_then(DocId::of_file);
             tree.tombstones.extend(doc.zip(tombstone(&self.inner, &key)));
+            let value = || string(&self.inner, self.inner.get(ROOT, &key).ok()??);
+            if let Some(doc) = key.strip_prefix(FORGOTTEN).and_then(DocId::of_file) {
+                tree.forgotten.insert(doc, fate(&self.inner, &key));
+            } else if key.starts_with(SECRET) {
+                tree.secrets.0.extend(value().and_then(|json| Secret::parse(&json)));
+            }
         }
         tree
     }
@@ -221,6 +231,21 @@ fn take(
             marks.filter(|(_, is_set)| *is_set).try_for_each(|(mark, _)| tx.put(&map, mark, true))
         }
         Step::Identify(id) => tx.put(ROOT, ID, id.as_ref()),
+        Step::Forget(doc, new) => {
+            let key = format!("{FORGOTTEN}{doc}");
+            let seen = fate(tx, &key).combine(new.clone()).seen;
+            tx.put(ROOT, key, serde_json::json!(Fate { seen, ..new.clone() }).to_string())
+        }
+        Step::Unbury(doc, path) => {
+            let (key, seen) = (format!("{DELETED}{doc}"), Seen::default());
+            // A value that equals the winner would be skipped, and so would leave its rivals.
+            tx.delete(ROOT, &key)?;
+            tx.put(ROOT, key, serde_json::json!(Tombstone { path: path.clone(), seen }).to_string())
+        }
+        Step::ForgetText(secret) => {
+            let json = serde_json::json!(secret).to_string();
+            tx.put(ROOT, format!("{SECRET}{}", secret.sha256), json)
+        }
         Step::Remove(key) => tx.delete(files, key),
         Step::RemoveStray(key) => strays.iter().try_for_each(|map| tx.delete(map, key)),
         Step::Bury(doc, new) => {
@@ -253,6 +278,12 @@ fn tombstone(doc: &impl ReadDoc, key: &str) -> Option<Tombstone> {
     let values = doc.get_all(ROOT, key).ok()?;
     let parsed = values.into_iter().filter_map(|value| Tombstone::parse(&string(doc, value)?));
     parsed.reduce(Tombstone::combine)
+}
+
+fn fate(doc: &impl ReadDoc, key: &str) -> Fate {
+    let values = doc.get_all(ROOT, key).unwrap_or_default().into_iter();
+    let parsed = values.filter_map(|value| serde_json::from_str(&string(doc, value)?).ok());
+    parsed.fold(Fate::default(), Fate::combine)
 }
 
 #[cfg(test)]

@@ -60,8 +60,22 @@ impl Layout {
         self.root.join("dismissed.json")
     }
 
+    /// Documents that take effect together, while they are being put in place.
+    pub(crate) fn changeset(&self) -> PathBuf {
+        self.root.join("changeset")
+    }
+
+    /// How far this replica has got with what is to be forgotten.
+    pub(crate) fn forgetting(&self) -> PathBuf {
+        self.root.join("forgetting.json")
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
     pub(crate) fn provider_cache(&self, key: &Key) -> PathBuf {
-        self.root.join("cache").join(&digest(key.as_str().as_bytes())[..16])
+        self.cache().join(&digest(key.as_str().as_bytes())[..16])
     }
 
     /// Held for every look at the documents and the index.
@@ -152,11 +166,16 @@ pub(crate) fn file_names(folder: &Path) -> Result<Vec<String>> {
 /// Removes temporary files and folders that killed processes left. Only age tells them from ones
 /// in use, so it waits a day.
 pub(crate) fn remove_abandoned(folder: &Path) {
+    remove_temporary(folder, Duration::from_secs(24 * 60 * 60));
+}
+
+/// Removes the temporary files and folders that are older than `limit`.
+pub(crate) fn remove_temporary(folder: &Path, limit: Duration) {
     let names = file_names(folder).unwrap_or_default();
     for path in names.iter().filter(|name| name.starts_with(TEMPORARY)).map(|n| folder.join(n)) {
         let age =
             fs::metadata(&path).and_then(|m| m.modified()).ok().and_then(|t| t.elapsed().ok());
-        if age.is_some_and(|age| age > Duration::from_secs(24 * 60 * 60)) {
+        if age.is_some_and(|age| age > limit) {
             let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         }
     }

@@ -101,6 +101,22 @@ pub(super) fn stale_base(replica: &Replica, request: Request<'_>) -> Result<Opti
     }))
 }
 
+/// Whether a rewrite's remembered base is gone only because a text was forgotten, which the rewrite
+/// does not bring back. Its base can then be inferred among the versions of the heir.
+pub(super) fn has_heir_for_base(replica: &Replica, request: Request<'_>) -> Result<bool> {
+    let Request { path, edit: Edit::Content(content), base: Base::Remembered(version) } = request
+    else {
+        return Ok(false);
+    };
+    replica.query(|tx| {
+        let (forgotten, here) = (tx.forgotten(), tx.paths().entry(path.as_str())?);
+        let heir = forgotten.heir(&version.doc)?.filter(|heir| *heir != version.doc);
+        Ok(heir.is_some()
+            && heir == here.map(|entry| entry.doc)
+            && !forgotten.secrets()?.occur_in(content))
+    })
+}
+
 /// A file's versions from this author's last edit of it up to `latest`, or to the present.
 fn recent_versions(
     tx: &mut Transaction<'_>,

@@ -139,6 +139,9 @@ fn open_conflicts(tx: &mut Transaction<'_>) -> Result<Vec<Conflict>> {
 
 fn of_file(tx: &mut Transaction<'_>, path: &FilePath, entry: &Entry) -> Result<Vec<Conflict>> {
     let (doc, mut conflicts) = (&entry.doc, Vec::new());
+    if tx.replica.hides(path) {
+        return Ok(conflicts);
+    }
     let mut add = |kind, key: String, line, sides| {
         let (id, path) = (digest(key.as_bytes())[..8].to_owned(), path.clone());
         conflicts.push(Conflict { id, path, kind, line, sides, key });

@@ -32,6 +32,7 @@ pub(crate) struct NewFile {
 /// another. The answer for a file whose place is taken is `None`.
 pub(crate) fn create_all(replica: &Replica, files: &[NewFile]) -> Result<Vec<Option<Written>>> {
     let signers: Vec<Option<Signer>> = replica.query(|tx| {
+        files.iter().try_for_each(|file| tx.check_writable(&file.path))?;
         files.iter().map(|file| Ok(tx.paths().is_free(&file.path)?.then(|| tx.signer()))).collect()
     })?;
     let build = |(NewFile { path, content, request }, signer): (&NewFile, Option<Signer>)| {

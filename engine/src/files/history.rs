@@ -1,12 +1,13 @@
 //! What happened to files, and going back.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use super::base::Base;
 use super::read::read_at;
 use super::write::{Written, describe_write, write};
 use crate::crdt::{Intent, Note};
-use crate::env::from_millis;
+use crate::env::{from_millis, millis};
 use crate::model::{
     ChangeKind, DocId, Edit, Entry, Error, FileEvent, FilePath, Plan, Result, Step, Version, text,
 };
@@ -40,6 +41,10 @@ pub struct HistoryQuery {
     /// The cursor of an earlier answer, to get only what this replica has learned since. One from
     /// another replica, or from before the index was rebuilt, gives everything.
     pub since: Option<String>,
+    /// Only the changes by this author, or by a client of this name, as in `ada (NAME)`.
+    pub author: Option<String>,
+    /// Only the changes from this second on.
+    pub not_before: Option<SystemTime>,
     /// How many changes to pass over.
     pub offset: usize,
     /// The most changes to return.
@@ -73,11 +78,14 @@ pub struct Diff {
 
 pub(crate) fn history(replica: &Replica, query: &HistoryQuery) -> Result<History> {
     let list = |tx: &mut Transaction<'_>| {
-        let docs = match query.path.as_ref().map(|path| documents_under(tx, path)).transpose() {
+        let hidden = tx.hidden_documents()?;
+        let docs = query.path.as_ref().map(|path| visible_under(tx, path, &hidden));
+        let docs = match docs.transpose() {
             Err(Error::FileNotFound(_)) if query.may_be_absent => Some(Vec::new()),
             other => other?,
         };
         let left = match &query.path {
+            Some(path) if replica.hides(path) => None,
             Some(path) if tx.paths().entry(path.as_str())?.is_none() => Some(path.clone()),
             _ => None,
         };
@@ -86,10 +94,16 @@ pub(crate) fn history(replica: &Replica, query: &HistoryQuery) -> Result<History
             Some((of, after)) if of == epoch => after,
             _ => 0,
         };
-        let limit = query.limit.unwrap_or(usize::MAX);
-        let events =
-            tx.events().list(&EventFilter { docs, left, after, offset: query.offset, limit })?;
-        let changes = events.into_iter().filter_map(
+        let (page, all) = ((query.offset, query.limit.unwrap_or(usize::MAX)), (0, usize::MAX));
+        let is_sifted = replica.hides_any() || query.author.is_some() || query.not_before.is_some();
+        let ((offset, limit), (skip, take)) = if is_sifted { (all, page) } else { (page, all) };
+        let events = tx.events().list(&EventFilter { docs, left, after, offset, limit })?;
+        let events = events.into_iter().filter_map(|event| disclosed(replica, &hidden, event));
+        let events = events.filter(|event| {
+            query.author.as_ref().is_none_or(|name| is_named(&event.author, name))
+                && query.not_before.is_none_or(|time| event.time >= seconds(time))
+        });
+        let changes = events.skip(skip).take(take).filter_map(
             |Event { path, from, kind, author, time, version, .. }| {
                 let time = from_millis(time.saturating_mul(1000));
                 Some(Change { path: path?, from, kind, author, time, version })
@@ -99,6 +113,35 @@ pub(crate) fn history(replica: &Replica, query: &HistoryQuery) -> Result<History
         Ok(History { changes: changes.collect(), cursor })
     };
     if query.path.is_none() { replica.swept(false, list) } else { replica.query(list) }
+}
+
+/// Whether `name` is an author as history shows it, or the client in `ada (client)`, in any case.
+pub(super) fn is_named(author: &str, name: &str) -> bool {
+    let (author, name) = (author.to_lowercase(), name.trim().to_lowercase());
+    let shown = if author.is_empty() { "unknown" } else { &author };
+    shown == name || author.ends_with(&format!(" ({name})"))
+}
+
+/// As history counts time.
+pub(super) fn seconds(time: SystemTime) -> i64 {
+    millis(time) / 1000
+}
+
+/// An event as the holder of a handle may know it. A file that left a hidden path seems new.
+fn disclosed(replica: &Replica, hidden: &BTreeSet<DocId>, event: Event) -> Option<Event> {
+    let hides = |path: &Option<FilePath>| path.as_ref().is_some_and(|path| replica.hides(path));
+    match hides(&event.from) {
+        _ if hidden.contains(&event.doc) || hides(&event.path) => None,
+        true => Some(Event { kind: ChangeKind::Created, from: None, ..event }),
+        false => Some(event),
+    }
+}
+
+pub(super) fn hunks(old: &[u8], new: &[u8]) -> Option<String> {
+    match (str::from_utf8(old), str::from_utf8(new)) {
+        (Ok(old), Ok(new)) => Some(text::unified(old, new)),
+        _ => (old == new).then(String::new),
+    }
 }
 
 pub(crate) fn diff(
@@ -115,15 +158,12 @@ pub(crate) fn diff(
         let old = old.map(|(_, body)| body.into_bytes()).unwrap_or_default();
         Ok((from, to, old, new))
     })?;
-    let hunks = match (str::from_utf8(&old), str::from_utf8(&new)) {
-        (Ok(old), Ok(new)) => Some(text::unified(old, new)),
-        _ => (old == new).then(String::new),
-    };
-    Ok(Diff { from, to, hunks })
+    Ok(Diff { from, to, hunks: hunks(&old, &new) })
 }
 
 pub(crate) fn restore(replica: &Replica, path: &FilePath, to: Option<&Version>) -> Result<Written> {
     let content = to.map(|version| read_at(replica, path, version)).transpose()?;
+    replica.query(|tx| tx.check_visible(path).and_then(|()| tx.check_writable(path)))?;
     let undeleted = replica.transact(|tx| match (tx.paths().entry(path.as_str())?, to) {
         (Some(_), Some(_)) => Ok(None),
         (Some(_), None) => {
@@ -146,12 +186,34 @@ fn epoch(tx: &Transaction<'_>) -> Result<u32> {
     tx.set_value(EPOCH, &epoch).map(|()| epoch)
 }
 
+/// As [`documents_under`], less the hidden. Fails if the path has had no other.
+fn visible_under(
+    tx: &mut Transaction<'_>,
+    path: &FilePath,
+    hidden: &BTreeSet<DocId>,
+) -> Result<Vec<DocId>> {
+    tx.check_visible(path)?;
+    let mut docs = documents_under(tx, path)?;
+    docs.retain(|doc| !hidden.contains(doc));
+    if docs.is_empty() {
+        let (docs, left) = (Some(Vec::new()), Some(path.clone()));
+        let filter = EventFilter { docs, left, after: 0, offset: 0, limit: usize::MAX };
+        let mut moves = tx.events().list(&filter)?.into_iter();
+        if !moves.any(|it| disclosed(tx.replica, hidden, it).is_some_and(|it| it.from.is_some())) {
+            return Err(Error::FileNotFound(path.clone()));
+        }
+    }
+    Ok(docs)
+}
+
 /// The documents in the history of a file, or of the files in a directory.
-fn documents_under(tx: &mut Transaction<'_>, path: &FilePath) -> Result<Vec<DocId>> {
+pub(super) fn documents_under(tx: &mut Transaction<'_>, path: &FilePath) -> Result<Vec<DocId>> {
     let mut docs = tx.lineage(path)?;
     if tx.paths().entry(path.as_str())?.is_none() {
         let prefix = format!("{path}/");
-        let deleted = tx.paths().tombstones()?.into_iter();
+        let (mut deleted, forgotten) = (tx.paths().tombstones()?, tx.forgotten().documents()?);
+        deleted.retain(|id, _| !forgotten.contains_key(id));
+        let deleted = deleted.into_iter();
         docs.extend(
             deleted.filter(|(_, it)| it.path.as_str().starts_with(&prefix)).map(|(id, _)| id),
         );
@@ -160,9 +222,7 @@ fn documents_under(tx: &mut Transaction<'_>, path: &FilePath) -> Result<Vec<DocI
             docs.push(entry.doc);
         }
     }
-    if docs.is_empty() && !tx.events().was_left(path)? {
-        return Err(Error::FileNotFound(path.clone()));
-    }
+
     Ok(docs)
 }
 
@@ -180,7 +240,7 @@ fn before(tx: &mut Transaction<'_>, path: &FilePath, version: &Version) -> Resul
     if let Some(heads) = heads {
         return Ok(Some(Version { doc: doc.clone(), heads: heads.short() }));
     }
-    let Some(replaced) = tx.require(doc, path)?.replaces else { return Ok(None) };
+    let Some(replaced) = tx.predecessor(doc)? else { return Ok(None) };
     Ok(tx.summary(&replaced)?.map(|summary| summary.version()))
 }
 
@@ -190,7 +250,8 @@ fn undelete(
     path: &FilePath,
     version: Option<&Version>,
 ) -> Result<Option<Written>> {
-    let mut deleted = tx.paths().buried_at(path)?.into_iter();
+    let hidden = tx.hidden_documents()?;
+    let mut deleted = tx.paths().buried_at(path)?.into_iter().filter(|id| !hidden.contains(id));
     let Some(id) = deleted.find(|id| version.is_none_or(|version| version.doc == *id)) else {
         return Ok(None);
     };

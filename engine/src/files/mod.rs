@@ -4,12 +4,14 @@
 mod base;
 mod conflicts;
 mod create;
+mod forget;
 mod history;
 mod long_text;
 mod organise;
 mod proposal;
 mod read;
 mod resolve;
+mod revert;
 mod search;
 mod write;
 
@@ -17,6 +19,11 @@ pub(crate) use self::base::Base;
 pub use self::conflicts::{Conflict, ConflictKind, ConflictSide};
 pub(crate) use self::conflicts::{conflicts, dismiss, undismissed};
 pub(crate) use self::create::{NewFile, create_all};
+pub use self::forget::{Forget, Forgotten};
+pub(crate) use self::forget::{
+    Forgetting, arriving, expect_news, follow_forgetting, forget, note_joined, rescue,
+    without_secrets,
+};
 pub use self::history::{Change, Diff, History, HistoryQuery};
 pub(crate) use self::history::{diff, history, restore};
 pub(crate) use self::organise::{delete_as_seen, place_all, remove, remove_all, rename};
@@ -25,6 +32,8 @@ pub use self::read::File;
 pub(crate) use self::read::{exists, has_content, list, read, read_at};
 pub use self::resolve::Keep;
 pub(crate) use self::resolve::{Snapshot, resolve};
+pub use self::revert::{FileDiff, Revert, Reverted, RevertedFile};
+pub(crate) use self::revert::{diff_since, revert};
 pub use self::search::{Match, Search};
 pub(crate) use self::search::{glob, grep};
 pub use self::write::Written;

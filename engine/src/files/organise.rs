@@ -12,7 +12,7 @@ pub(super) type SeenVersions<'a> = &'a dyn Fn(&FilePath) -> Result<Option<Versio
 
 pub(crate) fn remove(replica: &Replica, path: &FilePath, seen: SeenVersions<'_>) -> Result<()> {
     replica.transact(|tx| {
-        if tx.paths().is_directory(path)? {
+        if !files_under(tx, path)?.is_empty() {
             return Err(Error::IsDirectory(path.clone()));
         }
         let mut plan = Plan::default();
@@ -29,6 +29,7 @@ pub(super) fn delete(
     plan: &mut Plan,
 ) -> Result<()> {
     let Entry { doc, .. } = tx.entry(path)?;
+    tx.check_writable(path)?;
     seen(path)?.map_or(Ok(()), |seen| check_seen(tx, path, &seen))?;
     plan.delete(&doc, tx.tombstone(&doc, path)?);
     Ok(())
@@ -36,12 +37,13 @@ pub(super) fn delete(
 
 pub(crate) fn remove_all(replica: &Replica, path: &FilePath) -> Result<usize> {
     replica.transact(|tx| {
-        let mut files = tx.paths().files(&format!("{path}/"))?;
+        let mut files = files_under(tx, path)?;
         if files.is_empty() {
             files.push((path.clone(), tx.entry(path)?));
         }
         let mut plan = Plan::default();
         for (path, Entry { doc, .. }) in &files {
+            tx.check_writable(path)?;
             plan.delete(doc, tx.tombstone(doc, path)?);
         }
         tx.restructure(plan).map(|()| files.len())
@@ -60,9 +62,12 @@ pub(crate) fn rename(
         if from == to {
             return Ok(Vec::new());
         }
+        for (from, to, _) in &moves {
+            tx.check_writable(from).and_then(|()| tx.check_writable(to))?;
+        }
         let leaving: BTreeSet<&str> = moves.iter().map(|(from, ..)| from.as_str()).collect();
         let is_directory_move = !leaving.contains(from.as_str());
-        if is_directory_move && !overwrite && tx.paths().is_directory(to)? {
+        if is_directory_move && !overwrite && !files_under(tx, to)?.is_empty() {
             return Err(Error::FileExists(to.clone()));
         }
         let mut plan = Plan::default();
@@ -119,16 +124,37 @@ pub(crate) fn delete_as_seen<'a>(
     if is_seen { tx.restructure(plan) } else { tx.restructure_among_rivals(plan) }
 }
 
+/// The files in a directory, at any depth, that are not hidden.
+fn files_under(tx: &Transaction<'_>, directory: &FilePath) -> Result<Vec<(FilePath, Entry)>> {
+    let mut files = tx.paths().files(&format!("{directory}/"))?;
+    files.retain(|(path, _)| !tx.replica.hides(path));
+    Ok(files)
+}
+
+/// `path`, or else the first conflict copy of it for `doc` that is not taken.
+pub(super) fn free_path(
+    path: &FilePath,
+    doc: &DocId,
+    is_taken: impl Fn(&FilePath) -> Result<bool>,
+) -> Result<FilePath> {
+    let (mut place, mut attempt) = (path.clone(), 0);
+    while is_taken(&place)? {
+        attempt += 1;
+        place = path.conflict_copy(doc, attempt);
+    }
+    Ok(place)
+}
+
 fn moves(
     tx: &Transaction<'_>,
     from: &FilePath,
     to: &FilePath,
 ) -> Result<Vec<(FilePath, FilePath, Entry)>> {
-    if let Some(entry) = tx.paths().entry(from.as_str())? {
+    if let Some(entry) = tx.paths().entry(from.as_str())?.filter(|_| !tx.replica.hides(from)) {
         return Ok(vec![(from.clone(), to.clone(), entry)]);
     }
     let prefix = format!("{from}/");
-    let files = tx.paths().files(&prefix)?;
+    let files = files_under(tx, from)?;
     if files.is_empty() {
         return Err(Error::FileNotFound(from.clone()));
     }

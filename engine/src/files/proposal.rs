@@ -38,6 +38,10 @@ pub(crate) fn propose(
     edit: &Edit,
     expected: &Expected,
 ) -> Result<Proposal> {
+    if tx.replica.hides(path) {
+        edit.create(path)?;
+    }
+    tx.check_writable(path)?;
     let note = Note { intent: edit.is_insertion().then_some(Intent::Insert), ..Note::default() };
     let Some(entry) = tx.paths().entry(path.as_str())? else {
         if let Expected::Version(_) = expected {

@@ -40,13 +40,13 @@ pub(crate) fn read_at(replica: &Replica, path: &FilePath, version: &Version) -> 
 }
 
 pub(crate) fn exists(replica: &Replica, path: &FilePath) -> Result<bool> {
-    replica.query(|tx| Ok(tx.paths().entry(path.as_str())?.is_some()))
+    replica.query(|tx| Ok(!replica.hides(path) && tx.paths().entry(path.as_str())?.is_some()))
 }
 
 pub(crate) fn list(replica: &Replica, directory: Option<&FilePath>) -> Result<Vec<String>> {
     let prefix = directory.map(|path| format!("{path}/")).unwrap_or_default();
     replica.query(|tx| {
-        if let Some(path) = directory
+        if let Some(path) = directory.filter(|path| !replica.hides(path))
             && tx.paths().entry(path.as_str())?.is_some()
         {
             return Ok(vec![path.name().to_owned()]);
@@ -57,6 +57,10 @@ pub(crate) fn list(replica: &Replica, directory: Option<&FilePath>) -> Result<Ve
             && let Some(name) =
                 path.strip_prefix(&prefix).and_then(|rest| rest.split_inclusive('/').next())
         {
+            if replica.hides(&path) {
+                from = format!("{path}\u{1}");
+                continue;
+            }
             // The next search starts past all that a subdirectory holds: '0' follows '/'.
             from = match name.strip_suffix('/') {
                 Some(subdirectory) => format!("{prefix}{subdirectory}0"),

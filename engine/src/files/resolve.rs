@@ -66,6 +66,7 @@ pub(crate) fn resolve(
         // This brings the file's rows up to date.
         tx.version(path)?;
         let chosen = choose(tx, path, id, keep)?;
+        chosen.iter().try_for_each(|conflict| tx.check_writable(&conflict.path))?;
         let seen = known.map_or::<SeenVersions<'_>, _>(&|_| Ok(None), |(_, seen)| seen);
         if let Some((snapshot, _)) = known.filter(|_| id.is_none()) {
             if chosen.iter().any(|conflict| !snapshot.ids.contains(&conflict.id)) {

@@ -2,14 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use globset::{GlobBuilder, GlobSet};
 use regex::bytes::{Regex, RegexBuilder};
-use unicode_normalization::UnicodeNormalization;
 
-use crate::model::{Error, FilePath, Result};
+use crate::model::{Error, FilePath, Glob, Result, check_pattern};
 use crate::replica::{Kind, Replica, Transaction};
-
-const MAX_PATTERN: usize = 4096;
 
 /// The most lines of context on each side of a match.
 const MAX_CONTEXT: usize = 100;
@@ -61,11 +57,12 @@ pub struct Match {
 pub(crate) fn glob(replica: &Replica, pattern: &str) -> Result<Vec<FilePath>> {
     let glob = Glob::new(pattern)?;
     let paths = replica.query(|tx| tx.paths().names(&glob.prefix))?;
-    paths.iter().filter(|path| glob.matcher.is_match(path)).map(|path| path.parse()).collect()
+    let is_found = |path: &&String| glob.matches(path) && !replica.hides(path);
+    paths.iter().filter(is_found).map(|path| path.parse()).collect()
 }
 
 pub(crate) fn grep(replica: &Replica, search: &Search) -> Result<Vec<Match>> {
-    check_length(&search.pattern)?;
+    check_pattern(&search.pattern)?;
     if search.context > MAX_CONTEXT {
         let context = search.context.to_string();
         return Err(Error::invalid("context", &context, "the most is 100 lines"));
@@ -113,7 +110,7 @@ impl Found<'_> {
         let mut after = String::new();
         while let Some(Stop::Whole(path)) =
             tx.paths().scan(&glob.prefix, &after, |path, text| match text {
-                _ if !glob.matcher.is_match(path) => Ok(ControlFlow::Continue(())),
+                _ if !glob.matches(path) || tx.replica.hides(path) => Ok(ControlFlow::Continue(())),
                 Some(text) => Ok(self.scan(path, text)?.map_break(|()| Stop::Enough)),
                 None => Ok(ControlFlow::Break(Stop::Whole(path.parse()?))),
             })?
@@ -160,40 +157,10 @@ impl Found<'_> {
     }
 }
 
-struct Glob {
-    matcher: GlobSet,
-    /// What every matching path starts with.
-    prefix: String,
-}
-
-impl Glob {
-    fn new(pattern: &str) -> Result<Self> {
-        check_length(pattern)?;
-        let tidy: String = pattern.trim_start_matches("./").trim_start_matches('/').nfc().collect();
-        let mut glob = GlobBuilder::new(&tidy);
-        let glob =
-            glob.literal_separator(true).backslash_escape(true).empty_alternates(true).build();
-        // A set reports a pattern that is too complex, where a single matcher would panic.
-        let matcher = glob.and_then(|glob| GlobSet::builder().add(glob).build());
-        let matcher = matcher
-            .map_err(|error| Error::invalid("pattern", pattern, error.kind().to_string()))?;
-        let literal = tidy.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-        Ok(Self { matcher, prefix: literal.trim_end_matches('/').to_owned() })
-    }
-}
-
 /// Whether a pattern may hold `\A` or `\z`, or turn off the flags that make `^` and `$` see lines.
 fn anchors_to_whole_input(pattern: &str) -> bool {
     let clears_flags = |group: &str| group.trim_start_matches(char::is_alphabetic).starts_with('-');
     pattern.contains(r"\A")
         || pattern.contains(r"\z")
         || pattern.split("(?").skip(1).any(clears_flags)
-}
-
-fn check_length(pattern: &str) -> Result<()> {
-    match pattern.len() {
-        0 => Err(Error::invalid("pattern", pattern, "it is empty")),
-        1..=MAX_PATTERN => Ok(()),
-        _ => Err(Error::invalid("pattern", pattern, "it is longer than 4 KiB")),
-    }
 }

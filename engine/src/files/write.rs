@@ -5,13 +5,13 @@
 
 use std::mem::take;
 
-use super::base::{Base, Request, place_base, stale_base};
+use super::base::{Base, Request, has_heir_for_base, place_base, stale_base};
 use super::conflicts::{Conflict, shown_with};
 use super::create::{Creation, create, keep_beside, occupant_of};
 use super::long_text::{LongText, PlannedEdit, long_text, plan_ahead};
 use crate::crdt::{Body, Doc, First, Heads, Intent, Note, Signer};
 use crate::model::{
-    Edit, Entry, FilePath, Outcome, Plan, Result, Splice, Step, Tombstone, Version, digest,
+    Edit, Entry, Error, FilePath, Outcome, Plan, Result, Splice, Step, Tombstone, Version, digest,
 };
 use crate::replica::{Kind, Replica, Summary, Transaction};
 
@@ -75,8 +75,17 @@ pub(crate) fn write(
     note: Note,
 ) -> Result<Written> {
     let request = Request { path, edit, base };
+    if replica.hides(path) {
+        edit.create(path)?;
+        return Err(Error::NotWritable(path.clone()));
+    }
     let Some(stale) = stale_base(replica, request)? else {
-        return write_on(replica, request, note);
+        return match write_on(replica, request, note.clone()) {
+            Err(Error::Outdated { .. }) if has_heir_for_base(replica, request)? => {
+                write(replica, path, edit, &Base::Unknown(None), note)
+            }
+            other => other,
+        };
     };
     let written = write_on(replica, Request { base: &stale, ..request }, note)?;
     let (id, latest) = (&written.version.doc, base.version());
@@ -111,6 +120,7 @@ fn write_on(replica: &Replica, request: Request<'_>, note: Note) -> Result<Writt
     let (mut is_first, mut planned) = (true, None);
     loop {
         let (next, signer) = replica.transact(|tx| {
+            tx.check_writable(request.path)?;
             let long = take(&mut is_first).then(|| long_text(tx, request));
             let next = match long.transpose()?.flatten() {
                 Some(long) => Next::PlanAhead(Box::new(long)),
@@ -162,6 +172,7 @@ fn plan_write(
         return Ok(Next::Done(written));
     }
     if let Some((at, version)) = place_base(tx, request)? {
+        tx.check_writable(&at)?;
         return plan_edit(tx, &at, edit, version, note, planned);
     }
 
@@ -295,7 +306,8 @@ pub(crate) fn describe_write(
     version: Version,
     base: Option<Version>,
 ) -> Result<Written> {
-    let path = tx.paths().find(&version.doc)?.map_or_else(|| path.clone(), |(at, _)| at);
+    let place = tx.paths().find(&version.doc)?.filter(|(at, _)| !tx.replica.hides(at));
+    let path = place.map_or_else(|| path.clone(), |(at, _)| at);
     let merged = tx.version(&path)?.is_some_and(|now| now != version);
     let conflicts = shown_with(tx, &path)?;
     let own = (merged && !conflicts.is_empty()).then(|| tx.past(&path, &version).ok()).flatten();

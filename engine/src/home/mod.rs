@@ -1,5 +1,6 @@
 //! The folder that holds a person's stashes and settings.
 
+mod claim;
 mod remotes;
 
 use std::collections::{BTreeMap, HashMap};
@@ -183,7 +184,7 @@ impl Home {
 
     /// Begins a stash that is no replica of another.
     fn begin_new(&self, name: &StashName, key: Option<Key>) -> Result<Unfinished> {
-        let new = self.begin(name, key)?;
+        let new = self.begin(name, key, false)?;
         let identify = |tx: &mut Transaction<'_>| {
             tx.restructure(Plan::of(Step::Identify(tx.signer().new_id())))
         };
@@ -191,14 +192,16 @@ impl Home {
         Ok(new)
     }
 
-    fn begin(&self, name: &StashName, key: Option<Key>) -> Result<Unfinished> {
+    fn begin(&self, name: &StashName, key: Option<Key>, is_read_only: bool) -> Result<Unfinished> {
         self.check_free(name)?;
         self.prepare()?;
         remove_abandoned(self.path());
         let folder = self.scratch_folder()?;
         private_directory(folder.path())?;
         let layout = Layout { root: folder.path().to_owned() };
-        Meta::new(name, self.env()).with_key(key).write(&layout)?;
+        let mut meta = Meta::new(name, self.env()).with_remote(key, None);
+        meta.read_only = is_read_only;
+        meta.write(&layout)?;
         let stash = self.handle(name, layout);
         stash.replica.transact(|_| Ok(()))?;
         Ok(Unfinished { stash, folder })

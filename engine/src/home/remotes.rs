@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Home;
+use super::claim::{keys_of, set_keys};
+use crate::encryption::Passphrase;
 use crate::env::Blocking;
 use crate::model::{
-    DocId, Error, Key, Progress, Remedy, RemoteError, RemoteErrorKind, RemoteResult, Result,
-    StashName, SyncOptions, SyncReport, digest,
+    DocId, Error, Key, Progress, Remedy, RemoteErrorKind, RemoteResult, Result, StashName,
+    SyncOptions, SyncReport, digest,
 };
 use crate::provider::{Context, Remote, Store};
 use crate::replica::{Meta, RemoteCopy, Replica};
 use crate::settings;
 use crate::stash::Stash;
-use crate::sync::{Mode, fetch_structure, list_documents, retrying};
+use crate::sync::{Mode, retrying};
 
 /// How to join.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +26,11 @@ pub struct JoinOptions {
     pub adopt: bool,
     /// Allows `adopt` at a remote that anyone may read.
     pub public: bool,
+    /// Makes a replica that follows the remote, sends nothing and refuses every change.
+    pub read_only: bool,
+    /// Opens an encrypted remote, which is otherwise [`Error::PassphraseNeeded`]. With one, a remote
+    /// that is not encrypted is refused.
+    pub passphrase: Option<Passphrase>,
     /// Hears how far it has come.
     pub progress: Progress,
 }
@@ -34,6 +41,11 @@ pub struct JoinOptions {
 pub struct ConnectOptions {
     /// Allows a remote that anyone may read, which is otherwise [`Error::RemotePublic`].
     pub public: bool,
+    /// Encrypts a remote that has never been used, with a new key. A stash that is encrypted already
+    /// stays so without this, and keeps its key.
+    pub encrypt: bool,
+    /// Wraps that new key, or opens a remote that is encrypted already.
+    pub passphrase: Option<Passphrase>,
     /// Hears how far it has come.
     pub progress: Progress,
 }
@@ -110,8 +122,14 @@ impl Home {
         let how @ ConnectOptions { progress, .. } = &options.into();
         let (name, own_key) = (name.clone(), key.clone());
         let new = self.blocking(move |home| home.begin_new(&name, Some(own_key))).await?;
-        if !self.claim(&new.stash, key, how).await?.is_empty() {
-            return Err(Error::RemoteInUse(key.clone()));
+        match self.claim(&new.stash, key, how).await {
+            Ok((found, keys)) if found.documents.is_empty() => {
+                set_keys(&new.stash, key, keys).await?;
+            }
+            Ok(_) | Err(Error::PassphraseNeeded(_) | Error::WrongPassphrase(_)) => {
+                return Err(Error::RemoteInUse(key.clone()));
+            }
+            Err(other) => return Err(other),
         }
         let report =
             new.stash.syncer.sync(Mode::Connect, &SyncOptions::reporting(progress)).await?;
@@ -127,8 +145,12 @@ impl Home {
     pub async fn join(&self, name: &StashName, key: &Key, options: &JoinOptions) -> Result<Stash> {
         self.registry().get(key.prefix())?;
         let (name, key) = (name.clone(), key.clone());
-        let own_key = key.clone();
-        let new = self.blocking(move |home| home.begin(&name, Some(own_key))).await?;
+        let (own_key, read_only) = (key.clone(), options.read_only);
+        let new = self.blocking(move |home| home.begin(&name, Some(own_key), read_only)).await?;
+        if let Some(passphrase) = &options.passphrase {
+            let store = self.unlock(&new.stash, &key, passphrase, &options.progress).await?;
+            set_keys(&new.stash, &key, Some(store.keys())).await?;
+        }
         if options.adopt && !options.public {
             self.refuse_if_public(&new.stash, &key, &options.progress).await?;
         }
@@ -157,30 +179,46 @@ impl Home {
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
         let options = SyncOptions::reporting(progress);
-        let old = stash.replica.blocking(Replica::key).await?;
+        let old = stash.replica.blocking(changeable_key).await?;
         if old.as_ref() == Some(key) {
             // Connecting again is how a remote that was deleted is made anew.
             let _lock = stash.syncer.lock().await?;
-            self.claim(&stash, key, how).await?;
+            let (_, keys) = self.claim(&stash, key, how).await?;
+            set_keys(&stash, key, keys).await?;
             // A store's listing shows what it has lost, but nothing would show it for this kind.
             if let Remote::Custom(_) = stash.syncer.remote(key).await? {
                 stash.syncer.forget_remote().await?;
             }
         } else {
-            if let Err(error) = stash.syncer.sync(Mode::Join { adopt: false }, &options).await {
+            if let Err(error) = stash.syncer.pull(&options).await {
                 tracing::warn!(%error, "the old remote could not be read; changes that only it has stay there");
             }
             let _lock = stash.syncer.lock().await?;
-            let theirs = self.claim(&stash, key, how).await?;
-            let structure = match stash.syncer.remote(key).await? {
-                Remote::Store(store) if !theirs.is_empty() => {
-                    retrying(self.env(), progress, || fetch_structure(store.as_ref())).await?
-                }
-                _ => None,
-            };
-            stash.syncer.switch(key.clone(), theirs, structure).await?;
+            let (found, keys) = self.claim(&stash, key, how).await?;
+            stash.syncer.switch((key.clone(), keys), found.documents, found.structure).await?;
         }
         stash.syncer.sync(Mode::Connect, &options).await
+    }
+
+    /// Gives an encrypted stash another passphrase, for every later join. Its key stays the same, so
+    /// the replicas that have it go on as they are.
+    pub async fn change_passphrase(
+        &self,
+        name: &StashName,
+        passphrase: &Passphrase,
+        progress: &Progress,
+    ) -> Result<()> {
+        let (name, passphrase) = (name.clone(), passphrase.clone());
+        let (stash, keys) = self
+            .blocking(move |home| {
+                let stash = home.stash(&name)?;
+                changeable_key(&stash.replica)?;
+                let plain = || Error::Encryption(format!("{name} is not encrypted"));
+                let keys = keys_of(&stash.replica)?.ok_or_else(plain)?;
+                Ok((stash, keys.with_passphrase(&passphrase)?))
+            })
+            .await?;
+        stash.syncer.rewrap(keys, &SyncOptions::reporting(progress)).await
     }
 
     /// Deletes a stash from this home, with any changes that were never synced. Its remote and the
@@ -206,7 +244,7 @@ impl Home {
         let name = name.clone();
         let stash = self.blocking(move |home| home.stash(&name)).await?;
         let lock = stash.syncer.lock().await?;
-        if let Some(key) = stash.replica.blocking(Replica::key).await?.filter(|_| with_remote) {
+        if with_remote && let Some(key) = stash.replica.blocking(changeable_key).await? {
             let remote = stash.syncer.remote(&key).await?;
             let was_tried = AtomicBool::new(false);
             let delete = || async {
@@ -222,59 +260,8 @@ impl Home {
         self.blocking(move |home| home.erase(&stash, lock)).await
     }
 
-    /// Creates the remote if it does not exist, and returns the documents that it holds.
-    async fn claim(&self, stash: &Stash, key: &Key, how: &ConnectOptions) -> Result<Vec<DocId>> {
-        let ConnectOptions { public, progress } = how;
-        if !public {
-            self.refuse_if_public(stash, key, progress).await?;
-        }
-        let remote = stash.syncer.remote(key).await?;
-        let ensure =
-            || async { if remote.exists().await? { Ok(()) } else { remote.create().await } };
-        self.call(progress, ensure).await?;
-        let Remote::Store(store) = &remote else { return Ok(Vec::new()) };
-        let look = || async {
-            list_documents(store.as_ref(), key).await.map_err(|error| match error.remote_kind() {
-                // It is known to exist, and a server can take a moment to show a new one.
-                Some(RemoteErrorKind::NotFound) => RemoteError::network(error.to_string()).into(),
-                _ => error,
-            })
-        };
-        retrying(self.env(), progress, look).await
-    }
-
-    /// Fails if anyone may read the remote, as its own provider says or another that knows its address.
-    async fn refuse_if_public(&self, stash: &Stash, key: &Key, progress: &Progress) -> Result<()> {
-        let mut is_public = match stash.syncer.remote(key).await? {
-            Remote::Store(store) => self.call(progress, || store.is_public()).await?,
-            Remote::Custom(_) => false,
-        };
-        let own = key.clone();
-        for store in self.blocking(move |home| Ok(home.other_stores(&own))).await? {
-            // Syncing does not need that provider's server, which may be out of reach for good.
-            is_public |= store.is_public().await.unwrap_or_else(|error| {
-                tracing::warn!(%error, "cannot tell whether {key} is public");
-                false
-            });
-        }
-        if is_public { Err(Error::RemotePublic(key.clone())) } else { Ok(()) }
-    }
-
-    /// The remote at `key`, as opened by each other provider that recognises its location.
-    fn other_stores(&self, key: &Key) -> Vec<Arc<dyn Store>> {
-        let others = self.registry().iter().filter(|it| it.about().prefix != key.prefix());
-        let stores = others.filter_map(|provider| {
-            let context = self.context(provider.about().prefix).ok()?;
-            match provider.open(&provider.recognise(key.location(), &context)?, &context).ok()? {
-                Remote::Store(store) => Some(store),
-                Remote::Custom(_) => None,
-            }
-        });
-        stores.collect()
-    }
-
     /// Makes one call to a provider, under the retry policy.
-    async fn call<T, F: Future<Output = RemoteResult<T>>>(
+    pub(super) async fn call<T, F: Future<Output = RemoteResult<T>>>(
         &self,
         progress: &Progress,
         call: impl Fn() -> F,
@@ -283,7 +270,12 @@ impl Home {
     }
 
     /// A context for calls that concern no stash.
-    fn context(&self, prefix: &str) -> Result<Context> {
+    pub(super) fn context(&self, prefix: &str) -> Result<Context> {
         self.0.config.context(prefix, self.path().join(".cache").join(prefix), self.env())
     }
+}
+
+/// The key of a replica that may change its remote.
+fn changeable_key(replica: &Replica) -> Result<Option<Key>> {
+    replica.query(|tx| tx.check_changeable().map(|()| tx.key().cloned()))
 }

@@ -103,6 +103,9 @@ impl<'a> Round<'a> {
             earlier => self.frozen = saves.defer_all_but(&earlier.unwrap_or_default()),
         }
         let now = self.agree(&approvals)?;
+        if self.replica.query(|tx| Ok(tx.is_read_only()))? {
+            self.decline(std::mem::take(&mut saves));
+        }
         let edits = self.plan_edits(&saves)?;
         if now != approvals {
             json::write(&self.replica.layout().consent(), &now)?;

@@ -34,6 +34,26 @@ impl Round<'_> {
         self.bases.save([])
     }
 
+    /// On a replica that only follows, a save stays in the folder and a deleted file comes back.
+    pub(super) fn decline(&mut self, saves: Saves) {
+        let reason = "this replica is read-only; delete the file to get the stash's version back";
+        for path in saves.edited.into_iter().chain(saves.added) {
+            let content = self.scan.files.get(&path).map(|state| state.digest.as_str());
+            let stashed = self.replica.query(|tx| tx.changes().contents(&[path.to_string()]));
+            match stashed.ok().and_then(|mut files| files.remove(&path)?) {
+                Some((version, digest)) if Some(digest.as_str()) == content => {
+                    let state = self.scan.files.get(&path).cloned();
+                    self.bases.set(&path, state.map(|state| Baseline::new(version, state)));
+                }
+                _ => {
+                    self.scan.listing.skip(Skipped::new(path.as_str(), reason));
+                    self.frozen.insert(path);
+                }
+            }
+        }
+        saves.removed.iter().for_each(|path| self.bases.set(path, None));
+    }
+
     pub(super) fn plan_edits(&self, saves: &Saves) -> Result<Edits> {
         let was = |path: &FilePath| self.bases.files.get(path);
         let now = |path: &FilePath| was(path).map(|base| &base.state).or(self.scan.files.get(path));
@@ -174,6 +194,7 @@ impl Round<'_> {
         request: Option<String>,
     ) -> Result<Written> {
         let note = Note { request, ..Note::default() };
+        let content = files::without_secrets(self.replica, content, versions.last())?;
         files::write(self.replica, path, &Edit::Content(content), &Base::Saved(versions), note)
     }
 

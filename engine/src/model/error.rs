@@ -234,6 +234,26 @@ pub enum Error {
     #[error("This session is read-only")]
     ReadOnly,
 
+    /// A replica that only follows its remote was asked to write.
+    #[error("{0} was joined read-only, so it cannot be changed on this machine")]
+    ReadOnlyReplica(StashName),
+
+    /// A session's [`Access`](crate::Access) does not let it change this path.
+    #[error("{0} is not among the paths that this session may change")]
+    NotWritable(FilePath),
+
+    /// The remote is encrypted, with a key that this replica does not have.
+    #[error("{0} is encrypted, and needs its passphrase")]
+    PassphraseNeeded(Key),
+
+    /// The passphrase does not open the remote's key.
+    #[error("That is not the passphrase of {0}")]
+    WrongPassphrase(Key),
+
+    /// What was asked does not fit the remote's or the stash's encryption. The message says why.
+    #[error("{0}")]
+    Encryption(String),
+
     /// Something that should be impossible happened.
     #[error("Internal error: {0}")]
     Internal(String),

@@ -56,7 +56,12 @@ fn follow(mut tree: Tree, steps: Vec<Step>) -> Tree {
             Step::Remove(key) => tree.claims.retain(|claim| claim.stray || claim.key != key),
             Step::RemoveStray(key) => tree.claims.retain(|claim| !claim.stray || claim.key != key),
             Step::Bury(doc, tombstone) => drop(tree.tombstones.insert(doc, tombstone)),
-            Step::Acknowledge(_) | Step::Accept(_) | Step::Identify(_) => {}
+            Step::Acknowledge(_)
+            | Step::Accept(_)
+            | Step::Identify(_)
+            | Step::Forget(..)
+            | Step::Unbury(..)
+            | Step::ForgetText(_) => {}
         }
     }
     tree
@@ -105,7 +110,7 @@ proptest! {
     ) {
         let claim = |(key, doc, stray): (&str, _, _)| Claim { key: key.to_owned(), entry: Entry::new(id(doc), 0), stray };
         let tombstone = |(doc, seq)| (id(doc), Tombstone { path: "a".parse().unwrap(), seen: seen(seq) });
-        let tree = Tree { claims: claims.into_iter().map(claim).collect(), tombstones: buried.into_iter().map(tombstone).collect(), unreadable: Vec::new() };
+        let tree = Tree { claims: claims.into_iter().map(claim).collect(), tombstones: buried.into_iter().map(tombstone).collect(), ..Tree::default() };
         let contents: BTreeMap<DocId, Option<u8>> = contents.into_iter().enumerate().map(|(n, it)| (id(n), it)).collect();
         let mut facts = |doc: &DocId| Ok(contents[doc].map(|it| Facts { empty: it == 0, digest: it.to_string(), seen: seen(2) }));
 

@@ -26,6 +26,8 @@ pub enum Remedy {
     SeparateRemote(StashName),
     /// Sync elsewhere, or merge the stash with the one that its remote holds now.
     Reconnect(StashName),
+    /// Give the stash the passphrase of its remote, which is at this key.
+    Unlock(StashName, Key),
     /// Have a replica with a whole copy read the remote again, and mend it.
     Verify(Option<StashName>),
     /// Allow the file at this path.

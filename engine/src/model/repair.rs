@@ -27,16 +27,50 @@ pub(crate) fn plan(tree: &Tree, facts: Lookup<'_>) -> Result<Plan> {
     let mut plan = Plan::default();
     let mut wishes = paths_by_document(tree);
     let named: HashSet<&DocId> = tree.claims.iter().map(|claim| &claim.entry.doc).collect();
-    for (doc, tombstone) in tree.tombstones.iter().filter(|(doc, _)| !named.contains(doc)) {
+    let may_return = |doc: &DocId| !named.contains(doc) && !tree.forgotten.contains_key(doc);
+    for (doc, tombstone) in tree.tombstones.iter().filter(|(doc, _)| may_return(doc)) {
         if facts(doc)?.is_some_and(|facts| !tombstone.seen.covers(&facts.seen)) {
             let entry = Entry { revived: true, ..Entry::new(doc.clone(), doc.created()) };
             plan.events.push(FileEvent::new(ChangeKind::Revived, doc, &tombstone.path));
             wishes.entry(tombstone.path.clone()).or_default().push(entry);
         }
     }
+    for doc in tree.forgotten.keys().filter(|doc| !named.contains(doc)) {
+        if let Some((path, heir)) = deleted_heir(tree, doc, facts)? {
+            wishes.entry(path.clone()).or_default().retain(|entry| entry.doc != *heir);
+        }
+    }
+    wishes.retain(|_, entries| !entries.is_empty());
     let files = settle_paths(wishes, facts, &mut plan)?;
+    for (doc, tombstone) in &tree.tombstones {
+        // It was brought back, or only moved, so nothing here may pass for its deletion.
+        if tree.forgotten.contains_key(doc) && named.contains(doc) {
+            plan.steps.retain(|step| !matches!(step, Step::Bury(buried, _) if buried == doc));
+            let unbury = || Step::Unbury(doc.clone(), tombstone.path.clone());
+            plan.steps.extend((!tombstone.seen.is_empty()).then(unbury));
+        }
+    }
+
     plan.steps.extend(rewrite(tree, files));
     Ok(plan)
+}
+
+/// The heir of a document that was deleted or replaced apart from being forgotten, and where that
+/// was, if the heir has nothing that the deleter had not seen.
+fn deleted_heir<'a>(
+    tree: &'a Tree,
+    doc: &DocId,
+    facts: Lookup<'_>,
+) -> Result<Option<(&'a FilePath, &'a DocId)>> {
+    let fate = &tree.forgotten[doc];
+    let is_whole = |it: &&Tombstone| !it.seen.is_empty() && it.seen.covers(&fate.seen);
+    let (Some(deletion), Some(heir)) = (tree.tombstones.get(doc).filter(is_whole), &fate.heir)
+    else {
+        return Ok(None);
+    };
+    let sides = tree.tombstones.get(heir).zip(facts(heir)?);
+    let is_untouched = sides.is_some_and(|(made, now)| made.seen.covers(&now.seen));
+    Ok(is_untouched.then_some((&deletion.path, heir)))
 }
 
 /// Gives each document one of the paths that claim it, preferring one that a person chose.

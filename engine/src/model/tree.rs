@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::names::{DocId, FilePath};
 use super::report::ChangeKind;
-use super::tombstone::Tombstone;
+use super::secret::{Secret, Secrets};
+use super::tombstone::{Fate, Tombstone};
 
 /// What a path holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +44,9 @@ pub(crate) struct Tree {
     pub(crate) tombstones: BTreeMap<DocId, Tombstone>,
     /// Keys whose value names no valid document.
     pub(crate) unreadable: Vec<String>,
+    /// The documents that no replica may keep.
+    pub(crate) forgotten: BTreeMap<DocId, Fate>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Tree {
@@ -51,6 +55,16 @@ impl Tree {
         let valid = |claim: &Claim| Some((claim.key.parse().ok()?, claim.entry.clone()));
         // In reverse, so that of two entries for one document the first stays, as in a repair.
         self.claims.iter().rev().filter_map(valid).collect()
+    }
+
+    /// The document that stands for this one now: itself, unless it has been forgotten.
+    pub(crate) fn heir<'a>(&'a self, doc: &'a DocId) -> Option<&'a DocId> {
+        let line = std::iter::successors(Some(doc), |doc| self.forgotten.get(doc)?.heir.as_ref());
+        line.take(self.forgotten.len() + 1).find(|doc| !self.forgotten.contains_key(doc))
+    }
+
+    pub(crate) fn has_forgotten(&self) -> bool {
+        !self.forgotten.is_empty() || !self.secrets.0.is_empty()
     }
 
     /// Keys that are left alone because they are not safe to use.
@@ -75,6 +89,13 @@ pub(crate) enum Step {
     Accept(FilePath),
     /// Gives a new stash the id that tells it from others.
     Identify(DocId),
+    /// Has every replica drop a document, perhaps in favour of another.
+    Forget(DocId, Fate),
+    /// Gives a forgotten document a tombstone that covers nothing, in place of any other. One that
+    /// covers something is then known to be from a deletion that was made apart.
+    Unbury(DocId, FilePath),
+    /// Has every replica remove a text from its documents.
+    ForgetText(Secret),
 }
 
 /// What a change to the structure meant for one file, for its history.

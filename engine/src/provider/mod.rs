@@ -77,6 +77,13 @@ impl Remote {
         }
     }
 
+    pub(crate) fn budget(&self) -> Option<Budget> {
+        match self {
+            Self::Store(store) => store.budget(),
+            Self::Custom(provider) => provider.budget(),
+        }
+    }
+
     pub(crate) async fn exists(&self) -> RemoteResult<bool> {
         match self {
             Self::Store(store) => store.exists().await,

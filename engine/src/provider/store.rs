@@ -28,9 +28,9 @@ pub type Objects = BTreeMap<String, Vec<u8>>;
 /// Storage for one stash: a map from names to bytes that changes a whole [`Batch`] at a time.
 ///
 /// Names are relative paths in ASCII: at present `format`, `structure.automerge`,
-/// `docs/ID.automerge` and, for a store with a [`Rendering`], `skipped.json`. A store attaches no
-/// meaning to them or to the bytes. Any call may be dropped at an await, and the next one may come
-/// from another process.
+/// `docs/ID.automerge`, `encryption.json` and, for a store with a [`Rendering`], `skipped.json`. A store
+/// attaches no meaning to them or to the bytes. Any call may be dropped at an await, and the next one
+/// may come from another process.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Whether the remote has been created. An empty remote exists.
@@ -82,6 +82,18 @@ pub trait Store: Send + Sync {
         let batch = push.load(self)?;
         let put = batch.put.iter().map(|it| (it.name.clone(), it.fingerprint.clone()));
         Ok(Pushed::new(self.publish(base, &batch).await?, put.collect()))
+    }
+
+    /// Whether nothing of an earlier revision is left after [`purge`](Self::purge). A store that keeps
+    /// only its latest revision says yes, and need do no more.
+    fn can_purge(&self) -> bool {
+        false
+    }
+
+    /// Deletes every byte that the current revision does not need. The engine calls it once something
+    /// has been forgotten, and again after a failure. It may make a new revision with the same objects.
+    async fn purge(&self) -> RemoteResult<()> {
+        Ok(())
     }
 
     /// Whether bytes that were read are those which a listing gave this fingerprint.

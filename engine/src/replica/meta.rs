@@ -4,11 +4,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::disk::{Layout, json};
+use crate::encryption::Keys;
 use crate::env::{Env, millis};
 use crate::model::{DocId, Error, Key, Result, StashName};
 
-/// The newest format, local and remote, that this version reads, and the one it writes.
-pub(crate) const FORMAT: u64 = 1;
+/// The newest format, local and remote, that this version reads.
+pub(crate) const FORMAT: u64 = 2;
+
+/// The format that a stash or a remote is given. It is the later one only if a release that knows
+/// just the first would do harm there.
+pub(crate) fn format_for(needs_newest: bool) -> u64 {
+    if needs_newest { FORMAT } else { 1 }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +28,10 @@ pub(crate) struct Meta {
     /// Absent in a stash made by another implementation, whose layout format 1 extends.
     #[serde(default)]
     format: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) encryption: Option<Keys>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) read_only: bool,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -30,12 +41,13 @@ impl Meta {
     pub(crate) fn new(name: &StashName, env: &Env) -> Self {
         let (local_name, (provider, key, unknown)) = (name.to_string(), Default::default());
         let actor_id = DocId::new(millis(env.clock.now()), env.entropy.next()).to_string();
-        Self { local_name, provider, key, actor_id, format: FORMAT, unknown }
+        let (format, encryption, read_only) = (format_for(false), None, false);
+        Self { local_name, provider, key, actor_id, format, encryption, read_only, unknown }
     }
 
-    pub(crate) fn with_key(self, key: Option<Key>) -> Self {
+    pub(crate) fn with_remote(self, key: Option<Key>, encryption: Option<Keys>) -> Self {
         let provider = key.as_ref().map(|key| key.prefix().to_owned());
-        Self { provider, key, format: FORMAT, ..self }
+        Self { provider, key, format: format_for(encryption.is_some()), encryption, ..self }
     }
 
     /// Fails with `StashNotFound` unless the folder is a stash.
@@ -57,6 +69,10 @@ impl Meta {
                 Err(Error::NewerFormat { place: format!("The stash {name}"), found })
             }
             _ if !fields.contains_key("actorId") => Err(not_found()),
+            // Without its keys it would be published in the clear.
+            Some(2) if fields.get("encryption").is_none_or(Value::is_null) => {
+                Err(bad("it has lost the key that its remote is encrypted with".to_owned()))
+            }
             _ => serde_json::from_value(fields.into()).map_err(|error| bad(error.to_string())),
         }
     }

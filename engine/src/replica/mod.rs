@@ -3,8 +3,10 @@
 //! One lock covers the documents and the index. It is never held over the network, and long
 //! computations are done before taking it. Nothing here knows of remotes, folders or callers.
 
+mod access;
 mod appender;
 mod cache;
+mod changeset;
 mod documents;
 mod index;
 mod journal;
@@ -21,13 +23,14 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+pub(crate) use self::changeset::Changeset;
 pub(crate) use self::documents::StagedDoc;
 pub(crate) use self::index::{
     Contents, EPOCH, Event, EventFilter, LAST_SYNC, LogPosition, REMOTE_STATE, RemoteCopy,
     RemoteEnd, Summary,
 };
 pub(crate) use self::journal::Journal;
-pub(crate) use self::meta::{FORMAT, Meta};
+pub(crate) use self::meta::{FORMAT, Meta, format_for};
 pub(crate) use self::open_files::OpenFiles;
 pub use self::prune::{DiskUse, Pruned};
 use self::sweep::Generation;
@@ -36,7 +39,7 @@ pub(crate) use self::transaction::Transaction;
 pub(crate) use crate::crdt::Kind;
 use crate::disk::Layout;
 use crate::env::Env;
-use crate::model::{Error, Key, Result, StashName};
+use crate::model::{Access, Error, Key, Result, StashName};
 use crate::settings::Config;
 
 /// A handle on a stash's documents, which credits changes to one author. Clones share a cache.
@@ -45,6 +48,7 @@ pub(crate) struct Replica {
     shared: Arc<Shared>,
     /// `None` is the author in the settings.
     author: Option<Arc<str>>,
+    access: Access,
 }
 
 struct Shared {
@@ -68,7 +72,7 @@ impl Replica {
     ) -> Self {
         let (open, swept) = Default::default();
         let shared = Shared { name, layout, env, config, open_files, open, swept };
-        Self { shared: Arc::new(shared), author: None }
+        Self { shared: Arc::new(shared), author: None, access: Access::default() }
     }
 
     pub(crate) fn name(&self) -> &StashName {
@@ -93,7 +97,27 @@ impl Replica {
     }
 
     pub(crate) fn with_author(&self, author: &str) -> Self {
-        Self { shared: self.shared.clone(), author: Some(author.into()) }
+        Self { author: Some(author.into()), ..self.clone() }
+    }
+
+    pub(crate) fn with_access(&self, access: Access) -> Self {
+        Self { access, ..self.clone() }
+    }
+
+    pub(crate) fn hides_any(&self) -> bool {
+        self.access.hides_any(self.name())
+    }
+
+    pub(crate) fn hides(&self, path: impl AsRef<str>) -> bool {
+        self.access.hides(self.name(), path.as_ref())
+    }
+
+    /// What the holder of this handle is told of a failure to sync, which could name any file.
+    pub(crate) fn disclose(&self, failure: String) -> String {
+        match self.hides_any() {
+            true => "The sync failed, and the user can see why in the stash's status".to_owned(),
+            false => failure,
+        }
     }
 
     pub(crate) fn author(&self) -> String {

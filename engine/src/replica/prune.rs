@@ -9,7 +9,7 @@ use super::Replica;
 use super::index::{RemoteCopy, Summary};
 use super::transaction::Transaction;
 use crate::crdt::Kind;
-use crate::disk::{Stamp, file_names};
+use crate::disk::{Stamp, file_names, remove_temporary, sync_directory};
 use crate::env::{from_millis, millis};
 use crate::model::{At, DocId, FilePath, Result};
 
@@ -46,6 +46,29 @@ impl Transaction<'_> {
         let stamps = self.open.index.stamps()?.into_iter();
         let documents: u64 = stamps.map(|(_, stamp)| blocks(stamp)).sum();
         Ok(DiskUse { total: documents + size(&layout.root, &layout.docs()), deleted })
+    }
+
+    /// Removes a document for good.
+    pub(crate) fn discard(&mut self, id: &DocId) -> Result<()> {
+        let (path, copy) = (self.layout().doc(id), self.remote().copy(id)?);
+        self.open.begin_writing();
+        self.open.cache.take(id);
+        fs::remove_file(&path).if_at(&path)?;
+        self.open.index.forget(id)?;
+        // It has not been lost, so a copy that the remote keeps is not wanted back.
+        self.remote().set_copy(id, &copy, None)
+    }
+
+    /// Leaves no trace of discarded documents in the index, the caches or the scratch folder.
+    pub(crate) fn wipe(&mut self) -> Result<()> {
+        /// A younger temporary file may be a write that is under way.
+        const IN_USE: Duration = Duration::from_secs(60);
+
+        let layout = self.layout();
+        sync_directory(&layout.docs())?;
+        remove_temporary(&layout.scratch(), IN_USE);
+        fs::remove_dir_all(layout.cache()).if_at(layout.cache())?;
+        self.open.index.wipe()
     }
 
     /// The documents whose tombstones the remote has, or `None` if the stash has no remote.
@@ -91,13 +114,7 @@ impl Replica {
                 }
                 pruned.files.push((tombstone.path, footprint(&summary)));
                 if !is_dry_run {
-                    let (path, copy) = (tx.layout().doc(&id), tx.remote().copy(&id)?);
-                    tx.open.begin_writing();
-                    tx.open.cache.take(&id);
-                    fs::remove_file(&path).at(&path)?;
-                    tx.open.index.forget(&id)?;
-                    // It has not been lost, so a copy that the remote keeps is not wanted back.
-                    tx.remote().set_copy(&id, &copy, None)?;
+                    tx.discard(&id)?;
                 }
             }
             pruned.files.sort_unstable();

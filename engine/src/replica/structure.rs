@@ -130,22 +130,30 @@ impl Transaction<'_> {
             tree.claims.iter().map(|claim| claim.entry.doc.clone()).collect();
         tree.claims
             .extend(lost.claims.into_iter().filter(|claim| !named.contains(&claim.entry.doc)));
-        let mut plan = repair::plan(&tree, &mut |id| {
-            let summary = self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing);
-            let facts = |it: Summary| {
-                Ok(Facts { seen: self.seen(&it)?, empty: it.size == 0, digest: it.digest })
-            };
-            summary.map(facts).transpose()
-        })?;
+        let mut plan = repair::plan(&tree, &mut |id| self.facts(id))?;
         let missing =
             lost.tombstones.into_iter().filter(|(id, _)| !tree.tombstones.contains_key(id));
         plan.steps.extend(missing.map(|(id, tombstone)| Step::Bury(id, tombstone)));
+        let forgotten =
+            lost.forgotten.into_iter().filter(|(id, _)| !tree.forgotten.contains_key(id));
+        plan.steps.extend(forgotten.map(|(id, fate)| Step::Forget(id, fate)));
+        let secrets = lost.secrets.0.into_iter().filter(|it| !tree.secrets.0.contains(it));
+        plan.steps.extend(secrets.map(Step::ForgetText));
         if !plan.steps.is_empty() {
             self.date_events(&mut plan)?;
             doc.restructure(&plan, &self.signer(), Note::with_intent(Intent::Repair))?;
             tree = doc.tree();
         }
         self.paths().set_tree(&tree)
+    }
+
+    /// What a repair needs to know of a document.
+    pub(crate) fn facts(&mut self, id: &DocId) -> Result<Option<Facts>> {
+        let summary = self.summary(id)?.filter(|summary| summary.kind != Kind::Nothing);
+        let facts = |it: Summary| {
+            Ok(Facts { seen: self.seen(&it)?, empty: it.size == 0, digest: it.digest })
+        };
+        summary.map(facts).transpose()
     }
 
     /// A tombstone that covers all this replica has of a document. If it has nothing, the content
@@ -163,11 +171,12 @@ impl Transaction<'_> {
     /// Whether a document is deleted and yet has edits that its deleters had not seen.
     pub(crate) fn is_owed_revival(&mut self, id: &DocId) -> Result<bool> {
         let Some(tombstone) = self.paths().tombstone(id)? else { return Ok(false) };
-        Ok(self.paths().find(id)?.is_none() && !self.is_covered(id, &tombstone)?)
+        let may_return = self.paths().find(id)?.is_none() && !self.forgotten().has(id)?;
+        Ok(may_return && !self.is_covered(id, &tombstone)?)
     }
 
     /// Notes on each event the version that its file is at.
-    fn date_events(&mut self, plan: &mut Plan) -> Result<()> {
+    pub(super) fn date_events(&mut self, plan: &mut Plan) -> Result<()> {
         for event in &mut plan.events {
             event.heads = self.open.index.summary(&event.doc)?.map(|summary| summary.heads.short());
         }
@@ -176,7 +185,9 @@ impl Transaction<'_> {
 
     /// The structure as the index last knew it, for when its file has lost changes.
     fn indexed_tree(&self) -> Result<Tree> {
-        Ok(Tree { tombstones: self.paths().tombstones()?, ..tree_of(self.paths().files("")?) })
+        let (forgotten, secrets) = (self.forgotten().documents()?, self.forgotten().secrets()?);
+        let (tombstones, files) = (self.paths().tombstones()?, self.paths().files("")?);
+        Ok(Tree { tombstones, forgotten, secrets, ..tree_of(files) })
     }
 
     /// The last resort, with the structure damaged and the index gone: every document on disk, at the

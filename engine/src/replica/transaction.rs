@@ -12,10 +12,11 @@ use serde::de::DeserializeOwned;
 
 use super::Replica;
 use super::cache::Cache;
-use super::index::{Changes, Events, Index, Paths, RemoteRecord};
+use super::index::{Changes, Events, ForgottenRecord, Index, Paths, RemoteRecord};
 use super::meta::Meta;
 use crate::crdt::Signer;
 use crate::disk::{Layout, Lock, Stamp};
+use crate::encryption::Keys;
 use crate::env::{Env, millis};
 use crate::model::{At, Error, Key, Result};
 
@@ -115,7 +116,9 @@ impl<'a> Transaction<'a> {
             if is_new {
                 tx.remote().bind(tx.key())?;
             }
-            tx.refresh_structure()
+            tx.refresh_structure()?;
+            // Whoever left one behind has made every process open the stash afresh.
+            if is_new { tx.finish_changeset() } else { Ok(()) }
         });
         match prepared {
             Ok(()) => Ok(tx),
@@ -163,6 +166,10 @@ impl<'a> Transaction<'a> {
         Events(&self.open.index)
     }
 
+    pub(crate) fn forgotten(&self) -> ForgottenRecord<'_> {
+        ForgottenRecord(&self.open.index)
+    }
+
     pub(crate) fn remote(&self) -> RemoteRecord<'_> {
         RemoteRecord(&self.open.index)
     }
@@ -180,10 +187,20 @@ impl<'a> Transaction<'a> {
         self.open.meta.key.as_ref()
     }
 
-    /// Gives the stash another remote, from the next transaction on.
-    pub(crate) fn set_key(&mut self, key: Key) -> Result<()> {
+    /// What its remote is encrypted with, if it is.
+    pub(crate) fn encryption(&self) -> Option<&Keys> {
+        self.open.meta.encryption.as_ref()
+    }
+
+    /// Whether it only follows its remote.
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.open.meta.read_only
+    }
+
+    /// Gives the stash another remote or other keys, from the next transaction on.
+    pub(crate) fn set_remote(&mut self, key: Key, keys: Option<Keys>) -> Result<()> {
         self.open.begin_writing();
-        self.open.meta.clone().with_key(Some(key)).write(self.layout())
+        self.open.meta.clone().with_remote(Some(key), keys).write(self.layout())
     }
 
     pub(crate) fn signer(&self) -> Signer {

@@ -6,6 +6,7 @@ use crate::model::{DocId, Entry, Error, FilePath, Result, Version};
 
 impl Transaction<'_> {
     pub(crate) fn entry(&self, path: &FilePath) -> Result<Entry> {
+        self.check_visible(path)?;
         self.paths().entry(path.as_str())?.ok_or_else(|| Error::FileNotFound(path.clone()))
     }
 
@@ -36,11 +37,31 @@ impl Transaction<'_> {
         Ok(docs)
     }
 
+    /// The document that this one says it replaced.
+    pub(crate) fn predecessor(&mut self, id: &DocId) -> Result<Option<DocId>> {
+        let named = self.summary(id)?.and_then(|summary| summary.replaces);
+        named.map_or(Ok(None), |named| self.forgotten().heir(&named))
+    }
+
+    /// As [`succession`](Self::succession), and it goes on past documents that are not here, such
+    /// as those that another replica replaced before it synced.
+    pub(crate) fn ancestry(&mut self, id: &DocId) -> Result<Vec<DocId>> {
+        let mut docs = self.succession(Some(id.clone()))?;
+        while let Some(last) = docs.last().cloned()
+            && self.summary(&last)?.is_none()
+            && let Some(earlier) = self.paths().replaced_by_absent(&last)?
+            && !docs.contains(&earlier)
+        {
+            docs.extend(self.succession(Some(earlier))?);
+        }
+        Ok(docs)
+    }
+
     /// A document, the one that it replaced, and so on.
     fn succession(&mut self, mut next: Option<DocId>) -> Result<Vec<DocId>> {
         let mut docs = Vec::new();
         while let Some(id) = next.filter(|id| !docs.contains(id)) {
-            next = self.summary(&id)?.and_then(|summary| summary.replaces);
+            next = self.predecessor(&id)?;
             docs.push(id);
         }
         Ok(docs)
@@ -64,7 +85,11 @@ impl Transaction<'_> {
     pub(crate) fn past(&mut self, path: &FilePath, version: &Version) -> Result<(Heads, Body)> {
         let unknown = || Error::UnknownVersion(version.clone());
         let summary = self.summary(&version.doc)?;
-        if !self.belongs_at(&version.doc, path)? {
+        let is_there = self.paths().entry(path.as_str())?.is_some_and(|it| it.doc == version.doc);
+        let is_gone = !is_there
+            && (self.forgotten().has(&version.doc)?
+                || self.hidden_documents()?.contains(&version.doc));
+        if is_gone || self.replica.hides(path) || !self.belongs_at(&version.doc, path)? {
             return Err(unknown());
         }
         let summary = summary.ok_or_else(|| self.absence(&version.doc, path))?;

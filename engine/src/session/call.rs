@@ -32,12 +32,12 @@ enum Begun<T, F> {
 }
 
 impl Session {
-    /// A stash that this session may see, crediting its author. It blocks.
-    pub(super) fn stash(&self, name: &StashName) -> Result<Stash> {
+    /// A stash as this session may see it, crediting its author. It blocks, and syncs nothing.
+    pub fn stash(&self, name: &StashName) -> Result<Stash> {
         if !self.can_see(name) {
             return Err(Error::StashNotFound(name.clone()));
         }
-        let stash = self.home.stash(name)?;
+        let stash = self.home.stash(name)?.with_access(self.options.access.clone());
         Ok(self.author.as_ref().map_or_else(|| stash.clone(), |author| stash.with_author(author)))
     }
 
@@ -136,7 +136,8 @@ impl Call {
     /// Mirrors the linked folder, if there is one, and says why that failed if it did.
     pub(super) async fn mirror(&self, demand: Demand) -> Option<String> {
         let mirrored = self.is_linked.then(|| self.mirroring.run_for_call(self.stash(), demand));
-        Some(format!("The linked folder was not mirrored: {}", mirrored?.await.err()?))
+        let failure = format!("The linked folder was not mirrored: {}", mirrored?.await.err()?);
+        Some(self.stash().replica.disclose(failure))
     }
 
     async fn exchange<T>(&self, saves: Option<Demand>, value: T) -> Reply<T> {
@@ -149,6 +150,7 @@ impl Call {
         }
         let answer = self.stash().syncer.sync_briefly().await;
         let sync = if answer.is_synced { SyncState::Synced } else { SyncState::Pending };
-        Reply { value, sync, sync_error: answer.error.or(sync_error) }
+        let failure = answer.error.map(|failure| self.stash().replica.disclose(failure));
+        Reply { value, sync, sync_error: failure.or(sync_error) }
     }
 }

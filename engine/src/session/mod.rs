@@ -23,9 +23,9 @@ use self::following::Activity;
 pub use self::mirroring::MirrorDelegate;
 use self::mirroring::Mirroring;
 use crate::env::Blocking;
-use crate::files::{File, Keep, Snapshot, Written};
+use crate::files::{File, Keep, Revert, Reverted, Snapshot, Written};
 use crate::home::Home;
-use crate::model::{Address, Edit, FilePath, Result, StashName, Version};
+use crate::model::{Access, Address, Edit, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
 
 /// A way into a home for callers that expect to be up to date and cannot be kept waiting.
@@ -53,6 +53,8 @@ pub struct SessionOptions {
     pub stashes: Option<BTreeSet<StashName>>,
     /// Whether every change is refused.
     pub read_only: bool,
+    /// Which files it can see and change.
+    pub access: Access,
 }
 
 /// The result of a call, and how things stand with the remote.
@@ -164,6 +166,11 @@ impl Session {
         version: Option<Version>,
     ) -> Result<Reply<Written>> {
         self.change_file(address, move |caller, path| caller.restore(path, version.as_ref())).await
+    }
+
+    /// As [`Stash::revert`].
+    pub async fn revert(&self, name: &StashName, what: Revert) -> Result<Reply<Reverted>> {
+        Ok(self.change(name, None, move |caller| caller.stash.revert(&what)).await?.0)
     }
 
     /// As [`Stash::remove`], and refused if the file has changed since the caller read it.

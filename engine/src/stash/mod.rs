@@ -1,21 +1,23 @@
 //! The public front of one stash: a few lines for each operation.
 
+mod forget;
 mod status;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use self::status::{Problem, ProblemKind, Status, Trouble};
 use crate::crdt::Note;
 use crate::files::{
-    Base, Conflict, Diff, File, History, HistoryQuery, Keep, Match, Search, Written,
+    Base, Conflict, Diff, File, FileDiff, Forget, Forgotten, History, HistoryQuery, Keep, Match,
+    Revert, Reverted, Search, Written,
 };
 use crate::folder::Folders;
 use crate::mirror::{Link, Mirror, Watchlist};
 use crate::model::{
-    Edit, FilePath, Key, Progress, Result, StashName, SyncOptions, SyncReport, Version,
+    Access, Edit, FilePath, Key, Progress, Result, StashName, SyncOptions, SyncReport, Version,
 };
 use crate::plain::{Import, Preview, Transfer, TransferOptions};
 use crate::replica::{Pruned, Replica};
@@ -54,7 +56,16 @@ impl Stash {
     /// A handle whose changes are credited to `author` and not to the one in the settings.
     #[must_use]
     pub fn with_author(&self, author: &str) -> Self {
-        let mut stash = Self { replica: self.replica.with_author(author), ..self.clone() };
+        self.through(self.replica.with_author(author))
+    }
+
+    pub(crate) fn with_access(&self, access: Access) -> Self {
+        self.through(self.replica.with_access(access))
+    }
+
+    /// The mirror keeps its own handle, since saves are the person's.
+    fn through(&self, replica: Replica) -> Self {
+        let mut stash = Self { replica, ..self.clone() };
         stash.syncer.replica = stash.replica.clone();
         stash
     }
@@ -147,6 +158,33 @@ impl Stash {
         files::restore(&self.replica, path, version)
     }
 
+    /// How the files under a path, or in the stash, have changed from the second `since` on.
+    pub fn diff_since(&self, path: Option<&FilePath>, since: SystemTime) -> Result<Vec<FileDiff>> {
+        files::diff_since(&self.replica, path, since)
+    }
+
+    /// Takes back edits, moves, deletions and creations, all of them or none. Nothing leaves the
+    /// history, so this can itself be taken back.
+    pub fn revert(&self, what: &Revert) -> Result<Reverted> {
+        files::revert(&self.replica, what, false)
+    }
+
+    /// What [`revert`](Self::revert) would do. It changes nothing.
+    pub fn preview_revert(&self, what: &Revert) -> Result<Reverted> {
+        files::revert(&self.replica, what, true)
+    }
+
+    /// Removes a file or a text, with its history, for good: from this replica, from the remote, and
+    /// from every other replica when that syncs. It takes in what is new first, and sends none of it.
+    pub async fn forget(&self, what: &Forget, progress: &Progress) -> Result<Forgotten> {
+        forget::forget(self, what, progress).await
+    }
+
+    /// What [`forget`](Self::forget) would remove. It takes in what is new, and changes nothing else.
+    pub async fn preview_forget(&self, what: &Forget, progress: &Progress) -> Result<Forgotten> {
+        forget::forget_here(self, what, progress, true).await
+    }
+
     /// The conflicts that are open and have not been dismissed here, in order of paths.
     pub fn conflicts(&self) -> Result<Vec<Conflict>> {
         files::conflicts(&self.replica)
@@ -166,6 +204,7 @@ impl Stash {
     /// Copies a folder's files into the stash. A file that is there already is edited to match, and
     /// none is deleted. One that cannot be taken is reported, and the others go on.
     pub fn import(&self, folder: &Path, options: &TransferOptions) -> Result<Transfer> {
+        self.replica.query(|tx| tx.check_changeable())?;
         let folder = self.mirror.folders.open(folder);
         Import::new(&self.replica, folder, options.include_ignored)?.run(&options.progress)
     }

@@ -18,6 +18,10 @@ use crate::{files, sync};
 pub struct Status {
     /// Its remote, if it has one.
     pub key: Option<Key>,
+    /// Whether that is encrypted.
+    pub is_encrypted: bool,
+    /// Whether it only follows its remote, and refuses every change.
+    pub is_read_only: bool,
     /// How many files it holds.
     pub files: usize,
     /// How many files have changes that the remote lacks. Zero for a local stash.
@@ -97,6 +101,8 @@ pub(super) fn status(replica: &Replica, link: Option<Link>) -> Result<Status> {
         let last = LastSync::read(tx)?;
         Ok(Status {
             key: tx.key().cloned(),
+            is_encrypted: tx.encryption().is_some(),
+            is_read_only: tx.is_read_only(),
             files: tx.paths().file_count()?,
             pending: sync::pending(tx)?,
             conflicts: files::undismissed(tx)?.len(),

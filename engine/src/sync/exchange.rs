@@ -1,27 +1,32 @@
 //! The sync protocol over any [`Store`]: look, pull, take in outside edits, push.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::fetch::{Fetch, by_document};
 use super::outside::OutsideOutcome;
 use super::pass::{Mode, Pass};
-use super::receive::{may_be_unrelated, revive_touched};
+use super::receive::{may_be_unrelated, settle};
 use super::send::{differences, note_published, prepare_push};
 use super::skipped::SkippedFiles;
 use super::state::{OutsideState, RemoteState};
 use super::tails::Fetched;
-use super::{outside, skipped, tails};
-use crate::model::{DocId, Error, Key, RemoteError, RemoteErrorKind, Result};
-use crate::provider::{Fingerprint, Listing, LocalReplica, Push, Pushed, Revision, Store};
-use crate::replica::{FORMAT, REMOTE_STATE};
+use super::{format, outside, skipped, tails};
+use crate::encryption::Encrypted;
+use crate::files::{Forgetting, expect_news, follow_forgetting};
+use crate::model::{At, DocId, RemoteError, RemoteErrorKind, Result};
+use crate::provider::{Fingerprint, Listing, LocalReplica, Push, Pushed, Remote, Revision, Store};
+use crate::replica::REMOTE_STATE;
 
-pub(super) const FORMAT_OBJECT: &str = "format";
-
-pub(super) fn format_bytes() -> Vec<u8> {
-    format!("{FORMAT}\n").into_bytes()
+pub(super) async fn exchange(pass: &Pass) -> Result<()> {
+    match &pass.remote {
+        Remote::Store(store) => with_store(pass, &**store).await?,
+        Remote::Custom(provider) => provider.sync(&(Arc::new(pass.clone()) as _)).await?,
+    }
+    pass.keep_keys().await
 }
 
-pub(super) async fn exchange(pass: &Pass, store: &dyn Store) -> Result<()> {
+async fn with_store(pass: &Pass, store: &dyn Store) -> Result<()> {
     let known = pass.record(|tx| RemoteState::read(tx)).await?;
     let mut head = match &known.revision {
         Some(same) if pass.mode == Mode::Paced && store.is_still_at(same) => Some(same.clone()),
@@ -38,6 +43,9 @@ pub(super) async fn exchange(pass: &Pass, store: &dyn Store) -> Result<()> {
         return Ok(());
     }
 
+    if pass.is_read_only {
+        return pass.record(follow_forgetting).await;
+    }
     let is_unsettled = store.rendering().is_some() && state.outside != OutsideState::Clear;
     if let Some(at) = head.as_ref().filter(|_| is_unsettled) {
         match outside::take_in(pass, store, at, state.outside).await? {
@@ -51,55 +59,25 @@ pub(super) async fn exchange(pass: &Pass, store: &dyn Store) -> Result<()> {
             }
         }
     }
-    match pass.mode {
-        Mode::Join { .. } => Ok(()),
-        Mode::Explicit | Mode::Connect | Mode::Paced => push(pass, store, head, &state).await,
+    if !matches!(pass.mode, Mode::Join { .. }) && push(pass, store, head, &state).await? {
+        purge(pass, store).await?;
     }
+    Ok(())
 }
 
-/// The objects at a revision, once it is known to be of a format that this version may touch, as it
-/// is if its format object has the fingerprint `checked`.
-async fn list(
-    store: &dyn Store,
-    key: &Key,
-    at: Option<&Revision>,
-    checked: Option<&Fingerprint>,
-) -> Result<Listing> {
-    let Some(at) = at else { return Ok(Listing::new()) };
-    let listing = store.list(at).await?;
-    let is_known = |found: &Fingerprint| {
-        Some(found) == checked || *found == store.fingerprint(&format_bytes())
-    };
-    if let Some(other) = listing.get(FORMAT_OBJECT).filter(|found| !is_known(found)) {
-        let wanted = Listing::from([(FORMAT_OBJECT.to_owned(), other.clone())]);
-        let bytes = Fetch::objects(store, at, wanted).one().await?.unwrap_or_default();
-        let garbled =
-            |_| RemoteError::corrupt(format!("The format file at {key} does not hold a number"));
-        let found = String::from_utf8_lossy(&bytes).trim().parse().map_err(garbled)?;
-        if found > FORMAT {
-            return Err(Error::NewerFormat { place: key.to_string(), found });
-        }
+/// Has a remote that has been sent everything delete the old revisions of what was forgotten.
+async fn purge(pass: &Pass, store: &dyn Store) -> Result<()> {
+    if !pass.record(|tx| Ok(!tx.forgotten().is_empty()? && Forgetting::read(tx)?.purge)).await? {
+        return Ok(());
     }
-    Ok(listing)
-}
-
-/// The documents at a remote that a stash is about to be given. It refuses one of plain files.
-pub(crate) async fn list_documents(store: &dyn Store, key: &Key) -> Result<Vec<DocId>> {
-    let head = store.head(None).await?;
-    let documents = by_document(list(store, key, head.as_ref(), None).await?);
-    if let (Some(at), Some(rendering), true) = (&head, store.rendering(), documents.is_empty())
-        && rendering.outside(at).await?.changes.iter().any(|change| change.fingerprint.is_some())
-    {
-        return Err(Error::RemoteForeign(key.clone()));
-    }
-    Ok(documents.into_keys().collect())
-}
-
-/// The bytes of the structure that a remote has now.
-pub(crate) async fn fetch_structure(store: &dyn Store) -> Result<Option<Vec<u8>>> {
-    let Some(head) = store.head(None).await? else { return Ok(None) };
-    let wanted = store.list(&head).await?.remove_entry(&DocId::structure().object_name());
-    Fetch::objects(store, &head, wanted.into_iter().collect()).one().await
+    store.purge().await?;
+    pass.record(|tx| {
+        // The push may have fetched an old revision to build on.
+        let cache = tx.layout().cache();
+        std::fs::remove_dir_all(&cache).if_at(cache)?;
+        Forgetting::update(tx, Forgetting::note_purged)
+    })
+    .await
 }
 
 /// What a new revision holds.
@@ -125,8 +103,8 @@ async fn look(
         (state.revision, state.outside) = (Some(at.clone()), OutsideState::Unchecked);
         return Ok(News::Changes(by_document(changes)));
     }
-    let listing = list(store, &pass.key, head, state.format.as_ref()).await?;
-    let [format, fingerprint] = [FORMAT_OBJECT, skipped::OBJECT].map(|it| listing.get(it).cloned());
+    let (listing, format) = format::list(store, &pass.key, head, state.format.as_ref()).await?;
+    let fingerprint = listing.get(skipped::OBJECT).cloned();
     let files = match head {
         Some(at) if fingerprint != state.skip_list.1 => {
             SkippedFiles::read(store, at, fingerprint.as_ref()).await?
@@ -135,10 +113,8 @@ async fn look(
         None => SkippedFiles::default(),
     };
     let (skipped, skip_list) = (files.messages(), (files, fingerprint));
-    let (revision, outside, has_format) =
-        (head.cloned(), OutsideState::Unchecked, format.is_some());
-    *state =
-        RemoteState { listed: true, revision, has_format, format, outside, skipped, skip_list };
+    let (revision, outside) = (head.cloned(), OutsideState::Unchecked);
+    *state = RemoteState { listed: true, revision, format, outside, skipped, skip_list };
     Ok(News::Listing(by_document(listing)))
 }
 
@@ -177,6 +153,8 @@ async fn pull(
         progress.step("Receiving", done, total);
     };
     advance(0);
+    pass.record(|tx| expect_news(tx)).await?;
+
     let mut structure = Vec::new();
     // A remote with no file in common may hold another stash, of which nothing must be kept.
     if pass.mode != Mode::Connect
@@ -207,7 +185,7 @@ async fn pull(
         merge(pass, store, but_structure(documents), &mut advance).await?;
     }
     merge(pass, store, structure, &mut advance).await?;
-    pass.record(revive_touched).await?;
+    pass.record(settle).await?;
     Ok(state)
 }
 
@@ -247,35 +225,42 @@ pub(super) async fn publish(
     }
 }
 
+/// Returns whether the remote then lacks nothing.
 async fn push(
     pass: &Pass,
     store: &dyn Store,
     base: Option<Revision>,
     state: &RemoteState,
-) -> Result<()> {
-    let has_news = pass.record(|tx| {
-        revive_touched(tx)?;
+) -> Result<bool> {
+    let news = pass.record(|tx| {
+        settle(tx)?;
         let has_news = differences(tx)?.iter().any(|it| it.send || it.remove);
-        Ok(has_news || !tx.remote().unmerged(false)?.is_empty())
+        Ok((has_news || !tx.remote().unmerged(false)?.is_empty(), format::needed(tx)?))
     });
-    if !has_news.await? || pass.must_wait() {
-        return Ok(());
+    let ((has_news, needed), found) = (news.await?, state.format.as_ref().map(|it| it.0));
+    let mends = pass.encrypted.as_ref().is_some_and(Encrypted::has_damage);
+    if !(has_news || mends) || pass.must_wait() {
+        return Ok(!has_news);
     }
     let (at, renders, appends) =
         (base.clone(), store.rendering().is_some(), store.deltas().is_some());
     let mut prepared =
         pass.record(move |tx| prepare_push(tx, at.as_ref(), renders, appends)).await?;
     let push = &mut prepared.push;
-    if (push.put.is_empty() && push.remove.is_empty()) || !pass.may_publish() {
-        return Ok(());
+    let is_empty = push.put.is_empty() && push.remove.is_empty() && !mends;
+    if is_empty || !pass.may_publish() {
+        return Ok(is_empty);
     }
     push.keep = state.skip_list.0.fingerprints();
-    push.put.extend((!state.has_format).then(|| (FORMAT_OBJECT.to_owned(), format_bytes().into())));
+    if found < Some(needed) || mends {
+        push.put.insert(format::OBJECT.to_owned(), format::bytes(needed).into());
+        prepared.format = Some(needed);
+    }
 
     let (progress, total) = (&pass.options.progress, prepared.differences.len());
     progress.step("Sending", 0, total);
     let pushed = publish(pass, store, base.as_ref(), &prepared.push).await?;
     progress.step("Sending", total, total);
     pass.tally.lock().sent.extend(prepared.differences.iter().map(|it| it.id.clone()));
-    pass.record(move |tx| note_published(tx, base.as_ref(), pushed, &prepared)).await
+    pass.record(move |tx| note_published(tx, base.as_ref(), pushed, &prepared)).await.map(|()| true)
 }

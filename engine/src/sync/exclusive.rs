@@ -19,7 +19,8 @@ use super::syncer::Syncer;
 use crate::env::Blocking;
 use crate::files::{Expected, Proposal, Written, describe_write, propose};
 use crate::model::{
-    DocId, Edit, Error, FilePath, RemoteError, RemoteErrorKind, Result, Seen, SyncOptions, Version,
+    DocId, Edit, Error, FilePath, MassDeletion, RemoteError, RemoteErrorKind, Result, Seen,
+    SyncOptions, Version,
 };
 use crate::provider::{Remote, Revision};
 use crate::replica::{RemoteCopy, Replica, Transaction};
@@ -93,9 +94,10 @@ impl Syncer {
         };
         let outcome = tokio::time::timeout(DEADLINE, trying).await.ok().flatten();
         outcome.unwrap_or_else(|| {
-            let path = attempts.path.clone();
+            let (path, failure) =
+                (attempts.path.clone(), self.replica.disclose(failure.to_string()));
             Err(match attempts.is_in_doubt() {
-                true => Error::InDoubt { path, cause: failure.to_string() },
+                true => Error::InDoubt { path, cause: failure },
                 false => Error::Contested {
                     path,
                     reason: format!("an exclusive write must reach the remote. {failure}"),
@@ -111,7 +113,7 @@ impl Syncer {
             let Attempts { path, edit, expected, .. } = &*attempts;
             let proposal = replica.transact(|tx| propose(tx, path, edit, expected))?;
             let (version, base) = (proposal.version.clone(), proposal.base.clone());
-            receive(replica, documents(proposal), Mode::Explicit)?;
+            receive(replica, documents(proposal), Mode::Explicit, MassDeletion::Pause)?;
             drop(lock);
             replica.transact(|tx| describe_write(tx, path, version, base))
         };
@@ -126,7 +128,7 @@ impl Attempts {
 
     /// One attempt, straight after a sync. The outer error is the sync's, and the inner the write's.
     async fn make(self: Arc<Self>, pass: Pass) -> Result<Result<Written>> {
-        let Remote::Store(store) = pass.syncer.remote(&pass.key).await? else {
+        let Remote::Store(store) = pass.remote.clone() else {
             let reason = format!("{} has no conditional write", pass.key);
             return Ok(Err(Error::Contested { path: self.path.clone(), reason }));
         };
@@ -160,7 +162,7 @@ impl Attempts {
         let keep = move |pass: &Pass| {
             let (replica, lengths) = (pass.replica(), prepared.lengths.clone().unwrap_or_default());
             replica.record(|tx| note_published(tx, on.as_ref(), pushed, &prepared))?;
-            receive(replica, documents(proposal), Mode::Explicit)?;
+            receive(replica, documents(proposal), Mode::Explicit, MassDeletion::Pause)?;
             replica.transact(|tx| {
                 tx.remote().set_ends(&lengths)?;
                 describe_write(tx, &path, version, base)

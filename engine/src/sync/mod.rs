@@ -7,6 +7,7 @@
 mod exchange;
 mod exclusive;
 mod fetch;
+mod format;
 mod listen;
 mod network;
 mod outside;
@@ -20,15 +21,16 @@ mod send;
 mod skipped;
 mod spool;
 mod state;
+mod survey;
 mod syncer;
 mod tails;
 mod whole;
 mod worker;
 
-pub(crate) use self::exchange::{fetch_structure, list_documents};
 pub(crate) use self::network::Network;
 pub(crate) use self::pass::Mode;
 pub(crate) use self::retry::retrying;
 pub(crate) use self::send::pending;
 pub(crate) use self::state::{LastSync, RemoteState};
-pub(crate) use self::syncer::Syncer;
+pub(crate) use self::survey::{Survey, survey};
+pub(crate) use self::syncer::{Syncer, as_store};

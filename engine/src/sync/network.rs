@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use parking_lot::Mutex;
 
 use super::pace::Pacer;
+use crate::encryption::Memory;
 use crate::model::{Key, Result};
 use crate::provider::{Context, Remote};
 use crate::replica::Replica;
@@ -27,7 +28,14 @@ pub(crate) struct Network {
     pub(super) turns: Semaphore,
     pub(super) listeners: Semaphore,
     /// By the folder of their caches, which is one for each stash and key, with the stash's mark.
-    remotes: Mutex<LruCache<PathBuf, (PathBuf, Context, Remote)>>,
+    remotes: Mutex<LruCache<PathBuf, (PathBuf, Context, Opened)>>,
+}
+
+/// A remote as its provider gives it, and what is remembered of it if it is encrypted.
+#[derive(Clone)]
+pub(super) struct Opened {
+    pub(super) remote: Remote,
+    pub(super) memory: Arc<Mutex<Memory>>,
 }
 
 impl Network {
@@ -43,17 +51,18 @@ impl Network {
     }
 
     /// A replica's remote at `key`, opened anew only if its settings have changed. It blocks.
-    pub(super) fn open(&self, replica: &Replica, key: &Key) -> Result<Remote> {
+    pub(super) fn open(&self, replica: &Replica, key: &Key) -> Result<Opened> {
         let cache = replica.layout().provider_cache(key);
         let context = self.config.context(key.prefix(), cache.clone(), replica.env())?;
         let mut remotes = self.remotes.lock();
         if let Some((.., remote)) = remotes.get(&cache).filter(|it| it.1.same_as(&context)) {
             return Ok(remote.clone());
         }
-        let remote = self.config.registry.open(key, &context)?;
+        let remote =
+            Opened { remote: self.config.registry.open(key, &context)?, memory: Arc::default() };
         remotes.put(cache, (replica.layout().meta(), context, remote.clone()));
         // To drop one that is in use would close nothing, and have its next user open a second.
-        let unused = remotes.iter().filter(|(_, (.., remote))| !remote.is_shared());
+        let unused = remotes.iter().filter(|(_, (.., opened))| !opened.remote.is_shared());
         let surplus: Vec<PathBuf> =
             unused.skip(MAX_REMOTES).map(|(cache, _)| cache.clone()).collect();
         surplus.iter().for_each(|cache| drop(remotes.pop(cache)));

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::exchange::{FORMAT_OBJECT, format_bytes};
 use super::fetch::Fetch;
+use super::format;
 use super::outside_edits::{ChangedFile, Rendered};
 use super::pass::{Mode, Pass};
 use super::send::pending;
@@ -159,7 +159,7 @@ async fn prepare(
 
     let put = result.documents.into_iter().map(|(id, bytes)| (id.object_name(), bytes));
     let format =
-        (!now.contains_key(FORMAT_OBJECT)).then(|| (FORMAT_OBJECT.to_owned(), format_bytes()));
+        (!now.contains_key(format::OBJECT)).then(|| (format::OBJECT.to_owned(), format::bytes(1)));
     // A document that changed since may hold edits that its tombstone does not cover.
     let mut remove: Vec<String> =
         result.deleted.iter().chain(&result.replaced).map(DocId::object_name).collect();

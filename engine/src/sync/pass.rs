@@ -9,14 +9,16 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::fetch::by_document;
-use super::receive::{check_related, receive, revive_touched};
+use super::receive::{check_related, receive, settle};
 use super::send::{differences, note_sent, outgoing};
 use super::syncer::Syncer;
 use crate::crdt::{Doc, Heads};
 use crate::disk::Lock;
+use crate::encryption::Encrypted;
 use crate::env::{Blocking, batches, overlapped};
-use crate::model::{DocId, Key, Result, SyncOptions, SyncReport};
-use crate::provider::{Budget, LocalReplica, Objects, Outgoing};
+use crate::files::expect_news;
+use crate::model::{DocId, Error, Key, Remedy, RemoteErrorKind, Result, SyncOptions, SyncReport};
+use crate::provider::{LocalReplica, Objects, Outgoing, Remote};
 use crate::replica::{RemoteCopy, Replica, Transaction};
 
 /// Why a pass runs, which decides whether it may publish.
@@ -39,7 +41,10 @@ pub(super) struct Pass {
     pub(super) key: Key,
     pub(super) mode: Mode,
     pub(super) options: SyncOptions,
-    pub(super) budget: Option<Budget>,
+    /// The remote, through its encryption if it has any.
+    pub(super) remote: Remote,
+    pub(super) encrypted: Option<Encrypted>,
+    pub(super) is_read_only: bool,
     pub(super) tally: SharedTally,
     /// Blocking work holds a clone of the pass, so this outlives work that a dropped future began.
     pub(super) _lock: Arc<Lock>,
@@ -59,7 +64,8 @@ impl Pass {
     /// Whether a push is ruled out for now. If the budget is why, the report says for how long.
     pub(super) fn must_wait(&self) -> bool {
         let (pacer, clock) = (&self.syncer.network.pacer, &self.replica().env().clock);
-        match (self.mode, self.budget) {
+        match (self.mode, self.remote.budget()) {
+            _ if self.is_read_only => true,
             (Mode::Join { adopt }, _) => !adopt,
             (Mode::Paced, Some(budget)) => {
                 let wait = pacer.wait(self.key.prefix(), budget, clock.now());
@@ -89,7 +95,9 @@ impl Pass {
                 let some: Vec<_> = batches.by_ref().take(STRIDE).collect();
                 let count = some.iter().map(Vec::len).sum();
                 let merge = move |pass: &Self| {
-                    overlapped(some, size, |it| receive(pass.replica(), it, pass.mode))
+                    overlapped(some, size, |it| {
+                        receive(pass.replica(), it, pass.mode, pass.options.mass_deletion)
+                    })
                 };
                 let changed = self.blocking(merge).await?;
                 self.tally.lock().received.extend(changed.into_iter().flatten());
@@ -115,6 +123,31 @@ impl Pass {
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.blocking(|pass| pass.replica().record(work)).await
+    }
+
+    /// Saves the keys, if the passphrase has been changed.
+    pub(super) async fn keep_keys(&self) -> Result<()> {
+        let Some(keys) = self.encrypted.as_ref().map(Encrypted::keys) else { return Ok(()) };
+        let key = self.key.clone();
+        self.record(move |tx| match tx.encryption() == Some(&keys) {
+            true => Ok(()),
+            false => tx.set_remote(key, Some(keys)),
+        })
+        .await
+    }
+
+    /// Adds what a person can do about a failure that concerns encryption.
+    pub(super) fn with_remedy(&self, error: Error) -> Error {
+        let (name, is_join) =
+            (self.replica().name().clone(), matches!(self.mode, Mode::Join { .. }));
+        let is_altered =
+            self.encrypted.is_some() && error.remote_kind() == Some(RemoteErrorKind::Corrupt);
+        let remedy = match error {
+            Error::PassphraseNeeded(_) if !is_join => Remedy::Unlock(name, self.key.clone()),
+            _ if is_altered && !self.options.verify => Remedy::Verify((!is_join).then_some(name)),
+            _ => return error,
+        };
+        Error::Blocked(error.to_string(), remedy)
     }
 
     pub(super) fn replica(&self) -> &Replica {
@@ -153,13 +186,14 @@ impl LocalReplica for Pass {
     async fn merge(&self, documents: Objects) -> Result<()> {
         self.check_related(documents.get(&DocId::structure().object_name()).cloned()).await?;
         let named = by_document(documents).into_iter().map(|(id, bytes)| (id, Some(bytes)));
+        self.record(|tx| expect_news(tx)).await?;
         self.receive(named.collect(), |_| ()).await?;
-        self.record(revive_touched).await
+        self.record(settle).await
     }
 
     fn may_publish(&self) -> bool {
         let allowed = !self.must_wait();
-        if let Some(budget) = self.budget.filter(|_| allowed) {
+        if let Some(budget) = self.remote.budget().filter(|_| allowed) {
             let (pacer, clock) = (&self.syncer.network.pacer, &self.replica().env().clock);
             pacer.spend(self.key.prefix(), budget, clock.now());
         }

@@ -6,7 +6,9 @@ use super::pass::Mode;
 use crate::crdt::{Doc, Earlier, First, Heads, Outline};
 use crate::disk::{Aside, Layout};
 use crate::env::on_all_cores;
-use crate::model::{Claim, DocId, Error, FilePath, Remedy, Result, Tree};
+use crate::files;
+use crate::model::{Claim, DocId, Error, FilePath, MassDeletion, Remedy, Result, Tree};
+use crate::plain::Brake;
 use crate::replica::{RemoteCopy, Replica, StagedDoc, Summary, Transaction};
 
 /// A document from the remote, taken as far as it can be without the lock.
@@ -31,6 +33,7 @@ pub(super) fn receive(
     replica: &Replica,
     documents: Vec<(DocId, Option<Vec<u8>>)>,
     mode: Mode,
+    decision: MassDeletion,
 ) -> Result<Vec<DocId>> {
     let locals: Vec<_> =
         replica.query(|tx| documents.iter().map(|(id, _)| local(tx, id)).collect())?;
@@ -67,7 +70,7 @@ pub(super) fn receive(
             changed.push(summary.id);
         }
         if let Some((doc, bytes)) = structure {
-            changed.extend(merge_structure(tx, doc, &bytes, mode)?);
+            changed.extend(merge_structure(tx, doc, &bytes, mode, decision)?);
         }
         Ok(changed)
     })
@@ -152,10 +155,12 @@ fn merge_structure(
     theirs: Doc,
     bytes: &[u8],
     mode: Mode,
+    decision: MassDeletion,
 ) -> Result<BTreeSet<DocId>> {
     let (id, heads) = (DocId::structure(), theirs.heads());
     let valid = |claim: &Claim| claim.key.parse::<FilePath>().is_ok();
-    let claims = theirs.tree().claims.into_iter().filter(valid);
+    let mut tree = theirs.tree();
+    let claims = std::mem::take(&mut tree.claims).into_iter().filter(valid);
     let paths = claims.map(|claim| (claim.entry.doc, claim.key)).collect();
     let placed = |tx: &Transaction<'_>| -> Result<BTreeSet<(DocId, FilePath)>> {
         Ok(tx.paths().files("")?.into_iter().map(|(path, entry)| (entry.doc, path)).collect())
@@ -163,6 +168,9 @@ fn merge_structure(
 
     if mode != Mode::Connect {
         check_related(tx, &theirs)?;
+    }
+    if tree.has_forgotten() {
+        admit_forgetting(tx, &tree, decision)?;
     }
     let mut journal = tx.check_out_structure()?;
     let before = placed(tx)?;
@@ -176,6 +184,27 @@ fn merge_structure(
     tx.remote().set_copy(&id, &RemoteCopy::Merged(heads), None)?;
     tx.remote().set_paths(&paths)?;
     Ok(before.symmetric_difference(&placed(tx)?).map(|(id, _)| id.clone()).collect())
+}
+
+/// Applies the brake on mass deletion to what another replica has forgotten.
+fn admit_forgetting(tx: &mut Transaction<'_>, theirs: &Tree, decision: MassDeletion) -> Result<()> {
+    if tx.inspect_structure(Doc::is_new_structure)? {
+        return files::note_joined(tx, theirs);
+    }
+    let docs = files::arriving(tx, theirs)?;
+    let paths: BTreeSet<&FilePath> = docs.iter().map(|(_, path)| path).collect();
+    let mut total = tx.paths().file_count()?;
+    for path in &paths {
+        total += usize::from(tx.paths().entry(path.as_str())?.is_none());
+    }
+    // A secret may well be in every file of a small stash, and those files stay.
+    total += usize::from(docs.iter().all(|(id, _)| theirs.heir(id).is_some()) && total < 10);
+    let place = format!("{}, with their history", tx.key().map_or("", AsRef::as_ref));
+    let brake = Brake { stash: tx.replica.name().clone(), place, total, decision };
+    match brake.check(paths.len())? && decision == MassDeletion::Restore {
+        true => files::rescue(tx, theirs),
+        false => Ok(()),
+    }
 }
 
 /// Whether the remote has files that are new here and none that is known, though this replica
@@ -198,19 +227,22 @@ pub(super) fn check_related(tx: &mut Transaction<'_>, theirs: &Doc) -> Result<()
 /// Notes that the remote's copy is of no use, which lets a whole local one replace it.
 fn reject(tx: &mut Transaction<'_>, id: &DocId, bytes: Option<&[u8]>) -> Result<()> {
     tracing::warn!(stash = %tx.replica.name(), %id, "the remote's document is damaged");
-    if let Some(bytes) = bytes {
+    if let Some(bytes) = bytes
+        && !tx.forgotten().has(id)?
+    {
         tx.layout().set_aside(id, Aside::Remote, bytes)?;
     }
     tx.remote().set_copy(id, &RemoteCopy::Damaged, None)
 }
 
-/// Brings back deleted files for which edits have arrived. It comes after the structure has
-/// been merged, which may have settled them already.
-pub(super) fn revive_touched(tx: &mut Transaction<'_>) -> Result<()> {
+/// Brings back deleted files for which edits have arrived, and drops what is forgotten. It comes
+/// after the structure has been merged, which may have done the first already.
+pub(super) fn settle(tx: &mut Transaction<'_>) -> Result<()> {
     for id in tx.remote().touched()? {
         if tx.is_owed_revival(&id)? {
-            return tx.repair_structure(Vec::new());
+            tx.repair_structure(Vec::new())?;
+            break;
         }
     }
-    Ok(())
+    files::follow_forgetting(tx)
 }

@@ -1,11 +1,11 @@
 //! What the remote lacks, and the record that it has been sent.
 
-use super::receive::revive_touched;
+use super::receive::settle;
 use super::render::{plan_rendering, restructured};
 use super::spool::Spool;
 use super::state::{OutsideState, RemoteState};
-use super::tails;
 use super::whole::WholeFile;
+use super::{format, tails};
 use crate::crdt::{Heads, whole_prefix};
 use crate::model::{At, DocId, FilePath, RemoteError, Result, excerpt};
 use crate::provider::{Content, Outgoing, Push, Pushed, Revision};
@@ -37,6 +37,8 @@ pub(super) struct PreparedPush {
     pub(super) documents: Vec<(DocId, Heads)>,
     /// At a store that can append, how long each of their objects is then.
     pub(super) lengths: Option<Vec<(DocId, u64)>>,
+    /// The format that it gives the remote, if it sets one.
+    pub(super) format: Option<u64>,
     pub(super) push: Push,
 }
 
@@ -86,7 +88,7 @@ impl PreparedPush {
 
 /// How many files have changes that the remote lacks.
 pub(crate) fn pending(tx: &mut Transaction<'_>) -> Result<usize> {
-    if tx.key().is_none() {
+    if tx.key().is_none() || tx.is_read_only() {
         return Ok(0);
     }
     let differences = differences(tx)?;
@@ -107,7 +109,8 @@ pub(super) fn differences(tx: &mut Transaction<'_>) -> Result<Vec<Difference>> {
         let path = tx.paths().find(&id)?.map(|(path, _)| path);
         let is_live = path.is_some() || id.is_structure();
         let (send, remove) = match (summary, tx.remote().copy(&id)?) {
-            (None, _) | (_, RemoteCopy::Unmerged) => (false, false),
+            (_, RemoteCopy::Unmerged) => (false, false),
+            (None, copy) => (false, copy != RemoteCopy::Absent && tx.forgotten().has(&id)?),
             (Some(summary), copy) if is_live => (copy != RemoteCopy::Merged(summary.heads), false),
             // The local copy holds all that the remote's does, so to cover it is to cover both.
             (Some(_), copy) => {
@@ -139,7 +142,7 @@ pub(super) fn prepare_push(
     renders: bool,
     appends: bool,
 ) -> Result<PreparedPush> {
-    revive_touched(tx)?;
+    settle(tx)?;
     let mut stale = renders.then(|| restructured(tx)).transpose()?;
     let (mut prepared, differences) = (PreparedPush::new(appends), differences(tx)?);
     let (mut is_whole, spool) = (true, Spool::new(tx.layout().scratch()));
@@ -185,8 +188,9 @@ pub(super) fn note_published(
     prepared: &PreparedPush,
 ) -> Result<()> {
     let is_current = RemoteState::update(tx, base, |state| {
-        (state.revision, state.has_format, state.outside) =
-            (Some(revision), true, OutsideState::Clear);
+        (state.revision, state.outside) = (Some(revision), OutsideState::Clear);
+        let format = prepared.format.zip(fingerprints.get(format::OBJECT).cloned());
+        state.format = format.or(state.format.take());
     })?;
     if !is_current {
         return Ok(());

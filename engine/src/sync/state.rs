@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::format::Format;
 use super::retry::{DEFAULT_PAUSE, MAX_PAUSE};
 use super::skipped::SkippedFiles;
 use crate::env::{from_millis, millis};
@@ -17,9 +18,7 @@ pub(crate) struct RemoteState {
     /// False until the remote has been looked at; until then the other fields mean nothing.
     pub(super) listed: bool,
     pub(super) revision: Option<Revision>,
-    pub(super) has_format: bool,
-    /// The fingerprint of a format object that was read, and has a number that this version may touch.
-    pub(super) format: Option<Fingerprint>,
+    pub(super) format: Option<Format>,
     pub(super) outside: OutsideState,
     /// Plain files at the remote that could not be taken in, each with the reason.
     pub(crate) skipped: Vec<(String, String)>,

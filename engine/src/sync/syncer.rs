@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use super::exchange::exchange;
-use super::network::Network;
+use super::network::{Network, Opened};
 use super::pass::{Mode, Pass, SharedTally};
 use super::retry::retrying;
 use super::state::LastSync;
 use super::worker::Requests;
 use crate::crdt::Doc;
 use crate::disk::Lock;
+use crate::encryption::{Encrypted, Keys};
 use crate::env::Blocking;
 use crate::model::{DocId, Error, Key, RemoteError, Result, SyncOptions, SyncReport};
-use crate::provider::{LocalReplica, Remote};
+use crate::provider::{Remote, Store};
 use crate::replica::{LAST_SYNC, Replica, Transaction};
 
 /// Syncs one stash with its remote. Clones share a background worker.
@@ -37,6 +38,11 @@ impl Syncer {
         let tally = Arc::default();
         let attempt = || self.attempt(mode, options, Arc::clone(&tally));
         retrying(self.replica.env(), &options.progress, attempt).await
+    }
+
+    /// Takes in what the remote has, and sends nothing.
+    pub(crate) async fn pull(&self, options: &SyncOptions) -> Result<SyncReport> {
+        self.sync(Mode::Join { adopt: false }, options).await
     }
 
     /// One pass. `tally` counts over all the attempts of one sync.
@@ -75,35 +81,65 @@ impl Syncer {
             return Err(RemoteError::rate_limited(Some(left), reason).into());
         }
 
-        let (syncer, options, _lock) = (self.clone(), options.clone(), Arc::new(lock));
-        let pass = Pass { syncer, key, mode, options, budget: None, tally, _lock };
-        let result = match self.exchange(pass.clone()).await {
-            Ok(()) => then(pass.clone()).await,
-            Err(error) => Err(error),
+        let lock = Arc::new(lock);
+        let result = async {
+            let pass = self.begin(key, mode, options, tally, lock.clone()).await?;
+            exchange(&pass).await.map_err(|error| pass.with_remedy(error))?;
+            then(pass).await
         };
+        let result = result.await;
         let last = last.followed_by(result.as_ref().err(), clock.now());
-        if let Err(error) = pass.record(move |tx| tx.set_value(LAST_SYNC, &last)).await {
+        let save = move |replica: &Replica| {
+            let _lock = lock;
+            replica.record(|tx| tx.set_value(LAST_SYNC, &last))
+        };
+        if let Err(error) = self.replica.blocking(save).await {
             tracing::debug!(%error, "the outcome of a sync was not saved");
         }
         result.map(Some)
     }
 
-    async fn exchange(&self, pass: Pass) -> Result<()> {
-        match self.remote(&pass.key).await? {
-            Remote::Store(store) => {
-                exchange(&Pass { budget: store.budget(), ..pass }, &*store).await
-            }
-            Remote::Custom(provider) => {
-                let replica: Arc<dyn LocalReplica> =
-                    Arc::new(Pass { budget: provider.budget(), ..pass });
-                provider.sync(&replica).await
-            }
-        }
+    async fn begin(
+        &self,
+        key: Key,
+        mode: Mode,
+        options: &SyncOptions,
+        tally: SharedTally,
+        _lock: Arc<Lock>,
+    ) -> Result<Pass> {
+        let options = options.clone();
+        self.blocking(move |syncer| {
+            let own = |tx: &mut Transaction<'_>| Ok((tx.encryption().cloned(), tx.is_read_only()));
+            let (keys, is_read_only) = syncer.replica.query(own)?;
+            let Opened { remote, memory } = syncer.network.open(&syncer.replica, &key)?;
+            let encrypt = |keys| {
+                let store = Encrypted::remembering(as_store(&remote, &key)?, keys, memory);
+                Ok::<_, Error>(if options.verify { store.mending() } else { store })
+            };
+            let encrypted = keys.map(encrypt).transpose()?;
+            let (remote, syncer) =
+                (encrypted.clone().map_or(remote, Remote::store), syncer.clone());
+            Ok(Pass { syncer, key, mode, options, remote, encrypted, is_read_only, tally, _lock })
+        })
+        .await
     }
 
+    /// The remote as its provider gives it. No object may be put there, since that would not be encrypted.
     pub(crate) async fn remote(&self, key: &Key) -> Result<Remote> {
         let (network, key) = (self.network.clone(), key.clone());
-        self.replica.blocking(move |replica| network.open(replica, &key)).await
+        self.replica.blocking(move |replica| Ok(network.open(replica, &key)?.remote)).await
+    }
+
+    /// Syncs, and then publishes the stash's key under another passphrase.
+    pub(crate) async fn rewrap(&self, keys: Keys, options: &SyncOptions) -> Result<()> {
+        let rewrap = async |pass: Pass| {
+            if let Some(store) = &pass.encrypted {
+                store.rewrap(&keys).await?;
+            }
+            pass.keep_keys().await
+        };
+        let attempt = || self.attempt_then(Mode::Explicit, options, Arc::default(), rewrap);
+        retrying(self.replica.env(), &options.progress, attempt).await.map(drop)
     }
 
     /// Waits until no other pass, in any process, is running on this stash.
@@ -119,12 +155,18 @@ impl Syncer {
     /// Points the stash at `key`, unless the documents and the structure there are another stash's.
     pub(crate) async fn switch(
         &self,
-        key: Key,
+        (key, keys): (Key, Option<Keys>),
         theirs: Vec<DocId>,
         structure: Option<Vec<u8>>,
     ) -> Result<()> {
         let switch = move |tx: &mut Transaction<'_>| {
-            let structure = structure.and_then(|bytes| Doc::load(&bytes).ok());
+            // It may be ciphertext that has lost its header, and mending it would publish the text.
+            let Ok(structure) = structure.map(|bytes| Doc::load(&bytes)).transpose() else {
+                return Err(Error::Encryption(format!(
+                    "{key} cannot be read, so it is damaged or is encrypted and has lost its key"
+                )));
+            };
+
             let is_same = tx.inspect_structure(|ours| ours.is_related_to(structure.as_ref()?))?;
             let ours = tx.layout().doc_ids()?;
             let mut theirs = theirs.iter().filter(|id| !id.is_structure()).peekable();
@@ -133,11 +175,21 @@ impl Syncer {
             {
                 return Err(Error::RemoteInUse(key));
             }
-            tx.set_key(key)?;
+            tx.set_remote(key, keys)?;
             // Only a cache, so it does no harm if it stays.
             let _ = tx.key().map(|old| std::fs::remove_dir_all(tx.layout().provider_cache(old)));
             Ok(())
         };
         self.replica.blocking(|replica| replica.transact(switch)).await
+    }
+}
+
+/// A remote that is to be encrypted.
+pub(crate) fn as_store(remote: &Remote, key: &Key) -> Result<Arc<dyn Store>> {
+    match remote {
+        Remote::Store(store) => Ok(store.clone()),
+        Remote::Custom(_) => Err(Error::Encryption(format!(
+            "{key} cannot be encrypted, because its provider reads the documents itself"
+        ))),
     }
 }

@@ -50,6 +50,9 @@ impl From<Error> for Failure {
             Error::RemotePublic(_) => Self::new(error).hint(
                 "make it private, or run this again with --public if the stash is for everyone",
             ),
+            Error::PassphraseNeeded(_) => {
+                Self::new(error).hint("give it on stdin, with --with-passphrase")
+            }
             Error::CrossStashMove => {
                 Self::new(error).hint("copy it with `stash cat FROM | stash write TO`")
             }

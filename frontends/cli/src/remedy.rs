@@ -41,6 +41,9 @@ pub(crate) fn advice(remedy: &Remedy) -> String {
             ". Run `stash connect {name} KEY` with a new key to sync elsewhere, or with the same \
              one to merge the two"
         ),
+        Remedy::Unlock(name, key) => {
+            format!("; `stash connect {name} {}` asks for it", quoted(key.as_ref()))
+        }
         Remedy::Verify(name) => {
             let name = name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
             format!("; run `stash sync{name} --verify` on a replica that has it whole")

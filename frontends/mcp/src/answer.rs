@@ -121,7 +121,9 @@ impl From<Error> for Failure {
             Error::IsDirectory(_) => "; name a file in it, which stash_list shows",
             Error::IsFile(_) => "; choose another path, or move that file first",
             Error::UnknownVersion(_) => "; use one from stash_read or stash_history",
-            Error::ReadOnly => "; ask the user to make this change",
+            Error::ReadOnly | Error::ReadOnlyReplica(_) | Error::NotWritable(_) => {
+                "; ask the user to make this change"
+            }
             _ => "",
         };
         Self(format!("{error}{remedy}"))

@@ -28,6 +28,7 @@ pub(crate) enum Request {
     Exists,
     Create,
     Delete,
+    Purge,
     Head,
     List {
         at: Revision,

@@ -120,6 +120,11 @@ impl Store for MemoryStore {
         })
     }
 
+    /// Only the latest revision is kept.
+    fn can_purge(&self) -> bool {
+        true
+    }
+
     /// The stream ends when the remote is deleted.
     fn changes(&self) -> Option<Changes> {
         let published = self.with(|contents| Ok(contents.published.subscribe())).ok()?;

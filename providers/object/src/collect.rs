@@ -11,7 +11,7 @@ use crate::nodes::{Nodes, Scope};
 use crate::notices::Notice;
 use crate::pointer::{OBJECTS, Pointer, parse_object};
 
-/// Deletes what was garbage before the epoch that has just `ended` began.
+/// Deletes what was garbage before an epoch began, which has usually just `ended`.
 ///
 /// A manifest names only what its base named and uploads of a usable epoch. So an older object
 /// that the epoch's first tree lacks is in no later manifest, written or yet to be written, and

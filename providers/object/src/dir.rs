@@ -74,7 +74,10 @@ fn names_a_server(path: &Path) -> bool {
 struct Folder(PathBuf);
 
 impl Folder {
-    async fn run(&self, work: fn(&Path) -> io::Result<()>) -> RemoteResult<()> {
+    async fn run(
+        &self,
+        work: impl FnOnce(&Path) -> io::Result<()> + Send + 'static,
+    ) -> RemoteResult<()> {
         let path = self.0.clone();
         let done = tokio::task::spawn_blocking(move || work(&path)).await;
         let done = done.unwrap_or_else(|error| Err(error.into()));
@@ -95,6 +98,11 @@ impl Site for Folder {
     async fn prepare(&self) -> RemoteResult<()> {
         self.run(refuse_if_used).await?;
         self.run(make_private).await
+    }
+
+    async fn remove_unfinished(&self, epoch: u64) -> RemoteResult<()> {
+        let is_old = move |name: &str| parse_object(name).is_some_and(|(_, own)| own < epoch);
+        self.run(move |folder| remove_staged(&folder.join(OBJECTS), is_old)).await
     }
 
     async fn vacate(&self) -> RemoteResult<()> {
@@ -132,8 +140,22 @@ fn make_private(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Removes the half-written `NAME#N` files of killed processes, which listings hide, and then
-/// whichever folders are empty.
+/// Removes the half-written `NAME#N` files of killed processes, which listings hide.
+fn remove_staged(folder: &Path, is_doomed: impl Fn(&str) -> bool) -> io::Result<()> {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let staged = name.to_str().and_then(|name| name.split_once('#'));
+        if staged.is_some_and(|(name, n)| is_doomed(name) && n.parse::<u64>().is_ok())
+            && let Err(error) = fs::remove_file(entry.path())
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+/// Removes all half-written files, and then whichever folders are empty.
 fn remove_remains(folder: &Path) -> io::Result<()> {
     let ours = |name: &str| {
         is_marker(name)
@@ -142,13 +164,7 @@ fn remove_remains(folder: &Path) -> io::Result<()> {
             || Notice::parse(name).is_some()
     };
     for inner in [MANIFESTS, OBJECTS].map(|name| folder.join(name)) {
-        for entry in fs::read_dir(&inner).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let staged = name.to_str().and_then(|name| name.split_once('#'));
-            if staged.is_some_and(|(name, n)| ours(name) && n.parse::<u64>().is_ok()) {
-                fs::remove_file(entry.path())?;
-            }
-        }
+        remove_staged(&inner, ours)?;
         fs::remove_dir(inner).ok();
     }
     fs::remove_dir(folder).ok();

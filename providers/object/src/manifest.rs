@@ -80,6 +80,12 @@ pub(crate) struct Step {
 }
 
 impl Manifest {
+    /// The same tree, two epochs on, so that every object which it does not name can be collected.
+    pub(crate) fn leap(&self, now: u64) -> Self {
+        let (number, anchor) = (self.epoch.number.saturating_add(2), self.root.clone());
+        Self { epoch: Epoch { number, anchor, started: now, written: 0 }, ..self.clone() }
+    }
+
     pub(crate) fn after(base: Option<&Self>, step: Step) -> Self {
         // What is removed goes when the next epoch ends, so it counts towards that one too.
         let start = |number| Epoch {

@@ -44,6 +44,11 @@ pub(crate) trait Site: Send + Sync {
         Ok(())
     }
 
+    /// Removes what killed writers have left of objects from before an epoch, which no listing shows.
+    async fn remove_unfinished(&self, _epoch: u64) -> RemoteResult<()> {
+        Ok(())
+    }
+
     /// Runs after the last key of a remote is deleted.
     async fn vacate(&self) -> RemoteResult<()> {
         Ok(())
@@ -346,6 +351,20 @@ impl Store for ManifestStore {
             self.downloads.note_caught_up();
         }
         Ok(objects)
+    }
+
+    fn can_purge(&self) -> bool {
+        true
+    }
+
+    async fn purge(&self) -> RemoteResult<()> {
+        let Some(base) = self.newest(None).await? else { return Ok(()) };
+        self.prove_conditional_writes(&base.marker).await?;
+        let (head, _) = self.commit(Some(&base), base.manifest.leap(self.now())).await?;
+        let epoch = &head.manifest.epoch;
+        let collected = collect::garbage(&self.bucket, &self.nodes, epoch).await;
+        self.unless_overtaken(&head, collected).await?;
+        self.site.remove_unfinished(Epoch::oldest_usable(epoch.number)).await
     }
 
     fn changes(&self) -> Option<Changes> {

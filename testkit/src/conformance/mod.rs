@@ -80,6 +80,7 @@ macro_rules! conformance {
             fingerprints_tell_bytes_apart
             a_peers_push_is_announced
             deltas_agree_with_whole_objects
+            a_purge_leaves_the_current_revision_and_no_other
             of_rival_exclusive_writes_one_succeeds
             replicas_see_each_others_publishes
             a_stale_base_is_refused

@@ -151,3 +151,23 @@ pub async fn deltas_agree_with_whole_objects(fixture: &Fixture) -> Verdict {
         Corrupt,
     )
 }
+
+/// What is gone is checked only for a store that says `can_purge`.
+pub async fn a_purge_leaves_the_current_revision_and_no_other(fixture: &Fixture) -> Verdict {
+    let (writer, reader) = (Handle::create(fixture).await?, Handle::open(fixture)?);
+    writer.store.purge().await.or_broken("an empty remote can be purged")?;
+    let (first, due) = (writer.put(None, &generation("first", 3)).await?, generation("second", 3));
+    let old = reader.store.list(&first).await.or_broken("the current revision can be listed")?;
+    writer.put(Some(&first), &due).await?;
+    writer.store.purge().await.or_broken("a remote can be purged")?;
+
+    let head = reader.sees("a purge changes no object", Some(&first), &due).await?;
+    let left = reader.store.read(&first, &old).await.unwrap_or_default();
+    let is_gone = !left.values().any(|bytes| bytes.ends_with(b"first"));
+    equal(
+        "a purge leaves nothing of an earlier revision",
+        is_gone || !writer.store.can_purge(),
+        true,
+    )?;
+    reader.put(Some(&head), &generation("third", 1)).await.map(drop)
+}

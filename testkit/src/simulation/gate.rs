@@ -129,6 +129,14 @@ impl Store for Gated<dyn Store> {
         self.gate.around(true, self.inner.push(base, push)).await
     }
 
+    fn can_purge(&self) -> bool {
+        self.inner.can_purge()
+    }
+
+    async fn purge(&self) -> RemoteResult<()> {
+        self.gate.around(true, self.inner.purge()).await
+    }
+
     fn verify(&self, bytes: &[u8], fingerprint: &str) -> bool {
         self.inner.verify(bytes, fingerprint)
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use stash_engine::provider::{Batch, Object, Objects, Remote, Revision, Store};
+use stash_engine::{Encrypted, Key, Passphrase};
 
 use super::Verdict;
 use crate::conformance::Fixture;
@@ -14,12 +15,19 @@ use crate::github::{FakeGitHub, Repository};
 pub struct Stage {
     pub(super) fixture: Fixture,
     pub(super) github: Option<FakeGitHub>,
+    pub(super) passphrase: Option<Passphrase>,
 }
 
 impl Stage {
     /// A stage for any provider of stores.
     pub fn new(fixture: Fixture) -> Self {
-        Self { fixture, github: None }
+        Self { fixture, github: None, passphrase: None }
+    }
+
+    /// Has the stash encrypted.
+    #[must_use]
+    pub fn encrypted(self) -> Self {
+        Self { passphrase: Some(Passphrase::generate()), ..self }
     }
 
     /// Says that the fixture's location is on this fake, which adds faults in single requests,
@@ -48,6 +56,14 @@ impl Host {
             Remote::Store(store) => Ok(Self { stage, store, past: Vec::new() }),
             _ => Err("the simulation needs a provider of stores".into()),
         }
+    }
+
+    /// From here on it acts through the stash's encryption, if there is any.
+    pub(super) async fn unlock(&mut self, key: &Key) -> Verdict {
+        if let Some(passphrase) = &self.stage.passphrase {
+            self.store = Arc::new(Encrypted::unlock(self.store.clone(), key, passphrase).await?);
+        }
+        Ok(())
     }
 
     pub(super) fn repository(&self) -> Option<Repository> {

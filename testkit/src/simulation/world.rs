@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use stash_engine::provider::{Provider, Registry};
 use stash_engine::{
-    Edit, File, FilePath, Home, HomeOptions, JoinOptions, Key, Progress, Session, SessionOptions,
-    Stash, StashName,
+    ConnectOptions, Edit, File, FilePath, Home, HomeOptions, JoinOptions, Key, Progress, Session,
+    SessionOptions, Stash, StashName,
 };
 use tempfile::TempDir;
 
@@ -89,7 +89,11 @@ impl World {
             folder,
         };
         let (home, controls) = world.open_home(None)?;
-        let stash = home.create_with_remote(&name()?, &world.key()?, &Progress::default()).await?;
+        let (key, mut options) = (world.key()?, ConnectOptions::default());
+        options.passphrase.clone_from(&world.host.stage.passphrase);
+        options.encrypt = options.passphrase.is_some();
+        let stash = home.create_with_remote(&name()?, &key, options).await?;
+        world.host.unlock(&key).await?;
         stash.write(&pointed::PATH.parse()?, &Edit::Content(pointed::TEXT.into()))?;
         world.clients.push(Client::new(&home, stash, controls));
         for _ in 0..3 {
@@ -215,7 +219,9 @@ impl World {
     /// A new replica, which must get a whole stash and push nothing.
     pub(super) async fn join(&mut self) -> Verdict<Client> {
         let (home, controls) = self.open_home(None)?;
-        let stash = home.join(&name()?, &self.key()?, &JoinOptions::default()).await?;
+        let mut options = JoinOptions::default();
+        options.passphrase.clone_from(&self.host.stage.passphrase);
+        let stash = home.join(&name()?, &self.key()?, &options).await?;
         require!(
             controls.gate.publishes.load(std::sync::atomic::Ordering::Relaxed) == 0,
             "a join pushed"

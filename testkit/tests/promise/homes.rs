@@ -92,12 +92,12 @@ async fn another_programs_things_are_left_alone() {
 #[tokio::test]
 async fn a_newer_format_is_refused_untouched() {
     let (a, b) = pair(&[("f", "text")]).await;
-    tamper(&a, &[("format", Some(b"2\n"))]).await;
+    tamper(&a, &[("format", Some(b"3\n"))]).await;
     let head = store(&a.key()).head(None).await.unwrap();
     a.write("f", "changed");
     assert!(matches!(
         a.stash.sync(&SyncOptions::default()).await,
-        Err(Error::NewerFormat { found: 2, .. })
+        Err(Error::NewerFormat { found: 3, .. })
     ));
     assert_eq!(store(&a.key()).head(None).await.unwrap(), head);
 

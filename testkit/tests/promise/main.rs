@@ -5,6 +5,7 @@
 mod conflicts;
 mod damage;
 mod files;
+mod forgetting;
 mod history;
 mod homes;
 mod interop;
@@ -19,4 +20,5 @@ mod settling;
 mod simulation;
 mod sweeping;
 mod syncing;
+mod undoing;
 mod versions;

@@ -17,6 +17,11 @@ fn no_script_loses_a_write_in_memory() {
 }
 
 #[test]
+fn no_script_loses_a_write_when_encrypted() {
+    run(40, async |_| Stage::new(Fixture::new(MemoryProvider, unique_name())).encrypted());
+}
+
+#[test]
 fn no_script_loses_a_write_on_github() {
     run(50, async |clock| {
         let github = FakeGitHub::start().await.with_clock(clock).without_limits();

@@ -1,9 +1,9 @@
-//! Tests that span the shipped stores: streamed pushes, announced changes and wrapping.
+//! Tests that span the shipped stores: streamed pushes, announced changes and encryption.
 #![cfg(test)]
 
 mod changes;
+mod encryption;
 mod machine;
-mod scrambled;
 mod streaming;
+mod tampering;
 mod whole_files;
-mod wrapping;

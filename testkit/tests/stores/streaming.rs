@@ -12,7 +12,7 @@ use stash_provider_github::GitHubProvider;
 use stash_provider_object::DirProvider;
 use stash_testkit::github::FakeGitHub;
 
-use crate::scrambled::noise;
+use crate::machine::noise;
 
 const MIB: usize = 1 << 20;
 

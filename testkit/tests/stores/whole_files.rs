@@ -10,7 +10,7 @@ use stash_provider_git::GitProvider;
 use stash_provider_object::DirProvider;
 
 use crate::machine::Machine;
-use crate::scrambled::noise;
+use crate::machine::noise;
 
 /// Syncs a photo and a note, and runs `event` once the push has been gathered. Returns what a
 /// machine that joins then reads as the photo.

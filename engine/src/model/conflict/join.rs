@@ -6,19 +6,34 @@ use std::ops::Range;
 use super::shift::Shift;
 use super::{Candidate, Overlap, undecided};
 use crate::model::merge::{Collision, merge, parses};
+use crate::model::secret::Secrets;
 use crate::model::text::{Splice, apply, changed_lines, fine_diff};
 use crate::model::version::digest;
 
 /// A text and its open conflicts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct State {
     pub(crate) text: String,
     pub(crate) overlaps: Vec<Overlap>,
 }
 
 impl State {
-    fn restate(&mut self, text: String) {
+    /// Edits the text, which closes the conflicts that the edit decides.
+    pub(crate) fn restate(&mut self, text: String) {
         *self = Self { overlaps: undecided(&self.overlaps, &self.text, &text), text };
+    }
+
+    /// The same text and conflicts, less the secrets.
+    pub(crate) fn without(&self, secrets: &Secrets) -> Self {
+        let text = secrets.removed_from(&self.text);
+        let shift = Shift::new(&self.text, &text);
+        let carried = self.overlaps.iter().filter_map(|overlap| {
+            let mut overlap = overlap.follow(&shift);
+            let absent = overlap.sides.iter_mut().filter(|side| side.at.is_none());
+            absent.for_each(|side| side.text = secrets.removed_from(&side.text));
+            overlap.tidied()
+        });
+        Self { overlaps: carried.collect(), text }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod join;
 mod shift;
+mod undo;
 
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::join::{Additions, Blame, Joining, State, kept_passages};
 use self::shift::Shift;
+pub(crate) use self::undo::Undoing;
 use super::text::Splice;
 
 /// A passage of which several versions were written apart.

@@ -70,7 +70,7 @@ impl Merged {
     }
 
     /// The text with every conflict settled, for the side that `keep` gives for its index.
-    pub(super) fn settled(&self, keep: impl Fn(usize) -> usize) -> String {
+    pub(crate) fn settled(&self, keep: impl Fn(usize) -> usize) -> String {
         let mut text = String::with_capacity(self.text.len());
         let mut copied = 0;
         for (index, conflict) in self.conflicts.iter().enumerate() {

@@ -20,6 +20,14 @@ impl DocId {
         Self(ulid::Ulid::from_parts(millis.unsigned_abs(), random).to_string())
     }
 
+    /// Another id with the same time, so that it sorts alike, and the same end, which is in the name
+    /// of a conflict copy.
+    pub(crate) fn sibling(&self, random: u128) -> Self {
+        let (mut id, end) = (self.0.clone(), self.0.len() - 8);
+        id.replace_range(end - 8..end, &Self::new(0, random).0[18..]);
+        Self(id)
+    }
+
     pub(crate) fn structure() -> Self {
         Self(STRUCTURE.to_owned())
     }

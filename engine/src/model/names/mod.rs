@@ -8,6 +8,7 @@ mod stash;
 pub(crate) use self::id::DocId;
 pub use self::key::Key;
 pub use self::path::FilePath;
+pub(super) use self::path::without_conflict_marker;
 pub use self::stash::{Address, StashName};
 
 /// Stores a type as its text, which is validated when it is read.

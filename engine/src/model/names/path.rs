@@ -97,6 +97,14 @@ impl FilePath {
     }
 }
 
+/// What a path that looks like a conflict copy's is the copy of, whichever document it holds.
+pub(crate) fn without_conflict_marker(path: &str) -> Option<String> {
+    let name = path.rfind('/').map_or(0, |slash| slash + 1);
+    let (first, last) = (path[name..].find(MARKER)?, path[name..].rfind(MARKER)?);
+    let rest = &path[name + last + MARKER.len()..];
+    Some(format!("{}{}", &path[..name + first], rest.find('.').map_or("", |dot| &rest[dot..])))
+}
+
 fn marker(doc: &DocId) -> String {
     format!("{MARKER}{}", &doc.as_ref()[doc.as_ref().len() - 8..])
 }

@@ -6,6 +6,7 @@ use rusqlite::Row;
 
 use super::Index;
 use super::events::Events;
+use super::forgotten::ForgottenRecord;
 use crate::crdt::{Doc, Heads, Kind, Outline, Record};
 use crate::disk::{Sql, Stamp};
 use crate::model::{DocId, Overlap, Result, Seen, Version, line_number, to_json};
@@ -63,7 +64,11 @@ impl Index {
             Some(_) => self.forget(id).map(|()| Heads::default())?,
             None => Heads::default(),
         };
-        self.advance(id, doc.outline(since), stamp)
+        let summary = self.advance(id, doc.outline(since), stamp)?;
+        if id.is_structure() {
+            ForgottenRecord(self).hand_over_events()?;
+        }
+        Ok(summary)
     }
 
     /// The same, from an outline that goes on from the rows.

@@ -12,6 +12,7 @@ pub(crate) const EPOCH: &str = "epoch";
 /// One thing that happened to a file.
 #[derive(Debug)]
 pub(crate) struct Event {
+    pub(crate) doc: DocId,
     pub(crate) kind: ChangeKind,
     /// It was a change to the structure, not to the file's content.
     pub(crate) structural: bool,
@@ -93,7 +94,7 @@ impl Events<'_> {
         };
         let sql = format!(
             "SELECT kind, author, time, e.id || '.' || heads, origin,
-                    iif(structural, e.path, coalesce(f.path, t.path, e.path)), structural
+                    iif(structural, e.path, coalesce(f.path, t.path, e.path)), structural, e.id
              FROM events e LEFT JOIN files f USING (id) LEFT JOIN tombstones t USING (id)
              WHERE seq > ?1 AND {among} AND coalesce(f.path, t.path, e.path) IS NOT NULL
                AND (?1 = 0 OR structural OR coalesce(f.path, t.path) IS NOT NULL)
@@ -111,6 +112,7 @@ impl Events<'_> {
                 from: name_at(row, 4)?,
                 path: name_at(row, 5)?,
                 structural: row.get(6)?,
+                doc: row.get(7)?,
             })
         })
     }
@@ -146,12 +148,6 @@ impl Events<'_> {
                    SELECT 1 FROM files WHERE id = ?1 AND path = ?2 UNION ALL
                    SELECT 1 FROM tombstones WHERE id = ?1 AND path = ?2";
         Ok(self.0.one(sql, (id, path.as_str()), |_| Ok(()))?.is_some())
-    }
-
-    /// Whether a file has ever been moved away from a path, or from anywhere under it.
-    pub(crate) fn was_left(&self, path: &FilePath) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM events WHERE {}", left(1));
-        Ok(self.0.one(&sql, [path.as_str()], |_| Ok(()))?.is_some())
     }
 
     /// The path that a document was created at, if it says.

@@ -7,6 +7,7 @@
 mod changes;
 mod docs;
 mod events;
+mod forgotten;
 mod paths;
 mod remote;
 mod tips;
@@ -21,13 +22,14 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::changes::{Changes, Contents, LogPosition};
 pub(crate) use self::docs::Summary;
 pub(crate) use self::events::{EPOCH, Event, EventFilter, Events};
+pub(crate) use self::forgotten::ForgottenRecord;
 pub(crate) use self::paths::Paths;
 pub(crate) use self::remote::{LAST_SYNC, REMOTE_STATE, RemoteCopy, RemoteEnd, RemoteRecord};
 use crate::disk::{Sql, Stamp, is_out_of_room, json_at};
 use crate::model::{Error, Result, to_json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 5;
+const SCHEMA: i64 = 7;
 
 #[derive(Debug)]
 pub(super) struct Index {
@@ -123,6 +125,17 @@ impl Index {
     pub(super) fn shrink(&mut self) -> Result<()> {
         self.all::<_, ()>("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
         self.commit()?;
+        self.empty_log()
+    }
+
+    /// The same, by writing every page anew, so that none has a trace of a deleted row.
+    pub(super) fn wipe(&mut self) -> Result<()> {
+        self.commit()?;
+        self.run("VACUUM", [])?;
+        self.empty_log()
+    }
+
+    fn empty_log(&self) -> Result<()> {
         self.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
         self.begin()
     }

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use rusqlite::Row;
 
 use super::events::{EPOCH, Events};
+use super::forgotten::ForgottenRecord;
 use super::{Index, failure};
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
@@ -153,9 +154,29 @@ impl Paths<'_> {
     /// The documents that were deleted or replaced at a path, the latest first.
     pub(crate) fn buried_at(&self, path: &FilePath) -> Result<Vec<DocId>> {
         let sql = "SELECT id FROM tombstones t WHERE path = ? AND id NOT IN (SELECT id FROM files)
+                     AND id NOT IN (SELECT id FROM forgotten)
                    ORDER BY (SELECT max(seq) FROM events WHERE id = t.id AND kind = 'deleted') DESC,
                             id DESC";
         self.0.all(sql, [path.as_str()], |row| row.get(0))
+    }
+
+    /// What a document that is not here must have replaced, going by the tombstones at its path.
+    pub(crate) fn replaced_by_absent(&self, id: &DocId) -> Result<Option<DocId>> {
+        let sql = "SELECT id FROM (
+                       SELECT max(t.id) AS id FROM tombstones own JOIN tombstones t USING (path)
+                       WHERE own.id = ?1 AND t.id < ?1 AND t.id NOT IN (SELECT id FROM forgotten)
+                   ) AS last
+                   WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM files)
+                     AND NOT EXISTS (SELECT 1 FROM docs WHERE replaces = last.id)
+                     AND NOT EXISTS (SELECT 1 FROM events WHERE id = last.id AND kind = 'deleted')";
+        self.0.one(sql, [id], |row| row.get(0))
+    }
+
+    /// Each document that replaced another, with that one.
+    pub(crate) fn replacements(&self) -> Result<BTreeMap<DocId, DocId>> {
+        let sql = "SELECT docs.id, coalesce(heir, replaces) FROM docs
+                   LEFT JOIN forgotten ON forgotten.id = replaces WHERE replaces IS NOT NULL";
+        self.0.all(sql, [], |row| row.try_into())
     }
 
     /// Keys of the structure that are left alone because they are not safe to use.
@@ -174,6 +195,8 @@ impl Paths<'_> {
             }
             Step::Remove(path) => self.0.run("DELETE FROM files WHERE path = ?", [path]),
             Step::RemoveStray(_) | Step::Identify(_) => Ok(()),
+            // These are made only in a changeset or a repair, after which the whole tree is taken in.
+            Step::Forget(..) | Step::Unbury(..) | Step::ForgetText(_) => Ok(()),
             Step::Bury(id, new) => {
                 let mut new = new.clone();
                 self.tombstone(id)?.inspect(|old| new.absorb(old));
@@ -217,6 +240,7 @@ impl Paths<'_> {
         for (id, new) in tree.tombstones.iter().filter(|(id, new)| known.get(id) != Some(new)) {
             self.follow(&Step::Bury(id.clone(), new.clone()))?;
         }
+        ForgottenRecord(self.0).set(tree)?;
         self.0.set_state(UNUSABLE, &tree.unusable())
     }
 }

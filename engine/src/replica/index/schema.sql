@@ -54,6 +54,9 @@ BEGIN DELETE FROM absent WHERE id = new.id; END;
 CREATE TABLE tombstones (id TEXT PRIMARY KEY, path TEXT NOT NULL, seen TEXT NOT NULL) WITHOUT ROWID;
 CREATE INDEX tombstones_by_path ON tombstones (path);
 
+-- Documents that no replica may keep, each with the one that stands for it now.
+CREATE TABLE forgotten (id TEXT PRIMARY KEY, heir TEXT, seen TEXT NOT NULL) WITHOUT ROWID;
+
 -- History, numbered in the order this replica learned it. `rank` is `time`, raised where needed so
 -- that one file's events stay in order whatever the clocks said.
 CREATE TABLE events (

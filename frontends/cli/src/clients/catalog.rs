@@ -35,6 +35,8 @@ pub(crate) enum Server {
     /// `home` is `None` if it is the default one. `variables` names those that it needs.
     Stdio {
         program: String,
+        /// What follows `mcp`.
+        arguments: Vec<String>,
         home: Option<String>,
         variables: Vec<String>,
     },
@@ -142,8 +144,13 @@ impl Client {
 
     pub(super) fn entry(self, server: &Server) -> Result<Value> {
         match server {
-            Server::Stdio { program, home, variables } => {
-                Ok(self.stdio_entry(program, home.as_deref(), variables))
+            Server::Stdio { program, arguments, home, variables } => {
+                let mut entry = self.stdio_entry(program, home.as_deref(), variables);
+                let words = if self == Self::Opencode { "command" } else { "args" };
+                if let Value::Array(words) = &mut entry[words] {
+                    words.extend(arguments.iter().map(|word| json!(word)));
+                }
+                Ok(entry)
             }
             Server::Http { url, author, token } if self.speaks_http() => {
                 Ok(self.http_entry(url, author, token.as_deref()))

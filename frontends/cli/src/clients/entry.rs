@@ -33,6 +33,11 @@ pub(super) fn edit(
                 .all(|key| document.set(&[section, NAME], key, new.get(key)));
             (fits, if new == *old { Outcome::Present } else { Outcome::Updated })
         }
+        (Some(old), Some(_)) if is_confined(old) => {
+            return Err(
+                "its entry limits what the agent may do, and one for HTTP cannot".to_owned()
+            );
+        }
         // Some clients reject an entry that has the keys of both transports.
         (Some(_), Some(_)) => (document.set(&[section], NAME, wanted), Outcome::Updated),
     };
@@ -61,10 +66,36 @@ fn merged(old: &Map<String, Value>, wanted: &Map<String, Value>) -> Map<String, 
             }
             (Some(Value::Array(words)), Value::Array(wanted)) => {
                 let after_mcp = words.iter().skip_while(|word| *word != "mcp").skip(1);
-                *words = wanted.iter().chain(after_mcp).cloned().collect();
+                *words = [wanted.clone(), kept_arguments(after_mcp, wanted)].concat();
             }
             _ => drop(new.insert(key.clone(), value.clone())),
         }
     }
     new
+}
+
+/// The old arguments that stay beside `wanted`. What was hidden stays so, and what is said to be
+/// writable takes the place of what was.
+fn kept_arguments<'a>(mut old: impl Iterator<Item = &'a Value>, wanted: &[Value]) -> Vec<Value> {
+    let is_flag = |word: &Value, flag: &str| {
+        word.as_str().is_some_and(|it| it.split('=').next() == Some(flag))
+    };
+    let (sets_writable, mut kept) = (wanted.iter().any(|it| is_flag(it, "--writable")), Vec::new());
+    while let Some(word) = old.next() {
+        let value = (word == "--writable" || word == "--hide").then(|| old.next()).flatten();
+        let option: Vec<Value> = [word].into_iter().chain(value).cloned().collect();
+        let is_repeat =
+            is_flag(word, "--hide") && wanted.windows(option.len()).any(|it| it == option);
+        let is_replaced = sets_writable && is_flag(word, "--writable");
+        if !is_repeat && !is_replaced {
+            kept.extend(option);
+        }
+    }
+    kept
+}
+
+fn is_confined(entry: &Value) -> bool {
+    let words = ["args", "command"].into_iter().filter_map(|key| entry[key].as_array()).flatten();
+    let mut flags = words.filter_map(|word| word.as_str()?.split('=').next());
+    flags.any(|flag| ["--hide", "--read-only", "--stash", "--writable"].contains(&flag))
 }

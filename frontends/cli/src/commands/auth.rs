@@ -1,7 +1,6 @@
 //! `auth` and `providers`, which know providers only through the registry.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
 
 use clap::Args;
 use serde_json::{Value, json};
@@ -77,7 +76,7 @@ fn obtain(setting: &Setting) -> Result<String> {
     if !setting.secret {
         return prompt::text(setting.help, None);
     }
-    let secret = if prompt::is_possible() { prompt::secret(setting.help)? } else { read_secret()? };
+    let secret = prompt::secret_from_stdin(setting.help)?;
     let secret = secret.trim_start_matches('\u{feff}').trim();
     let fault = match secret.len() {
         0 => "is empty",
@@ -85,12 +84,6 @@ fn obtain(setting: &Setting) -> Result<String> {
         _ => "must be one short line of text",
     };
     Err(Failure::new(format_args!("The {} {fault}; nothing was saved", setting.name)))
-}
-
-fn read_secret() -> Result<String> {
-    let mut secret = String::new();
-    let read = io::stdin().take(2 * MAX_SECRET as u64).read_to_string(&mut secret);
-    read.map(|_| secret).map_err(|error| Failure::new(error).about("Cannot read stdin"))
 }
 
 /// Parses `NAME=VALUE`. Errors quote neither part, since either may be a secret out of place.

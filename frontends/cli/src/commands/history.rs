@@ -1,4 +1,4 @@
-//! `log`, `diff` and `restore`.
+//! `log` and `diff`.
 
 use std::time::Duration;
 
@@ -6,10 +6,11 @@ use clap::Args;
 use serde_json::{Value, json};
 use stash_daemon::Delegate;
 use stash_engine::{
-    Caller, Change, History, HistoryQuery, Home, Session, SessionOptions, Stash, StashName, Version,
+    Change, FileDiff, History, HistoryQuery, Home, Session, SessionOptions, Stash, StashName,
+    Version,
 };
 
-use super::{Format, file, optional, place};
+use super::{Format, file, optional, place, time};
 use crate::failure::{Failure, Result};
 use crate::process::block_on;
 use crate::terminal::wording::{json_time, local_time};
@@ -22,6 +23,12 @@ pub(super) struct Log {
     /// Show only the newest N changes
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
+    /// Show only this author's changes; a client's name alone will do, as in claude-code
+    #[arg(long, value_name = "NAME")]
+    author: Option<String>,
+    /// Show only the changes since then, such as 10m, yesterday or 2026-12-29 14:00
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
     /// Show the oldest first, and go on showing changes from any machine until Ctrl-C
     #[arg(long, short)]
     follow: bool,
@@ -33,7 +40,8 @@ impl Log {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let (stash, path) = place(home, &self.addr)?;
         let mut query = HistoryQuery::default();
-        (query.path, query.limit) = (path, self.limit);
+        (query.path, query.limit, query.author) = (path, self.limit, self.author.clone());
+        query.not_before = self.since.as_deref().map(time).transpose()?;
         if self.follow {
             return block_on(self.follow(home, stash.name(), query, out));
         }
@@ -115,7 +123,7 @@ pub(super) fn author_or_unknown(author: &str) -> &str {
 
 #[derive(Args)]
 pub(super) struct Diff {
-    /// The file, as STASH:PATH
+    /// The file, as STASH:PATH; with --since, also a directory or STASH:
     addr: String,
     /// The older version [default: --to without its latest edit]
     #[arg(long, value_name = "V")]
@@ -123,10 +131,28 @@ pub(super) struct Diff {
     /// The newer version [default: the latest]
     #[arg(long, value_name = "V")]
     to: Option<String>,
+    /// Show all that has changed since then, such as 10m, yesterday or 2026-12-29 14:00
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["from", "to"])]
+    since: Option<String>,
 }
 
 impl Diff {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        if let Some(since) = &self.since {
+            let (stash, path) = place(home, &self.addr)?;
+            for FileDiff { from, to, hunks, .. } in stash.diff_since(path.as_ref(), time(since)?)? {
+                let [old, new] = [("a", &from), ("b", &to)].map(|(side, path)| {
+                    path.as_ref().map_or("/dev/null".to_owned(), |path| format!("{side}/{path}"))
+                });
+                match hunks {
+                    Some(hunks) => print_diff([&old, &new], &hunks, out),
+                    None => out.line(format_args!(
+                        "{old} and {new} differ, and one is not text or not on this machine"
+                    )),
+                }
+            }
+            return Ok(());
+        }
         let (stash, path) = file(home, &self.addr)?;
         let (from, to) = (optional(self.from.as_deref())?, optional(self.to.as_deref())?);
         let diff = stash.diff(&path, from.as_ref(), to.as_ref())?;
@@ -135,13 +161,17 @@ impl Diff {
             Some("") => {}
             Some(hunks) => {
                 let old = diff.from.map_or("/dev/null".to_owned(), |it| format!("a/{path}\t{it}"));
-                out.span(&PLAIN.bold(), format_args!("--- {old}")).line("");
-                out.span(&PLAIN.bold(), format_args!("+++ b/{path}\t{}", diff.to)).line("");
-                hunks.split_terminator('\n').for_each(|line| print_hunk_line(line, out));
+                print_diff([&old, &format!("b/{path}\t{}", diff.to)], hunks, out);
             }
         }
         Ok(())
     }
+}
+
+fn print_diff([old, new]: [&str; 2], hunks: &str, out: &mut Terminal) {
+    out.span(&PLAIN.bold(), format_args!("--- {old}")).line("");
+    out.span(&PLAIN.bold(), format_args!("+++ {new}")).line("");
+    hunks.split_terminator('\n').for_each(|line| print_hunk_line(line, out));
 }
 
 fn print_hunk_line(line: &str, out: &mut Terminal) {
@@ -154,23 +184,4 @@ fn print_hunk_line(line: &str, out: &mut Terminal) {
     // A CRLF is harmless to a terminal, and `patch` needs it.
     let (text, end) = line.strip_suffix('\r').map_or((line, "\n"), |text| (text, "\r\n"));
     out.span(&style, text).bytes(end.as_bytes());
-}
-
-#[derive(Args)]
-pub(super) struct Restore {
-    /// The file, as STASH:PATH
-    addr: String,
-    /// The version to go back to, from `stash log` [default: the file as it was deleted]
-    #[arg(long, value_name = "V")]
-    version: Option<String>,
-}
-
-impl Restore {
-    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let (stash, path) = file(home, &self.addr)?;
-        let version = optional(self.version.as_deref())?;
-        let written = Caller::lasting(stash.clone()).restore(&path, version.as_ref())?;
-        out.line(format_args!("Restored {}:{}", stash.name(), written.path));
-        Ok(())
-    }
 }

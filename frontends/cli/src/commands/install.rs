@@ -5,6 +5,7 @@ use std::path::Path;
 use clap::Args;
 use stash_engine::Home;
 
+use super::mcp::Limits;
 use crate::clients::{Client, Folders, Outcome, Server, needed_to_sync};
 use crate::failure::{Failure, Result};
 use crate::process::Launch;
@@ -16,20 +17,23 @@ pub(super) struct Install {
     #[arg(value_name = "CLIENT")]
     clients: Vec<Client>,
     /// Connect to the daemon, in place of running `stash mcp`
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["writable", "hide"])]
     http: bool,
+    #[command(flatten)]
+    limits: Limits,
     /// Print the entry and change nothing
     #[arg(long)]
     print: bool,
     /// Take Stash out of the settings
-    #[arg(long, conflicts_with_all = ["http", "print"])]
+    #[arg(long, conflicts_with_all = ["http", "print", "writable", "hide"])]
     remove: bool,
 }
 
 impl Install {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let folders = Folders::of_user()?;
-        let server = if self.http { self.daemon(home)? } else { stdio(home)? };
+        self.limits.access(home)?;
+        let server = if self.http { self.daemon(home)? } else { stdio(home, &self.limits)? };
         let clients = self.chosen(&folders, out);
         if clients.is_empty() {
             if !self.print {
@@ -95,9 +99,10 @@ impl Install {
     }
 }
 
-fn stdio(home: &Home) -> Result<Server> {
-    let variables = needed_to_sync(home.registry());
-    Launch::of(home).map(|Launch { program, home }| Server::Stdio { program, home, variables })
+fn stdio(home: &Home, limits: &Limits) -> Result<Server> {
+    let (variables, arguments) = (needed_to_sync(home.registry()), limits.arguments());
+    let Launch { program, home } = Launch::of(home)?;
+    Ok(Server::Stdio { program, arguments, home, variables })
 }
 
 #[cfg(unix)]

@@ -2,9 +2,10 @@
 
 use clap::Args;
 use stash_engine::{
-    ConnectOptions, Error, Home, JoinOptions, Key, Progress, Stash, StashName, Status,
+    ConnectOptions, Error, Home, JoinOptions, Key, Passphrase, Progress, Stash, StashName, Status,
 };
 
+use super::encryption::Source;
 use super::{stash, stash_name, sync};
 use crate::failure::{Failure, Result, quoted};
 use crate::process::block_on;
@@ -24,6 +25,11 @@ pub(super) struct Create {
     /// Take the remote even if anyone can read it
     #[arg(long, conflicts_with = "local")]
     public: bool,
+    /// Encrypt all that goes to the remote, with a random passphrase unless you give one
+    #[arg(long, conflicts_with = "local")]
+    encrypt: bool,
+    #[command(flatten)]
+    source: Source,
 }
 
 impl Create {
@@ -33,19 +39,29 @@ impl Create {
         if home.stash(&name).is_ok() {
             return Err(Error::NameTaken(name).into());
         }
+        if self.source.is_given() && !self.encrypt {
+            return Err(Failure::usage("--with-passphrase needs --encrypt"));
+        }
         let remote = match self.remote {
             None if !self.local && prompt::is_possible() => ask_for_remote(home)?,
             given => given,
         };
         let Some(remote) = remote else {
+            if self.encrypt {
+                return Err(
+                    Failure::usage("Only a remote is encrypted").hint("name one with --remote")
+                );
+            }
             home.create(&name)?;
             out.note(format_args!("Created {name}, on this machine only"));
             return Ok(());
         };
+        let passphrase = self.encrypt.then(|| self.source.choose(out)).transpose()?;
         let key = out.with_progress(format_args!("Creating {name}"), |progress| {
             block_on(async {
                 let key = locate(home, &remote).await?;
-                let options = connect_options(self.public, progress);
+                let options =
+                    connect_options(self.public, self.encrypt, passphrase.clone(), progress);
                 home.create_with_remote(&name, &key, options).await?;
                 Ok(key)
             })
@@ -62,13 +78,20 @@ impl Create {
             out.note(format_args!("Created {name}; on another machine, run `{join}`"));
         }
         out.line(key);
+        passphrase.inspect(|passphrase| self.source.reveal(passphrase, out));
         Ok(())
     }
 }
 
-fn connect_options(public: bool, progress: Progress) -> ConnectOptions {
+fn connect_options(
+    public: bool,
+    encrypt: bool,
+    passphrase: Option<Passphrase>,
+    progress: Progress,
+) -> ConnectOptions {
     let mut options = ConnectOptions::default();
     (options.public, options.progress) = (public, progress);
+    (options.encrypt, options.passphrase) = (encrypt, passphrase);
     options
 }
 
@@ -115,32 +138,42 @@ pub(super) struct Join {
     /// Adopt the remote even if anyone can read it
     #[arg(long, requires = "adopt")]
     public: bool,
+    /// Only follow the remote, and refuse every change on this machine
+    #[arg(long, conflicts_with = "adopt")]
+    read_only: bool,
+    #[command(flatten)]
+    source: Source,
 }
 
 impl Join {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let given = self.name.as_deref().map(stash_name).transpose()?;
-        let (stash, key) = out.with_progress("Joining", |progress| {
-            block_on(async {
-                let key = locate(home, &self.key).await?;
-                let adopt = if self.adopt { " --adopt" } else { "" };
-                let public = if self.public { " --public" } else { "" };
-                let rename = format!(
-                    "name it with `stash join {}{adopt}{public} --name NAME`",
-                    quoted(key.as_ref())
-                );
-                let name = given.or_else(|| name_from(&key)).ok_or_else(|| {
-                    Failure::usage(format_args!("{key} does not suggest a name")).hint(&rename)
-                })?;
-                let mut options = JoinOptions::default();
-                (options.adopt, options.public, options.progress) =
-                    (self.adopt, self.public, progress);
-                match home.join(&name, &key, &options).await {
-                    Err(error @ Error::NameTaken(_)) => Err(Failure::from(error).hint(rename)),
-                    joined => Ok((joined?, key)),
-                }
-            })
+        let key = block_on(locate(home, &self.key))?;
+        let flags = [
+            (self.adopt, " --adopt"),
+            (self.public, " --public"),
+            (self.read_only, " --read-only"),
+            (self.source.is_given(), " --with-passphrase"),
+        ];
+        let flags: String = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, it)| *it).collect();
+        let rename =
+            format!("name it with `stash join {}{flags} --name NAME`", quoted(key.as_ref()));
+        let name = given.or_else(|| name_from(&key)).ok_or_else(|| {
+            Failure::usage(format_args!("{key} does not suggest a name")).hint(&rename)
         })?;
+        let joined = self.source.unlocking(|passphrase| {
+            out.with_progress("Joining", |progress| {
+                let mut options = JoinOptions::default();
+                (options.adopt, options.public) = (self.adopt, self.public);
+                (options.read_only, options.passphrase) = (self.read_only, passphrase);
+                options.progress = progress;
+                block_on(async { Ok(home.join(&name, &key, &options).await) })
+            })
+        });
+        let stash = match joined? {
+            Err(error @ Error::NameTaken(_)) => return Err(Failure::from(error).hint(rename)),
+            joined => joined?,
+        };
         let status = stash.status()?;
         out.line(format_args!("Joined {key} as {}: {}", stash.name(), count(status.files, "file")));
         sync::point_out_trouble(&stash, out)?;
@@ -166,21 +199,43 @@ pub(super) struct Connect {
     /// Take the remote even if anyone can read it
     #[arg(long)]
     public: bool,
+    /// Encrypt a new remote, with a random passphrase unless you give one
+    #[arg(long)]
+    encrypt: bool,
+    #[command(flatten)]
+    source: Source,
 }
 
 impl Connect {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let stash = stash(home, &self.name)?;
-        let name = stash.name();
-        let (key, report) = out.with_progress(format_args!("Connecting {name}"), |progress| {
-            block_on(async {
-                let key = locate(home, &self.key).await?;
-                let report =
-                    home.connect(name, &key, connect_options(self.public, progress)).await?;
-                Ok((key, report))
+        let (name, before) = (stash.name(), stash.status()?);
+        let new = self.encrypt.then(|| self.source.choose(out)).transpose()?;
+        let key = block_on(locate(home, &self.key))?;
+        let mut connect = |passphrase| {
+            out.with_progress(format_args!("Connecting {name}"), |progress| {
+                let options = connect_options(self.public, self.encrypt, passphrase, progress);
+                block_on(async { Ok(home.connect(name, &key, options).await) })
             })
-        })?;
+        };
+        let outcome =
+            if self.encrypt { connect(new.clone()) } else { self.source.unlocking(connect) }?;
+        // The key is in use as soon as the remote is the stash's, even if the sync then fails.
+        let is_moved = before.key.as_ref() != Some(&key) && stash.key()?.as_ref() == Some(&key);
+        if let Some(passphrase) = new.filter(|_| outcome.is_ok() || is_moved) {
+            self.source.reveal(&passphrase, out);
+        }
+        let report = match outcome {
+            Err(Error::WrongPassphrase(_)) if self.encrypt && !self.source.is_given() => {
+                return Err(Failure::new(format_args!("{key} is encrypted already"))
+                    .hint("run this without --encrypt, and give its passphrase"));
+            }
+            other => other?,
+        };
         out.line(format_args!("Connected {name} to {key}: {}", sync::summary(&report, "")));
+        if let Some(old) = before.key.filter(|_| self.encrypt && is_moved && !before.is_encrypted) {
+            out.warn(format_args!("{old} still holds the stash in plain text"));
+        }
         Ok(())
     }
 }

@@ -3,8 +3,10 @@
 mod auth;
 mod conflicts;
 mod daemon;
+mod encryption;
 mod files;
 mod folder;
+mod forget;
 mod history;
 #[cfg(feature = "hub")]
 mod hub;
@@ -19,8 +21,10 @@ mod service;
 mod status;
 mod sync;
 mod transfer;
+mod undo;
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
@@ -55,6 +59,8 @@ enum Command {
     Join(lifecycle::Join),
     /// Give a stash a remote, or move it to another
     Connect(lifecycle::Connect),
+    /// Give an encrypted stash another passphrase
+    Passphrase(encryption::ChangePassphrase),
     /// Delete a stash, and its remote if you say so
     Delete(lifecycle::Delete),
     /// List the stashes and their keys
@@ -95,10 +101,14 @@ enum Command {
 
     /// Show who changed what, newest first
     Log(history::Log),
-    /// Compare two versions of a file
+    /// Compare two versions of a file, or show what has changed since a time
     Diff(history::Diff),
-    /// Bring back a deleted file or an earlier version
-    Restore(history::Restore),
+    /// Bring back a deleted file or an earlier version, or take files back to a time
+    Restore(undo::Restore),
+    /// Take back one author's changes, and keep what others did
+    Undo(undo::Undo),
+    /// Remove a file or a secret from all history, on every machine
+    Forget(forget::Forget),
     /// List the merges that need a look
     Conflicts(conflicts::Conflicts),
     /// Settle a conflict, for everyone who shares the stash
@@ -142,6 +152,17 @@ struct Format {
     json: bool,
 }
 
+// The flags of a command that changes many files at once.
+#[derive(Args)]
+struct Consent {
+    /// List what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
 impl Cli {
     pub(crate) fn run(self, out: &mut Terminal) -> Result {
         match &self.command {
@@ -155,6 +176,7 @@ impl Cli {
             Command::Create(it) => it.run(&open_home()?, out),
             Command::Join(it) => it.run(&open_home()?, out),
             Command::Connect(it) => it.run(&open_home()?, out),
+            Command::Passphrase(it) => it.run(&open_home()?, out),
             Command::Delete(it) => it.run(&open_home()?, out),
             Command::List(it) => it.run(&open_home()?, out),
             Command::Status(it) => it.run(&open_home()?, out),
@@ -176,6 +198,8 @@ impl Cli {
             Command::Log(it) => it.run(&open_home()?, out),
             Command::Diff(it) => it.run(&open_home()?, out),
             Command::Restore(it) => it.run(&open_home()?, out),
+            Command::Undo(it) => it.run(&open_home()?, out),
+            Command::Forget(it) => it.run(&open_home()?, out),
             Command::Conflicts(it) => it.run(&open_home()?, out),
             Command::Resolve(it) => it.run(&open_home()?, out),
             Command::Install(it) => it.run(&open_home()?, out),
@@ -240,6 +264,11 @@ fn place(home: &Home, address: &str) -> Result<(Stash, Option<FilePath>)> {
     }
     let address: Address = address.parse()?;
     Ok((home.stash(&address.stash)?, address.path))
+}
+
+/// A time in the past, in this machine's zone.
+fn time(text: &str) -> Result<SystemTime> {
+    Ok(stash_engine::parse_time(text, &jiff::ZonedDateTime::now())?)
 }
 
 /// Parses an argument that may be absent.

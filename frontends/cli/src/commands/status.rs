@@ -148,6 +148,8 @@ fn status_json(status: Option<&stash_engine::Status>) -> Value {
     let link = status.and_then(|it| it.link.as_ref());
     json!({
         "key": status.map(|it| &it.key),
+        "encrypted": status.map(|it| it.is_encrypted),
+        "read_only": status.map(|it| it.is_read_only),
         "files": status.map(|it| it.files),
         "pending": status.map(|it| it.pending),
         "conflicts": status.map(|it| it.conflicts),
@@ -161,8 +163,11 @@ fn status_json(status: Option<&stash_engine::Status>) -> Value {
 }
 
 fn status_rows(name: &StashName, status: &stash_engine::Status) -> Vec<(&'static str, String)> {
+    let encrypted = if status.is_encrypted { " (encrypted)" } else { "" };
+    let read_only = if status.is_read_only { " (read-only)" } else { "" };
+    let remote = status.key.as_ref().map_or("none", Key::as_ref);
     let mut rows = vec![
-        ("Remote", status.key.as_ref().map_or("none", Key::as_ref).to_owned()),
+        ("Remote", format!("{remote}{encrypted}{read_only}")),
         ("Files", status.files.to_string()),
         ("On disk", disk(status.disk)),
     ];

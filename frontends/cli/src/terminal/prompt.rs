@@ -1,6 +1,6 @@
 //! Questions for a person. Each caller checks [`is_possible`] first, and has a flag for the answer.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 
 use inquire::list_option::ListOption;
 use inquire::{Confirm, InquireError, Password, PasswordDisplayMode, Select, Text};
@@ -14,6 +14,27 @@ pub(crate) fn is_possible() -> bool {
 /// Enter alone means no.
 pub(crate) fn confirm(question: &str) -> Result<bool> {
     Ok(Confirm::new(&super::escape::line(question)).with_default(false).prompt()?)
+}
+
+/// Fails unless a person agrees. `unasked` says why that matters, if there is no terminal.
+pub(crate) fn require_consent(question: &str, unasked: &str) -> Result {
+    if !is_possible() {
+        return Err(Failure::usage(format_args!("{unasked}, and there is no terminal to ask"))
+            .hint("see what it would do with --dry-run, and confirm it with --yes"));
+    }
+    if confirm(question)? { Ok(()) } else { Err(cancelled()) }
+}
+
+/// What is piped in or, at a terminal, typed unseen.
+pub(crate) fn secret_from_stdin(question: &str) -> Result<String> {
+    /// Above the limit of every kind of secret, so that each can say that one is too long.
+    const MOST: u64 = 1 << 20;
+
+    if is_possible() {
+        return secret(question);
+    }
+    io::read_to_string(io::stdin().take(MOST))
+        .map_err(|error| Failure::new(error).about("Cannot read stdin"))
 }
 
 /// The index of the option chosen. Each has a name and a description.

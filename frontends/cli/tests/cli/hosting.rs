@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::hub::Serving;
 use crate::world::{Machine, World};
 
-fn share(hub: &Machine<'_>, arguments: &str) -> String {
+pub(crate) fn share(hub: &Machine<'_>, arguments: &str) -> String {
     hub.json(&format!("hub share {arguments}"))["invitation"].as_str().unwrap().to_owned()
 }
 

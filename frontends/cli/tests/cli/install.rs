@@ -263,3 +263,23 @@ fn claude_code_s_own_command_is_used_if_it_is_there() {
     assert_eq!(world.read("ada/.claude.json"), "{}");
     assert_transcript!(world);
 }
+
+#[test]
+fn limits_are_installed_and_never_dropped_unasked() {
+    let world = World::new();
+    let ada = world.machine("ada");
+    let arguments = |flags: &str| {
+        ada.quietly(&format!("install cursor {flags}"));
+        world.read(CURSOR).parse::<Value>().unwrap()["mcpServers"]["stash"]["args"].take()
+    };
+    let first = json!(["mcp", "--writable", "a/**", "--hide", "x"]);
+    for flags in ["--writable 'a/**' --hide x", "--writable 'a/**' --hide x", ""] {
+        assert_eq!(arguments(flags), first);
+    }
+    let second = json!(["mcp", "--writable", "b", "--hide=-y", "--hide", "x"]);
+    assert_eq!(arguments("--hide=-y --writable b"), second);
+    for flags in ["--http", "--http --hide x", "--hide '{'"] {
+        assert!(!ada.output(b"", &format!("install cursor {flags}")).status.success());
+    }
+    assert_eq!(arguments(""), second);
+}

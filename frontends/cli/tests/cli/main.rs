@@ -8,7 +8,9 @@
 mod world;
 
 mod daemon;
+mod encryption;
 mod files;
+mod forget;
 mod github;
 mod help;
 mod history;
@@ -27,3 +29,4 @@ mod remote;
 mod settings;
 mod stashes;
 mod transfer;
+mod undo;

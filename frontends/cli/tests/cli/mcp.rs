@@ -51,3 +51,17 @@ fn a_confined_server_sees_only_its_stashes() {
     ada.run("mcp --stash typo");
     assert_transcript!(world);
 }
+
+#[test]
+fn a_server_hides_and_protects_what_it_is_told_to() {
+    let world = World::new();
+    let ada = world.alone(&[("a.md", "a"), ("private/b.md", "b")]);
+    let flags = "--hide notes:private --writable 'drafts/**'";
+    assert_eq!(
+        call(&ada, flags, "stash_list", json!({ "path": "notes:" }))["items"],
+        json!(["a.md"])
+    );
+    let refused = call(&ada, flags, "stash_delete", json!({ "path": "notes:a.md" }));
+    assert!(refused["error"].as_str().unwrap().contains("may change"), "{refused}");
+    assert!(!ada.output(b"", "mcp --hide ntoes:private").status.success());
+}

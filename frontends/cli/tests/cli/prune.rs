@@ -36,7 +36,7 @@ fn an_age_is_read_as_people_type_it_or_refused() {
         let said = ada.quietly(&format!("prune notes --older-than {age}"));
         assert_eq!(said, "Nothing to prune in notes\n", "{age}");
     }
-    for age in ["=90", "=6M", "=-1d", "=soon", "=19000y"] {
+    for age in ["=90", "=6M", "=soon", "=19000y"] {
         ada.run(&format!("prune notes --older-than{age}"));
     }
     ada.run("prune notes");

@@ -36,6 +36,7 @@ pub(crate) const VARYING: &[(&str, &str)] = &[
     (r#"(localhost:|127\.0\.0\.1:|Port |"port": |--port )\d{4,5}"#, "$1[PORT]"),
     (r#"(On disk: +|"total": )\d+(\.\d)?( [KM]B)?"#, "$1[SIZE]"),
     (r"in \d+ seconds?", "in [DELAY]"),
+    (r"Passphrase: [0-9a-z-]{29}", "Passphrase: [RANDOM]"),
     (r"[A-Z][^:\n]+ \(os error \d+\)", "[OS ERROR]"),
 ];
 

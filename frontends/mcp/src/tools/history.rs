@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stash_engine::{Change, HistoryQuery, Session, Stash};
+use stash_engine::{Change, HistoryQuery, Revert, Session, Stash, parse_time};
 
 use super::Tool;
 use crate::answer::{Answer, Failure, Outcome, describe_conflict};
@@ -85,21 +85,35 @@ fn describe_change(change: &Change) -> Value {
     described
 }
 
-/// Undo: bring back a deleted file, or make an earlier version the current text. The restore is
-/// itself a change in the history, so it can be undone too.
+/// Undo: bring back a deleted file, make an earlier version the current text, or take files back to
+/// a time. The restore is itself a change in the history, so it can be undone too.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Restore {
-    /// STASH:PATH of the file.
+    /// STASH:PATH of the file. With at, it may be a directory, or "notes:" for a whole stash.
     path: String,
     /// A version from stash_history. Omit it to bring back a deleted file as it last was.
     version: Option<String>,
+    /// Take back everyone's edits, moves, deletions and creations since this time: "10m",
+    /// "yesterday" or RFC 3339.
+    at: Option<String>,
 }
 
 impl Tool for Restore {
     async fn run(self, session: &Session) -> Outcome {
-        let address = self.path.parse()?;
-        let reply = session.restore(&address, optional(self.version)?).await?;
-        Ok(Answer::of_write(&address, &reply))
+        match (optional(self.version)?, given(self.at)) {
+            (Some(_), Some(_)) => Err(Failure::new("Provide only one of version and at")),
+            (version, None) => {
+                let address = self.path.parse()?;
+                Ok(Answer::of_write(&address, &session.restore(&address, version).await?))
+            }
+            (None, Some(at)) => {
+                let (address, at) = (place(&self.path)?, parse_time(&at, &ZonedDateTime::now())?);
+                let reply = session.revert(&address.stash, Revert::To(address.path, at)).await?;
+                let files = &reply.value.files;
+                let shown = Page::fill(PAGE_SIZE, files.iter().map(|file| json!(file))).items;
+                Ok(Answer::of_change(&reply).with("changed", files.len()).with("files", shown))
+            }
+        }
     }
 }

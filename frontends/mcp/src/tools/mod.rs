@@ -45,8 +45,8 @@ async fn glance<T: Send + 'static>(
     name: &StashName,
     look: impl FnOnce(&Stash) -> stash_engine::Result<T> + Send + 'static,
 ) -> Option<T> {
-    let (home, name) = (session.home().clone(), name.clone());
-    tokio::task::spawn_blocking(move || look(&home.stash(&name)?)).await.ok()?.ok()
+    let (session, name) = (session.clone(), name.clone());
+    tokio::task::spawn_blocking(move || look(&session.stash(&name)?)).await.ok()?.ok()
 }
 
 /// What a tool may do to a stash.

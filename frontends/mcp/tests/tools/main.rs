@@ -3,6 +3,7 @@
 
 mod arguments;
 mod client;
+mod confined;
 mod conflicts;
 mod editing;
 mod history;

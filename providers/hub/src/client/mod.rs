@@ -121,6 +121,14 @@ impl Store for LiveStore {
         pushed
     }
 
+    fn can_purge(&self) -> bool {
+        true
+    }
+
+    async fn purge(&self) -> RemoteResult<()> {
+        self.ask(Request::Purge).await.map(drop)
+    }
+
     /// The stream ends with the connection.
     fn changes(&self) -> Option<Changes> {
         let store = self.clone();

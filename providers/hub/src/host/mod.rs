@@ -53,9 +53,9 @@ pub struct Host {
 
 impl Host {
     /// Large transfers wait in nameless files in `scratch`. It fails unless the store's
-    /// fingerprints are SHA-256, which is what clients check.
+    /// fingerprints are SHA-256, which is what clients check, and it can be purged.
     pub fn new(store: Arc<dyn Store>, scratch: PathBuf) -> RemoteResult<Arc<Self>> {
-        if store.fingerprint(&[]) != sha256([]) || store.rendering().is_some() {
+        if store.fingerprint(&[]) != sha256([]) || !store.can_purge() {
             return Err(RemoteError::rejected(
                 "A hub keeps stashes in a dir: or s3: store, and not in a repository",
             ));
@@ -132,6 +132,14 @@ impl Host {
         }
         // That it is not found is the news that a deletion has to announce.
         self.catch_up().await.or(Ok(()))
+    }
+
+    async fn purge(&self) -> RemoteResult<()> {
+        let _writing = self.writing.lock().await;
+        self.is_current.store(false, SeqCst);
+        self.vet(self.store.purge().await)?;
+        self.recent.lock().clear();
+        self.catch_up().await
     }
 
     /// The store's name for a revision.

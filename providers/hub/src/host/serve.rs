@@ -77,6 +77,7 @@ impl Host {
             Request::Exists => yes = self.exists().await?,
             Request::Create => self.set_existence(true).await?,
             Request::Delete => self.set_existence(false).await?,
+            Request::Purge => self.purge().await?,
             Request::Head => revision = self.head().await?,
             Request::List { at, since: None } => {
                 entries
@@ -148,8 +149,10 @@ impl Conversation<'_> {
     }
 
     async fn take(&mut self, request: Request) -> io::Result<()> {
-        let is_change =
-            matches!(request, Request::Create | Request::Delete | Request::Publish { .. });
+        let is_change = matches!(
+            request,
+            Request::Create | Request::Delete | Request::Purge | Request::Publish { .. }
+        );
         match request {
             Request::Upload { .. } | Request::Put { .. } | Request::Remove { .. } => {
                 self.gather(request).await

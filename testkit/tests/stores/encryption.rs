@@ -1,12 +1,12 @@
-//! Stashes sync through a store that wraps a shipped one, and the remote shows nothing of them.
+//! Encrypted stashes sync through each shipped store, and the remote shows nothing of them.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use stash_engine::SyncReport;
-use stash_engine::provider::{Context, Provider, Push, Remote};
+use stash_engine::provider::{About, Context, Provider, Remote, RemoteResult, async_trait};
+use stash_engine::{Encrypted, Keys, Passphrase, SyncReport};
 use stash_provider_git::GitProvider;
 use stash_provider_github::GitHubProvider;
 use stash_provider_memory::MemoryProvider;
@@ -15,7 +15,6 @@ use stash_testkit::conformance::{Fixture, unique_name};
 use stash_testkit::github::{Edit, FakeGitHub};
 
 use crate::machine::Machine;
-use crate::scrambled::Scrambled;
 
 /// It is in every path, text and author's name.
 const SECRET: &str = "secret";
@@ -29,7 +28,7 @@ const MERGED: [(&str, &str); 2] =
     [("secret-list.md", "SECRET one\nsecret TWO\n"), ("secret/moved.md", "secret plan")];
 
 fn machine(provider: impl Provider + 'static) -> Machine {
-    Machine::new(Arc::new(Scrambled(provider)), &[("STASH_AUTHOR", "secret agent")])
+    Machine::new(Arc::new(provider), &[("STASH_AUTHOR", "secret agent")]).encrypting()
 }
 
 fn on_github(github: &FakeGitHub) -> Machine {
@@ -38,7 +37,7 @@ fn on_github(github: &FakeGitHub) -> Machine {
         ("STASH_GITHUB__API_URL", &github.url()),
         ("STASH_GITHUB__TOKEN", FakeGitHub::TOKEN),
     ];
-    Machine::new(Arc::new(Scrambled(GitHubProvider)), &variables)
+    Machine::new(Arc::new(GitHubProvider), &variables).encrypting()
 }
 
 /// Two replicas edit apart and a third joins. Returns them, each holding [`MERGED`].
@@ -164,7 +163,7 @@ async fn github_is_sent_nothing_plain_and_keeps_a_persons_files() {
 }
 
 #[tokio::test]
-async fn github_is_asked_no_more_than_without_a_wrapper() {
+async fn encryption_adds_one_request_to_a_pull_and_none_to_an_idle_sync() {
     let github = FakeGitHub::start().await;
     let machines = collaborate(GITHUB, || on_github(&github)).await;
     for machine in &machines {
@@ -179,36 +178,44 @@ async fn github_is_asked_no_more_than_without_a_wrapper() {
         bob.write("secret/moved.md", text);
         bob.sync().await;
         assert_eq!(github.take_log().len(), 2);
-        // The head, what has changed since the last pull, and the one document.
+        // The head, what has changed since the last pull, the header and the one document.
         ann.sync().await;
         let log = github.take_log();
-        assert!(log.len() == 3 && log[1].path.contains(&format!("compare/{seen}")), "{log:?}");
+        assert!(log.len() == 4 && log[1].path.contains(&format!("compare/{seen}")), "{log:?}");
     }
 }
 
-/// A wrapper needs somewhere for what is its own, such as a salt.
-#[tokio::test]
-async fn a_repository_lists_an_object_whatever_its_name() {
-    let scratch = tempfile::tempdir().unwrap();
-    let (path, cache) = (scratch.path().join("notes.git"), scratch.path().join("cache"));
-    let remote = GitProvider.open(path.to_str().unwrap(), &Context::new(cache)).unwrap();
-    let Remote::Store(store) = remote else { panic!("not a store") };
-    store.create().await.unwrap();
-    let mut push = Push::default();
-    push.put.insert("wrapper/salt".into(), b"pepper".to_vec().into());
-    let pushed = store.push(None, &push).await.unwrap();
-    let listing = store.list(&pushed.revision).await.unwrap();
-    assert_eq!(store.read(&pushed.revision, &listing).await.unwrap()["wrapper/salt"], b"pepper");
+/// A provider whose stores are encrypted, so that the suite can drive them directly.
+struct Sealed<P>(P, Keys);
+
+fn sealed<P>(provider: P) -> Sealed<P> {
+    Sealed(provider, Keys::generate(&Passphrase::generate()).unwrap())
+}
+
+#[async_trait]
+impl<P: Provider> Provider for Sealed<P> {
+    fn about(&self) -> About {
+        self.0.about()
+    }
+
+    fn open(&self, location: &str, context: &Context) -> RemoteResult<Remote> {
+        let Remote::Store(store) = self.0.open(location, context)? else { panic!("not a store") };
+        Ok(Remote::store(Encrypted::new(store, self.1.clone())))
+    }
+
+    async fn locate(&self, answer: &str, context: &Context) -> RemoteResult<String> {
+        self.0.locate(answer, context).await
+    }
 }
 
 fn in_folder(provider: impl Provider + 'static) -> Fixture {
     let scratch = tempfile::tempdir().unwrap();
-    Fixture::new(Scrambled(provider), scratch.path().join("remote").to_str().unwrap()).keep(scratch)
+    Fixture::new(sealed(provider), scratch.path().join("remote").to_str().unwrap()).keep(scratch)
 }
 
 mod around_memory {
     use super::*;
-    stash_testkit::conformance!(|| Fixture::new(Scrambled(MemoryProvider), unique_name()));
+    stash_testkit::conformance!(|| Fixture::new(sealed(MemoryProvider), unique_name()));
 }
 
 mod around_dir {
@@ -225,7 +232,7 @@ mod around_github {
     use super::*;
     stash_testkit::conformance!(async || {
         let github = FakeGitHub::start().await.without_limits();
-        let fixture = Fixture::new(Scrambled(GitHubProvider), "owner/notes");
+        let fixture = Fixture::new(sealed(GitHubProvider), "owner/notes");
         fixture.setting("api_url", github.url()).setting("token", FakeGitHub::TOKEN).keep(github)
     });
 }

@@ -1,0 +1,48 @@
+//! Forgetting, between a sync that only takes in and one that sends.
+
+use super::Stash;
+use crate::env::Blocking;
+use crate::files::{self, Forget, Forgotten};
+use crate::mirror::Mirror;
+use crate::model::{Progress, Result, SyncOptions};
+use crate::provider::Remote;
+use crate::replica::Replica;
+
+pub(super) async fn forget(stash: &Stash, what: &Forget, progress: &Progress) -> Result<Forgotten> {
+    let mut forgotten = forget_here(stash, what, progress, false).await?;
+    let synced = stash.sync(&SyncOptions::reporting(progress)).await;
+    let link = stash.mirror.blocking(Mirror::linked).await.ok().flatten();
+    let left = link.into_iter().flat_map(|link| link.skipped).find_map(|it| {
+        forgotten.files.contains(it.path.as_str()).then(|| format!("{}: {}", it.path, it.reason))
+    });
+    forgotten.sync_error = synced.err().map(|error| error.to_string()).or(left);
+
+    if let Ok(Some(key)) = stash.replica.blocking(Replica::key).await {
+        forgotten.is_in_old_revisions = match stash.syncer.remote(&key).await {
+            Ok(Remote::Store(store)) => !store.can_purge(),
+            _ => true,
+        };
+    }
+    Ok(forgotten)
+}
+
+pub(super) async fn forget_here(
+    stash: &Stash,
+    what: &Forget,
+    progress: &Progress,
+    is_dry_run: bool,
+) -> Result<Forgotten> {
+    stash.replica.blocking(|replica| replica.query(|tx| tx.check_changeable())).await?;
+    let options = SyncOptions::reporting(progress);
+    let mirrored = stash.mirror.mirror(&options).await;
+    // Whatever this misses is dealt with when it arrives.
+    if let Err(error) = stash.syncer.pull(&options).await.and(mirrored) {
+        tracing::debug!(%error, "forgetting without the latest changes");
+    }
+    let (lock, what) = (stash.syncer.lock().await?, what.clone());
+    let forget = move |replica: &Replica| {
+        let _lock = lock;
+        files::forget(replica, &what, is_dry_run)
+    };
+    stash.replica.blocking(forget).await
+}
