@@ -35,6 +35,9 @@ struct Run {
     /// A folder of editing traces, as gzipped JSON
     #[arg(long, value_name = "FOLDER")]
     traces: Option<PathBuf>,
+    /// A folder of LoCoMo's conversations, a JSON file each
+    #[arg(long, value_name = "FOLDER")]
+    locomo: Option<PathBuf>,
     /// The git repository whose merges to replay
     #[arg(long, value_name = "PATH", required_if_eq("sections", "merges"))]
     repo: Option<PathBuf>,

@@ -8,5 +8,5 @@ fn every_section_gets_right_answers() {
     let output = Command::new(env!("CARGO_BIN_EXE_stash-benches")).arg("--short").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let tables = String::from_utf8(output.stdout).unwrap();
-    assert_eq!(tables.lines().filter(|line| line.starts_with("|---")).count(), 12, "{tables}");
+    assert_eq!(tables.lines().filter(|line| line.starts_with("|---")).count(), 13, "{tables}");
 }

@@ -65,7 +65,8 @@ pub use crate::encryption::{Encrypted, Keys};
 pub use crate::env::{Clock, Entropy};
 pub use crate::files::{
     Change, Conflict, ConflictKind, ConflictSide, Diff, File, FileDiff, Forget, Forgotten, History,
-    HistoryQuery, Keep, Match, Revert, Reverted, RevertedFile, Search, Written,
+    HistoryQuery, Keep, Match, MoveOptions, Moved, Passage, Question, Revert, Reverted,
+    RevertedFile, Search, Written,
 };
 #[doc(hidden)]
 pub use crate::folder::{FileSystem, Node, NodeKind};
@@ -76,9 +77,9 @@ pub use crate::mirror::{Link, Watchlist};
 #[doc(hidden)]
 pub use crate::model::parse_time;
 pub use crate::model::{
-    Access, Address, ChangeKind, Edit, Error, FilePath, Key, MAX_FILE_SIZE, MassDeletion, Progress,
-    ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions, SyncReport,
-    Version,
+    Access, Address, ChangeKind, Edit, Error, FilePath, Heading, Key, MAX_FILE_SIZE, MassDeletion,
+    Progress, ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions,
+    SyncReport, Version,
 };
 pub use crate::plain::{Preview, Transfer, TransferOptions};
 pub use crate::replica::{DiskUse, Pruned};

@@ -11,6 +11,7 @@ mod linked;
 mod live;
 mod memory;
 mod merges;
+mod search;
 mod traces;
 mod volume;
 
@@ -32,6 +33,8 @@ pub(crate) enum Section {
     Live,
     /// Import and join beside bare Automerge, and grep beside ripgrep
     Bulk,
+    /// Search beside grep, and with --locomo how much it finds
+    Search,
     /// The daemon's memory
     Memory,
     /// The memory to move 2 GB, and a remote's size under constant edits
@@ -58,6 +61,7 @@ impl Section {
             Self::Linked => linked::measure(run),
             Self::Live => live::measure(run),
             Self::Bulk => bulk::measure(run),
+            Self::Search => search::measure(run),
             Self::Memory => memory::measure(run),
             Self::Volume => volume::measure(run),
             Self::History => history::measure(run),

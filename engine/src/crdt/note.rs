@@ -24,6 +24,9 @@ pub(crate) struct Note {
     /// The hash of the write and its explicit base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) request: Option<String>,
+    /// For a file that was taken in, when it was saved, in seconds since the Unix epoch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) modified: Option<i64>,
     /// The write goes on in the next change.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) more: bool,
@@ -62,6 +65,7 @@ impl Note {
             path: read(&json["path"]),
             replaces: read(&json["replaces"]),
             request: read(&json["request"]),
+            modified: read(&json["modified"]),
             more: read(&json["more"]),
             events: json["events"].as_array().into_iter().flatten().filter_map(read).collect(),
         }

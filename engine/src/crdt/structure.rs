@@ -8,6 +8,9 @@ use automerge::{
     ActorId, Automerge, AutomergeError, ObjId, ObjType, ROOT, ReadDoc, ScalarValue, Value,
 };
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::doc::Doc;
 use super::extension::{Chain, Extension, Writer};
 use super::note::{Note, Signer};
@@ -15,12 +18,14 @@ use super::operation::{Id, Operation, Value as Made};
 use super::string;
 use super::tip::{Keys, Tip, read_ids, write_ids};
 use crate::model::{
-    Claim, DocId, Entry, Error, Fate, Plan, Result, Secret, Seen, Step, Tombstone, Tree, to_json,
+    Claim, DocId, Entry, Error, Fate, Mode, Plan, Result, Secret, Seen, Step, Tombstone, Tree,
+    to_json,
 };
 
 const FILES: &str = "files";
 const DELETED: &str = "deleted:";
 const FORGOTTEN: &str = "forgotten:";
+const MODE: &str = "mode:";
 const SECRET: &str = "secret:";
 const ID: &str = "id";
 const REVIVED: &str = "revived";
@@ -87,11 +92,17 @@ impl Doc {
             let value = || string(&self.inner, self.inner.get(ROOT, &key).ok()??);
             if let Some(doc) = key.strip_prefix(FORGOTTEN).and_then(DocId::of_file) {
                 tree.forgotten.insert(doc, fate(&self.inner, &key));
+            } else if let Some(doc) = key.strip_prefix(MODE).and_then(DocId::of_file) {
+                tree.modes.insert(doc.clone(), self.mode(&doc));
             } else if key.starts_with(SECRET) {
                 tree.secrets.0.extend(value().and_then(|json| Secret::parse(&json)));
             }
         }
         tree
+    }
+
+    pub(crate) fn mode(&self, doc: &DocId) -> Mode {
+        values(&self.inner, &format!("{MODE}{doc}")).fold(Mode::default(), Mode::combine)
     }
 
     fn entry(&self, id: &ObjId) -> Option<Entry> {
@@ -156,7 +167,9 @@ impl Doc {
 impl Tip {
     /// Whether a plan can be made on a tip. The other steps reach into entries or maps that lost.
     pub(crate) fn can_take(plan: &Plan) -> bool {
-        plan.steps.iter().all(|it| matches!(it, Step::Put(..) | Step::Remove(_) | Step::Bury(..)))
+        plan.steps.iter().all(|it| {
+            matches!(it, Step::Put(..) | Step::Remove(_) | Step::Bury(..) | Step::SetMode(..))
+        })
     }
 
     /// As [`Doc::restructure`], for such a plan. Each of its tombstones must cover the one that it
@@ -176,6 +189,9 @@ impl Tip {
                     Step::Remove(key) => (Some(self.object), key.clone(), Made::Deleted),
                     Step::Bury(doc, new) => {
                         (None, format!("{DELETED}{doc}"), Made::String(to_json(new)?.into()))
+                    }
+                    Step::SetMode(doc, mode) => {
+                        (None, format!("{MODE}{doc}"), Made::String(to_json(mode)?.into()))
                     }
                     _ => return Err(Error::Internal(format!("{step:?} needs the structure"))),
                 };
@@ -237,15 +253,14 @@ fn take(
             tx.put(ROOT, key, serde_json::json!(Fate { seen, ..new.clone() }).to_string())
         }
         Step::Unbury(doc, path) => {
-            let (key, seen) = (format!("{DELETED}{doc}"), Seen::default());
-            // A value that equals the winner would be skipped, and so would leave its rivals.
-            tx.delete(ROOT, &key)?;
-            tx.put(ROOT, key, serde_json::json!(Tombstone { path: path.clone(), seen }).to_string())
+            let empty = Tombstone { path: path.clone(), seen: Seen::default() };
+            overwrite(tx, format!("{DELETED}{doc}"), &empty)
         }
         Step::ForgetText(secret) => {
             let json = serde_json::json!(secret).to_string();
             tx.put(ROOT, format!("{SECRET}{}", secret.sha256), json)
         }
+        Step::SetMode(doc, mode) => overwrite(tx, format!("{MODE}{doc}"), mode),
         Step::Remove(key) => tx.delete(files, key),
         Step::RemoveStray(key) => strays.iter().try_for_each(|map| tx.delete(map, key)),
         Step::Bury(doc, new) => {
@@ -263,6 +278,16 @@ fn take(
     }
 }
 
+/// Makes `value` the only one of a root key. A put that equals the winner would leave its rivals.
+fn overwrite(
+    tx: &mut Transaction<'_>,
+    key: String,
+    value: &impl Serialize,
+) -> Result<(), AutomergeError> {
+    tx.delete(ROOT, &key)?;
+    tx.put(ROOT, key, serde_json::json!(value).to_string())
+}
+
 /// Every `files` map, the winner first.
 fn file_maps(doc: &impl ReadDoc) -> Vec<ObjId> {
     objects(doc, &ROOT, FILES)
@@ -274,16 +299,18 @@ fn objects(doc: &impl ReadDoc, parent: &ObjId, key: &str) -> Vec<ObjId> {
     values.filter(|(value, _)| *value == Value::Object(ObjType::Map)).map(|(_, id)| id).collect()
 }
 
+/// The concurrent values of a root key that hold such JSON.
+fn values<T: DeserializeOwned>(doc: &impl ReadDoc, key: &str) -> impl Iterator<Item = T> {
+    let values = doc.get_all(ROOT, key).unwrap_or_default().into_iter();
+    values.filter_map(|value| serde_json::from_str(&string(doc, value)?).ok())
+}
+
 fn tombstone(doc: &impl ReadDoc, key: &str) -> Option<Tombstone> {
-    let values = doc.get_all(ROOT, key).ok()?;
-    let parsed = values.into_iter().filter_map(|value| Tombstone::parse(&string(doc, value)?));
-    parsed.reduce(Tombstone::combine)
+    values(doc, key).reduce(Tombstone::combine)
 }
 
 fn fate(doc: &impl ReadDoc, key: &str) -> Fate {
-    let values = doc.get_all(ROOT, key).unwrap_or_default().into_iter();
-    let parsed = values.filter_map(|value| serde_json::from_str(&string(doc, value)?).ok());
-    parsed.fold(Fate::default(), Fate::combine)
+    values(doc, key).fold(Fate::default(), Fate::combine)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::durable::{TEMPORARY, parent, replace, sync_directory};
-use crate::model::{At, DocId, Key, Result, digest};
+use crate::model::{At, DocId, Key, Mount, Result, digest};
 
 /// The folder of one stash.
 #[derive(Clone, Debug)]
@@ -93,17 +93,35 @@ impl Layout {
         self.root.join("link.lock")
     }
 
-    pub(crate) fn link(&self) -> PathBuf {
-        self.root.join("link.json")
+    pub(crate) fn link(&self, mount: &Mount) -> PathBuf {
+        self.of_link("link", mount, "json")
     }
 
-    pub(crate) fn link_bases(&self) -> PathBuf {
-        self.root.join("link.sqlite")
+    /// The [`link`](Self::link) of every mount that has one, in no order.
+    pub(crate) fn links(&self) -> Result<Vec<PathBuf>> {
+        let names =
+            file_names(&self.root)?.into_iter().filter(|name| Self::is_of_link("link", name));
+        Ok(names.map(|name| self.root.join(name)).collect())
     }
 
-    /// What has been agreed on this machine about the linked folder.
-    pub(crate) fn consent(&self) -> PathBuf {
-        self.root.join("consent.json")
+    pub(crate) fn link_bases(&self, mount: &Mount) -> PathBuf {
+        self.of_link("link", mount, "sqlite")
+    }
+
+    /// What has been agreed on this machine about a linked folder.
+    pub(crate) fn consent(&self, mount: &Mount) -> PathBuf {
+        self.of_link("consent", mount, "json")
+    }
+
+    fn of_link(&self, stem: &str, Mount(directory): &Mount, extension: &str) -> PathBuf {
+        let tag = directory.as_ref().map(|it| format!("-{:.16}", digest(it.as_str().as_bytes())));
+        self.root.join(format!("{stem}{}.{extension}", tag.unwrap_or_default()))
+    }
+
+    /// Whether a name is that of some link's JSON file with this stem.
+    pub(crate) fn is_of_link(stem: &str, name: &str) -> bool {
+        let tag = name.strip_prefix(stem).and_then(|rest| rest.strip_suffix(".json"));
+        tag.is_some_and(|tag| tag.is_empty() || (tag.starts_with('-') && tag.len() == 17))
     }
 
     /// Where the files are that imports have held.

@@ -4,7 +4,7 @@
 use super::write::{Written, describe_write};
 use crate::crdt::{Extension, Note, Signer};
 use crate::env::on_all_cores;
-use crate::model::{DocId, Entry, FilePath, Plan, Result, Step, Tombstone, Version};
+use crate::model::{DocId, Entry, FilePath, Mode, Plan, Result, Step, Tombstone, Version};
 use crate::replica::{Replica, StagedDoc, Transaction};
 
 /// The document at a path, with its version if its content is here.
@@ -24,8 +24,8 @@ pub(super) struct Creation {
 pub(crate) struct NewFile {
     pub(crate) path: FilePath,
     pub(crate) content: Vec<u8>,
-    /// What its creation can later be recognised by.
-    pub(crate) request: Option<String>,
+    pub(crate) mode: Mode,
+    pub(crate) note: Note,
 }
 
 /// Creates files on all cores, in one change to the structure. No path among them may lie in
@@ -35,18 +35,18 @@ pub(crate) fn create_all(replica: &Replica, files: &[NewFile]) -> Result<Vec<Opt
         files.iter().try_for_each(|file| tx.check_writable(&file.path))?;
         files.iter().map(|file| Ok(tx.paths().is_free(&file.path)?.then(|| tx.signer()))).collect()
     })?;
-    let build = |(NewFile { path, content, request }, signer): (&NewFile, Option<Signer>)| {
-        let note = Note { request: request.clone(), ..Note::default() };
-        signer.map(|signer| build(replica, path, content, &signer, note)).transpose()
+    let build = |(NewFile { path, content, note, .. }, signer): (&NewFile, Option<Signer>)| {
+        signer.map(|signer| build(replica, path, content, &signer, note.clone())).transpose()
     };
     let built = on_all_cores(files.iter().zip(signers), build)?;
 
     replica.transact(|tx| {
         let (mut documents, mut plan, mut written) = (Vec::new(), Plan::default(), Vec::new());
-        for (NewFile { path, .. }, staged) in files.iter().zip(built) {
+        for (NewFile { path, mode, .. }, staged) in files.iter().zip(built) {
             let staged = if tx.paths().is_free(path)? { staged } else { None };
             written.push(staged.as_ref().map(|staged @ StagedDoc { id, .. }| {
                 plan.steps.push(Step::Put(path.clone(), Entry::new(id.clone(), id.created())));
+                plan.give_mode(id, *mode);
                 Written::new(path.clone(), staged.version())
             }));
             documents.extend(staged);
@@ -78,7 +78,7 @@ pub(super) fn create(
         match replaces {
             Some((old, tombstone)) => {
                 is_seen = tx.is_covered(&old, &tombstone)?;
-                plan.supersede(&old, tombstone, entry);
+                plan.supersede(&old, tombstone, entry, tx.paths().mode(&old)?);
             }
             None => plan.steps.push(Step::Put(path.clone(), entry)),
         }
@@ -114,7 +114,13 @@ pub(super) fn keep_beside(
     let version = staged.version();
     let entry = Entry::new(staged.id.clone(), signer.millis);
     tx.install(vec![staged])?;
-    tx.repair_structure(vec![(path.clone(), entry)])?;
+    let mut plan = Plan::default();
+    // It may get the path, and must then be no more open than the file that has it now.
+    if let Some(rival) = tx.paths().entry(path.as_str())? {
+        plan.give_mode(&entry.doc, tx.paths().mode(&rival.doc)?);
+    }
+    plan.steps.push(Step::Put(path.clone(), entry));
+    tx.restructure_among_rivals(plan)?;
     describe_write(tx, path, version, None)
 }
 

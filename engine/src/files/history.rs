@@ -23,6 +23,8 @@ pub struct Change {
     pub from: Option<FilePath>,
     /// What happened.
     pub kind: ChangeKind,
+    /// Whether it changed what the file holds, and not where or whether it is.
+    pub is_of_content: bool,
     /// Who did it, by their own account. Empty if another program did.
     pub author: String,
     /// When, by the author's clock, to the second.
@@ -104,9 +106,17 @@ pub(crate) fn history(replica: &Replica, query: &HistoryQuery) -> Result<History
                 && query.not_before.is_none_or(|time| event.time >= seconds(time))
         });
         let changes = events.skip(skip).take(take).filter_map(
-            |Event { path, from, kind, author, time, version, .. }| {
+            |Event { path, from, kind, author, time, version, structural, .. }| {
                 let time = from_millis(time.saturating_mul(1000));
-                Some(Change { path: path?, from, kind, author, time, version })
+                Some(Change {
+                    path: path?,
+                    from,
+                    kind,
+                    is_of_content: !structural,
+                    author,
+                    time,
+                    version,
+                })
             },
         );
         let cursor = format!("{epoch:x}-{}", tx.events().last_event()?);

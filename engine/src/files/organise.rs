@@ -3,12 +3,35 @@
 use std::collections::BTreeSet;
 
 use super::base::check_seen;
+use super::links::{self, breakages};
 use crate::crdt::Doc;
 use crate::model::{DocId, Entry, Error, FilePath, Plan, Result, Step, Tombstone, Version};
-use crate::replica::{Replica, Transaction};
+use crate::replica::{Changeset, Replica, Transaction};
 
 /// Gives the version at which a caller saw the file at a path, if it has read it.
 pub(super) type SeenVersions<'a> = &'a dyn Fn(&FilePath) -> Result<Option<Version>>;
+
+/// How to move.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct MoveOptions {
+    /// Replaces a file that is in the way, and merges into a directory that exists.
+    pub overwrite: bool,
+    /// Rewrites, in the same step, the wikilinks and relative Markdown links that would break.
+    pub update_links: bool,
+}
+
+/// What a move did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Moved {
+    /// The old and the new path of each file.
+    pub files: Vec<(FilePath, FilePath)>,
+    /// How many links were rewritten.
+    pub links_updated: usize,
+    /// How many no longer lead where they did.
+    pub links_broken: usize,
+}
 
 pub(crate) fn remove(replica: &Replica, path: &FilePath, seen: SeenVersions<'_>) -> Result<()> {
     replica.transact(|tx| {
@@ -35,17 +58,19 @@ pub(super) fn delete(
     Ok(())
 }
 
-pub(crate) fn remove_all(replica: &Replica, path: &FilePath) -> Result<usize> {
+pub(crate) fn remove_all(
+    replica: &Replica,
+    path: &FilePath,
+    seen: SeenVersions<'_>,
+) -> Result<usize> {
     replica.transact(|tx| {
         let mut files = files_under(tx, path)?;
         if files.is_empty() {
             files.push((path.clone(), tx.entry(path)?));
         }
         let mut plan = Plan::default();
-        for (path, Entry { doc, .. }) in &files {
-            tx.check_writable(path)?;
-            plan.delete(doc, tx.tombstone(doc, path)?);
-        }
+        files.iter().try_for_each(|(path, _)| delete(tx, path, seen, &mut plan))?;
+
         tx.restructure(plan).map(|()| files.len())
     })
 }
@@ -54,13 +79,14 @@ pub(crate) fn rename(
     replica: &Replica,
     from: &FilePath,
     to: &FilePath,
-    overwrite: bool,
+    MoveOptions { overwrite, update_links }: MoveOptions,
     seen: SeenVersions<'_>,
-) -> Result<Vec<(FilePath, FilePath)>> {
+) -> Result<Moved> {
+    links::prepare(replica)?;
     replica.transact(|tx| {
         let moves = moves(tx, from, to)?;
         if from == to {
-            return Ok(Vec::new());
+            return Ok(Moved::default());
         }
         for (from, to, _) in &moves {
             tx.check_writable(from).and_then(|()| tx.check_writable(to))?;
@@ -78,9 +104,20 @@ pub(crate) fn rename(
                 None => {}
             }
         }
-        let moved = moves.iter().map(|(from, to, _)| (from.clone(), to.clone())).collect();
+        let files = Vec::from_iter(moves.iter().map(|(from, to, _)| (from.clone(), to.clone())));
         plan.relocate(moves);
-        tx.restructure(plan).map(|()| moved)
+        let (breakages, mut links_updated) = (breakages(tx, &files)?, 0);
+        if update_links && !breakages.is_empty() {
+            let changeset = Changeset::new(tx)?;
+            for note in &breakages {
+                links_updated += note.mend(tx, &changeset)?;
+            }
+            tx.commit_changeset(changeset, plan)?;
+        } else {
+            tx.restructure(plan)?;
+        }
+        let links_broken = breakages.iter().map(|note| note.count).sum::<usize>() - links_updated;
+        Ok(Moved { files, links_updated, links_broken })
     })
 }
 
@@ -105,11 +142,11 @@ pub(crate) fn place_all(tx: &mut Transaction<'_>, wanted: Vec<(FilePath, DocId)>
 /// stays, and one that has been edited comes back.
 pub(crate) fn delete_as_seen<'a>(
     tx: &mut Transaction<'_>,
-    files: impl Iterator<Item = (&'a FilePath, &'a Version)>,
+    files: impl Iterator<Item = (FilePath, &'a Version)>,
 ) -> Result<()> {
     let (mut plan, mut is_seen) = (Plan::default(), true);
     for (path, version) in files {
-        let doc = &version.doc;
+        let (path, doc) = (&path, &version.doc);
         match tx.version(path)? {
             Some(now) if now == *version => plan.delete(doc, tx.tombstone(doc, path)?),
             Some(now) if now.doc == *doc => {

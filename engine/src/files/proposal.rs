@@ -101,7 +101,7 @@ fn new_document(
     let id = signer.id_after(replaces.as_ref());
     let (mut plan, entry) = (Plan::default(), Entry::new(id.clone(), signer.millis));
     match &replaces {
-        Some(old) => plan.supersede(old, tx.tombstone(old, path)?, entry),
+        Some(old) => plan.supersede(old, tx.tombstone(old, path)?, entry, tx.paths().mode(old)?),
         None => plan.steps.push(Step::Put(path.clone(), entry)),
     }
     let version = Version { doc: id.clone(), heads: outline.heads.short() };

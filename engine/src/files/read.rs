@@ -1,7 +1,10 @@
 //! Reading a file, and listing a directory.
 
+use std::collections::BTreeSet;
+
 use super::conflicts::{Conflict, shown_with};
-use crate::model::{FilePath, Result, Version};
+use crate::model::text::as_typed;
+use crate::model::{FilePath, Heading, Result, Version, notes};
 use crate::replica::Replica;
 
 /// A file's content at one version.
@@ -20,6 +23,11 @@ impl File {
     /// The content as text, if it is UTF-8.
     pub fn text(&self) -> Option<&str> {
         str::from_utf8(&self.content).ok()
+    }
+
+    /// The headings that the content has as Markdown, in order.
+    pub fn headings(&self) -> Vec<Heading> {
+        self.text().map(notes::headings).unwrap_or_default()
     }
 }
 
@@ -41,6 +49,27 @@ pub(crate) fn read_at(replica: &Replica, path: &FilePath, version: &Version) -> 
 
 pub(crate) fn exists(replica: &Replica, path: &FilePath) -> Result<bool> {
     replica.query(|tx| Ok(!replica.hides(path) && tx.paths().entry(path.as_str())?.is_some()))
+}
+
+pub(crate) fn spelling(replica: &Replica, typed: &FilePath) -> Result<FilePath> {
+    if !typed.as_str().contains(FilePath::TYPED) {
+        return Ok(typed.clone());
+    }
+    let path = replica.query(|tx| {
+        let mut path = String::new();
+        for part in typed.as_str().split('/') {
+            let (start, plain) = (part.find(FilePath::TYPED), as_typed(part));
+            let near = start.map(|at| tx.paths().names(&format!("{path}{}", &part[..at])));
+            let near = near.transpose()?.unwrap_or_default();
+            let names = near.iter().filter(|it| !replica.hides(it));
+            let names = names.filter_map(|it| it[path.len()..].split('/').next());
+            let alike = BTreeSet::from_iter(names.filter(|name| as_typed(name) == plain));
+            path =
+                format!("{path}{}/", alike.first().filter(|_| alike.len() == 1).unwrap_or(&part));
+        }
+        Ok(path)
+    });
+    path?.parse()
 }
 
 pub(crate) fn list(replica: &Replica, directory: Option<&FilePath>) -> Result<Vec<String>> {

@@ -1,166 +1,161 @@
-//! Finding files by name and lines by content.
+//! Finding the passages that answer a question. The index names the likeliest files, and their best
+//! passages decide the order.
 
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, BTreeSet};
 
-use regex::bytes::{Regex, RegexBuilder};
+use serde::Serialize;
 
-use crate::model::{Error, FilePath, Glob, Result, check_pattern};
+use crate::env::batches;
+use crate::model::merge::is_note;
+use crate::model::notes::{Stems, Weights, aliases, headings, passages, terms_of_question};
+use crate::model::{Error, FilePath, Glob, Result};
 use crate::replica::{Kind, Replica, Transaction};
 
-/// The most lines of context on each side of a match.
-const MAX_CONTEXT: usize = 100;
+/// In bytes.
+const MAX_QUESTION: usize = 4096;
+const MAX_LIMIT: usize = 50;
 
-/// A search for lines.
+/// How many files have their passages weighed, beyond the limit.
+const CANDIDATES: usize = 30;
+
+/// A search for passages.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Search {
-    /// A regular expression, tried on each line without its ending or a byte order mark.
-    pub pattern: String,
-    /// Searches only the files that match this glob. One without a `/` applies to names at any depth.
+pub struct Question {
+    /// Plain words, in which no punctuation has a meaning.
+    pub text: String,
+    /// As [`Search::glob`](crate::Search::glob).
     pub glob: Option<String>,
-    /// Whether letters match in either case.
-    pub ignore_case: bool,
-    /// How many lines to give before and after each match, up to 100.
-    pub context: usize,
-    /// How many matches to pass over.
-    pub offset: usize,
-    /// The most matches to return.
-    pub limit: Option<usize>,
+    /// The most passages to return, up to 50.
+    pub limit: usize,
 }
 
-impl Search {
-    /// A search of every file for every match.
-    pub fn new(pattern: impl Into<String>) -> Self {
-        let (glob, ignore_case, context, offset, limit) = Default::default();
-        Self { pattern: pattern.into(), glob, ignore_case, context, offset, limit }
+impl Question {
+    /// A search of every file for the ten best passages.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), glob: None, limit: 10 }
     }
 }
 
-/// A line that matched.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Part of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Match {
+pub struct Passage {
     /// Its file.
     pub path: FilePath,
-    /// Its number, from 1.
+    /// Its first line, from 1.
     pub line: usize,
-    /// The line, without its ending.
+    /// The heading that it is under, in a Markdown file.
+    pub heading: Option<String>,
+    /// Up to 600 bytes. Of a binary, whose name matched, there are none.
     pub text: String,
-    /// The byte in `text` at which the first match starts.
-    pub start: usize,
-    /// The lines just above.
-    pub before: Vec<String>,
-    /// The lines just below.
-    pub after: Vec<String>,
 }
 
-pub(crate) fn glob(replica: &Replica, pattern: &str) -> Result<Vec<FilePath>> {
-    let glob = Glob::new(pattern)?;
-    let paths = replica.query(|tx| tx.paths().names(&glob.prefix))?;
-    let is_found = |path: &&String| glob.matches(path) && !replica.hides(path);
-    paths.iter().filter(is_found).map(|path| path.parse()).collect()
-}
-
-pub(crate) fn grep(replica: &Replica, search: &Search) -> Result<Vec<Match>> {
-    check_pattern(&search.pattern)?;
-    if search.context > MAX_CONTEXT {
-        let context = search.context.to_string();
-        return Err(Error::invalid("context", &context, "the most is 100 lines"));
+pub(crate) fn search(replica: &Replica, question: &Question) -> Result<Vec<Passage>> {
+    if question.text.len() > MAX_QUESTION {
+        return Err(Error::invalid("query", &question.text, "it is longer than 4 KiB"));
     }
-    let mut regex = RegexBuilder::new(&search.pattern);
-    let regex = regex.case_insensitive(search.ignore_case).multi_line(true).crlf(true).build();
-    let regex = regex.map_err(|error| {
-        // The last line has the reason; those above it draw the pattern.
-        let error = error.to_string();
-        let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::invalid("pattern", &search.pattern, reason)
+    let glob = Glob::of_filter(question.glob.as_deref())?;
+    let (terms, limit) = (terms_of_question(&question.text), question.limit.min(MAX_LIMIT));
+    if terms.is_empty() {
+        return Ok(Vec::new());
+    }
+    replica.sweep_once()?;
+    // In batches, so that the first search of a large stash keeps no writer waiting.
+    for paths in batches(replica.query(|tx| tx.terms().stale())?, |_| 0) {
+        replica.query(|tx| index(tx, &paths))?;
+    }
+    let (weights, files) = replica.query(|tx| {
+        index(tx, &tx.terms().stale()?)?;
+        tx.terms().caught_up()?;
+        let is_wanted = |path: &FilePath| glob.matches(path.as_str());
+        let choose = if replica.hides_any() { among_visible } else { among_all };
+        let (weights, paths) = choose(tx, &terms, limit + CANDIDATES, &is_wanted)?;
+        let files = paths
+            .into_iter()
+            .map(|path| Ok((content(tx, &path, true)?.unwrap_or_default().0, path)));
+        Ok((weights, files.collect::<Result<Vec<_>>>()?))
     })?;
-    let glob = match search.glob.as_deref() {
-        Some(glob) if glob.contains('/') => Glob::new(glob)?,
-        Some(name) if !name.is_empty() => Glob::new(&format!("**/{name}"))?,
-        _ => Glob::new("**")?,
+
+    let (mut found, mut stems) = (Vec::new(), Stems::default());
+    for (text, path) in &files {
+        for it in passages((path.as_str(), text), &weights, limit, &mut stems) {
+            let text = text[it.range].trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+            found.push((
+                it.score,
+                Passage { path: path.clone(), line: it.line, heading: it.heading, text },
+            ));
+        }
+    }
+    found.sort_by(|one, other| {
+        other.0.total_cmp(&one.0).then_with(|| one.1.path.cmp(&other.1.path))
+    });
+    Ok(found.into_iter().take(limit).map(|(_, passage)| passage).collect())
+}
+
+/// How much each term tells, and up to `most` of the wanted files that are likeliest to have an answer.
+fn among_all(
+    tx: &Transaction<'_>,
+    terms: &BTreeSet<String>,
+    most: usize,
+    is_wanted: &dyn Fn(&FilePath) -> bool,
+) -> Result<(Weights, Vec<FilePath>)> {
+    let counts = terms.iter().map(|term| Ok((term.clone(), tx.terms().count(term)?)));
+    let weights = Weights::new(counts.collect::<Result<_>>()?, tx.paths().file_count()? as u32);
+    Ok((weights, tx.terms().find(terms, most, is_wanted)?))
+}
+
+/// The same without the index's own figures, by which the order would betray what hidden files say.
+fn among_visible(
+    tx: &Transaction<'_>,
+    terms: &BTreeSet<String>,
+    most: usize,
+    is_wanted: &dyn Fn(&FilePath) -> bool,
+) -> Result<(Weights, Vec<FilePath>)> {
+    let (mut counts, mut hits) = (Vec::new(), BTreeMap::<FilePath, Vec<usize>>::new());
+    for (place, term) in terms.iter().enumerate() {
+        let paths =
+            tx.terms().find(&[term.clone()].into(), usize::MAX, |it| !tx.replica.hides(it))?;
+        counts.push((term.clone(), paths.len() as u32));
+        paths
+            .into_iter()
+            .filter(is_wanted)
+            .for_each(|path| hits.entry(path).or_default().push(place));
+    }
+    let total = tx.paths().names("")?.iter().filter(|it| !tx.replica.hides(it)).count();
+    let weights = Weights::new(counts, total as u32);
+    let mut scored =
+        Vec::from_iter(hits.into_iter().map(|(path, hits)| (weights.score(&hits), path)));
+    scored.sort_by(|one, other| other.0.total_cmp(&one.0));
+    Ok((weights, scored.into_iter().take(most).map(|(_, path)| path).collect()))
+}
+
+fn index(tx: &mut Transaction<'_>, paths: &[FilePath]) -> Result<()> {
+    let mut stems = Stems::default();
+    for path in paths {
+        tx.terms().remove(path)?;
+        let Some((text, digest)) = content(tx, path, true)? else { continue };
+        let outline = is_note(path.as_str()).then(|| headings(&text)).into_iter().flatten();
+        let outline = Vec::from_iter(outline.map(|it| it.text)).join("\n");
+        let name = format!("{path} {}", aliases(&text));
+        tx.terms().add(path, &digest, [&name, &outline, &text].map(|it| stems.joined(it)))?;
+    }
+    Ok(())
+}
+
+/// The text and the digest of the file at a path, each empty if there is none to be had.
+pub(super) fn content(
+    tx: &mut Transaction<'_>,
+    path: &FilePath,
+    wants_text: bool,
+) -> Result<Option<(String, String)>> {
+    let Some(entry) = tx.paths().entry(path.as_str())? else { return Ok(None) };
+    let Some(summary) = tx.summary(&entry.doc)?.filter(|it| it.kind != Kind::Nothing) else {
+        return Ok(Some(Default::default()));
     };
-
-    let can_sift = !anchors_to_whole_input(&search.pattern);
-    replica.swept_during(|tx| {
-        let mut found = Found { search, regex: &regex, can_sift, passed: 0, matches: Vec::new() };
-        found.scan_stash(tx, &glob).map(|()| found.matches)
-    })
-}
-
-struct Found<'a> {
-    search: &'a Search,
-    /// On bytes, so that only the texts that match need decoding.
-    regex: &'a Regex,
-    /// Whether a text in which the pattern finds nothing is sure to have no line that matches.
-    can_sift: bool,
-    passed: usize,
-    matches: Vec<Match>,
-}
-
-/// Why a scan of the index stopped.
-enum Stop {
-    Enough,
-    /// This file's content is only in its document.
-    Whole(FilePath),
-}
-
-impl Found<'_> {
-    fn scan_stash(&mut self, tx: &mut Transaction<'_>, glob: &Glob) -> Result<()> {
-        let mut after = String::new();
-        while let Some(Stop::Whole(path)) =
-            tx.paths().scan(&glob.prefix, &after, |path, text| match text {
-                _ if !glob.matches(path) || tx.replica.hides(path) => Ok(ControlFlow::Continue(())),
-                Some(text) => Ok(self.scan(path, text)?.map_break(|()| Stop::Enough)),
-                None => Ok(ControlFlow::Break(Stop::Whole(path.parse()?))),
-            })?
-        {
-            let id = tx.entry(&path)?.doc;
-            if let Some(summary) = tx.summary(&id)?
-                && matches!(summary.kind, Kind::Text | Kind::WholeText)
-                && self.scan(path.as_str(), tx.body(&summary, &path)?.bytes())?.is_break()
-            {
-                break;
-            }
-            after = path.to_string();
-        }
-        Ok(())
-    }
-
-    fn scan(&mut self, path: &str, text: &[u8]) -> Result<ControlFlow<()>> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        if self.can_sift && !self.regex.is_match(text) {
-            return Ok(ControlFlow::Continue(()));
-        }
-        let (path, text): (FilePath, _) = (path.parse()?, String::from_utf8_lossy(text));
-        let lines: Vec<&str> = text.lines().collect();
-        let owned = |lines: &[&str]| lines.iter().map(|line| (*line).to_owned()).collect();
-        let context = self.search.context;
-        for (index, line) in lines.iter().enumerate() {
-            let Some(found) = self.regex.find(line.as_bytes()) else { continue };
-            if self.passed < self.search.offset {
-                self.passed += 1;
-            } else if self.search.limit.is_none_or(|limit| self.matches.len() < limit) {
-                self.matches.push(Match {
-                    path: path.clone(),
-                    line: index + 1,
-                    text: (*line).to_owned(),
-                    start: line.floor_char_boundary(found.start()),
-                    before: owned(&lines[index.saturating_sub(context)..index]),
-                    after: owned(&lines[index + 1..lines.len().min(index + 1 + context)]),
-                });
-            } else {
-                return Ok(ControlFlow::Break(()));
-            }
-        }
-        Ok(ControlFlow::Continue(()))
-    }
-}
-
-/// Whether a pattern may hold `\A` or `\z`, or turn off the flags that make `^` and `$` see lines.
-fn anchors_to_whole_input(pattern: &str) -> bool {
-    let clears_flags = |group: &str| group.trim_start_matches(char::is_alphabetic).starts_with('-');
-    pattern.contains(r"\A")
-        || pattern.contains(r"\z")
-        || pattern.split("(?").skip(1).any(clears_flags)
+    let body = (wants_text && summary.kind != Kind::Binary)
+        .then(|| tx.body(&summary, path))
+        .transpose()?;
+    let text = body.and_then(|body| String::from_utf8(body.into_bytes()).ok());
+    Ok(Some((text.unwrap_or_default(), summary.digest)))
 }

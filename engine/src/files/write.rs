@@ -116,7 +116,7 @@ fn write_on(replica: &Replica, request: Request<'_>, note: Note) -> Result<Writt
         _ => note.request,
     };
     let intent = note.intent.or(edit.is_insertion().then_some(Intent::Insert));
-    let note = Note { intent, request: hash, ..Note::default() };
+    let note = Note { intent, request: hash, modified: note.modified, ..Note::default() };
     let (mut is_first, mut planned) = (true, None);
     loop {
         let (next, signer) = replica.transact(|tx| {

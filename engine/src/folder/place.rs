@@ -1,13 +1,14 @@
 //! Reading and writing one file of a folder, never through a link and never outside it.
 
 use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::checkout::GitUser;
 use super::system::{FileSystem, Node, NodeKind};
 use crate::disk::TEMPORARY;
-use crate::model::{At, Error, FilePath, MAX_FILE_SIZE, Remedy, Result, check_size};
+use crate::model::{At, Error, FilePath, MAX_FILE_SIZE, Mode, Remedy, Result, check_size};
 
 /// A folder of a person's. A name in it is a path with slashes, spelled as the folder spells it,
 /// which can differ from a stash's path in its Unicode form.
@@ -70,8 +71,34 @@ impl Folder<'_> {
         check_size(path, bytes.as_ref().map_or(0, Vec::len) as u64).map(|()| bytes)
     }
 
-    /// Creates or replaces a file through the temporary one with this suffix, keeping its mode.
-    pub(crate) fn write(&self, name: &str, bytes: &[u8], suffix: impl Display) -> Result<()> {
+    /// Writes a new file with these permissions, or else with the usual ones as `mode` changes them.
+    pub(crate) fn create(
+        &self,
+        location: &Path,
+        bytes: &[u8],
+        bits: Option<u32>,
+        mode: Mode,
+    ) -> io::Result<Node> {
+        let bits = bits.or(mode.private.then(|| mode.applied_to(0o600)));
+        self.system.create(location, bytes, bits)?;
+        let node = self.system.stat(location)?;
+        let Some(usual) = node.mode.filter(|_| bits.is_none() && mode.executable) else {
+            return Ok(node);
+        };
+        // Some file systems have no modes, and refuse.
+        let _ = self.system.set_mode(location, mode.applied_to(usual));
+        self.system.stat(location)
+    }
+
+    /// Creates a file with `mode`, or replaces one and keeps its own, through the temporary one with
+    /// this suffix.
+    pub(crate) fn write(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        mode: Mode,
+        suffix: impl Display,
+    ) -> Result<()> {
         for directory in name.match_indices('/').map(|(at, _)| &name[..at]) {
             if self.stat(directory)?.is_none() {
                 let location = self.location(directory);
@@ -80,8 +107,8 @@ impl Folder<'_> {
         }
         let (location, old) = (self.location(name), self.stat(name)?);
         let temporary = location.with_file_name(format!("{TEMPORARY}{suffix}"));
-        let written = self.system.create(&temporary, bytes, old.and_then(|node| node.mode));
-        let placed = written.and_then(|()| match old {
+        let written = self.create(&temporary, bytes, old.and_then(|node| node.mode), mode);
+        let placed = written.and_then(|_| match old {
             Some(_) => self.system.exchange(&temporary, &location),
             None => self.system.rename(&temporary, &location),
         });

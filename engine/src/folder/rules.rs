@@ -13,7 +13,7 @@ use super::checkout::Checkout;
 use super::ignore_file::{Lines, Matcher, NAMES};
 use crate::model::FilePath;
 
-/// Secrets, and what editors and file managers leave lying around. An ignore file can take any of
+/// Secrets, and what editors and file managers keep for one machine. An ignore file can take any of
 /// them back with `!`.
 const BUILT_IN: &[&str] = &[
     ".env",
@@ -30,6 +30,8 @@ const BUILT_IN: &[&str] = &[
     "*___jb_tmp___",
     "*___jb_old___",
     ".goutputstream-*",
+    "**/.obsidian/workspace*.json",
+    ".trash/",
     ".DS_Store",
     "Thumbs.db",
 ];

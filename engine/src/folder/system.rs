@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use crate::disk::Stamp;
+use crate::env::millis;
 
 /// A file system. It exists for Stash's own testkit, and may change in any release.
 pub trait FileSystem: Send + Sync {
@@ -22,6 +23,10 @@ pub trait FileSystem: Send + Sync {
     /// Puts `bytes` in the place of a file's first `len`, durably and in that very file. What
     /// others append meanwhile follows them.
     fn overwrite(&self, path: &Path, len: u64, bytes: &[u8]) -> io::Result<()>;
+    /// Gives a file Unix permissions, where the system has those.
+    fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()>;
+    /// Says when a file's content was last changed.
+    fn set_modified(&self, path: &Path, time: SystemTime) -> io::Result<()>;
     /// Renames, unless `to` exists.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Puts `from` in the place of `to`, and `to` in that of `from`. On a file system with
@@ -50,6 +55,8 @@ pub struct Node {
     pub len: u64,
     /// When it last changed, in nanoseconds since the Unix epoch.
     pub changed: u64,
+    /// When its content says that it last changed, which a program can set.
+    pub modified: SystemTime,
     /// Its permissions, where the system has Unix ones.
     pub mode: Option<u32>,
     /// Whether it is known to have other names.
@@ -70,6 +77,11 @@ pub enum NodeKind {
 }
 
 impl Node {
+    /// [`modified`](Self::modified), in seconds since the Unix epoch.
+    pub(crate) fn saved(&self) -> i64 {
+        millis(self.modified) / 1000
+    }
+
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp { identity: self.identity, len: self.len, modified: self.changed }
     }
@@ -92,7 +104,15 @@ impl FileSystem for SystemFiles {
             _ => NodeKind::Other,
         };
         let Stamp { identity, len, modified } = Stamp::of(&metadata);
-        let node = Node { kind, identity, len, changed: modified, mode: None, has_links: false };
+        let node = Node {
+            kind,
+            identity,
+            len,
+            changed: modified,
+            modified: metadata.modified()?,
+            mode: None,
+            has_links: false,
+        };
         #[cfg(unix)]
         let node = {
             use std::os::unix::fs::MetadataExt;
@@ -117,14 +137,13 @@ impl FileSystem for SystemFiles {
     }
 
     fn create(&self, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
-        let mut file = File::create_new(path)?;
+        let mut options = File::options();
+        // From the start, since whoever opened it in between could go on reading.
         #[cfg(unix)]
-        if let Some(mode) = mode {
-            // Some file systems have no modes, and refuse.
-            let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-        }
-        #[cfg(not(unix))]
-        let _ = mode;
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode.unwrap_or(0o666));
+        let mut file = options.write(true).create_new(true).open(path)?;
+        // Some file systems have no modes, and refuse.
+        let _ = mode.map(|mode| self.set_mode(path, mode));
         file.write_all(bytes)?;
         file.sync_all()
     }
@@ -156,6 +175,20 @@ impl FileSystem for SystemFiles {
                 count => end += count as u64,
             }
         }
+    }
+
+    #[cfg(unix)]
+    fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))
+    }
+
+    #[cfg(not(unix))]
+    fn set_mode(&self, _: &Path, _: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn set_modified(&self, path: &Path, time: SystemTime) -> io::Result<()> {
+        File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -288,6 +288,13 @@ impl FolderListing {
         self.files.iter().filter(move |(_, it)| is_private(it)).map(|(path, _)| path)
     }
 
+    /// Judges anew whether privacy is unusual, with some files taken for open whatever their modes.
+    pub(crate) fn count_as_open(&mut self, is_open: impl Fn(&FilePath) -> bool) {
+        let mode =
+            |(path, found): (_, &Found)| if is_open(path) { Some(0o644) } else { found.node.mode };
+        self.privacy = Privacy::among(self.files.iter().filter_map(mode));
+    }
+
     /// Why a file that is new to the stash must not be taken in, if it must not.
     pub(crate) fn screen(&self, path: &FilePath, content: &[u8]) -> Option<Skipped> {
         let Found { name, node } = self.files.get(path)?;
@@ -297,7 +304,12 @@ impl FolderListing {
         }
         let is_private =
             self.privacy.is_unusual && node.mode.is_some_and(credentials::is_owner_only);
-        let reason = credentials::suspicion(path, content, is_private)?;
+        self.hold(path, credentials::suspicion(path, content, is_private)?)
+    }
+
+    /// `None` if someone here has asked for the file.
+    pub(crate) fn hold(&self, path: &FilePath, reason: &str) -> Option<Skipped> {
+        let name = &self.files.get(path)?.name;
         let is_asked_for = self.rules.as_ref().is_some_and(|rules| rules.is_asked_for(path));
         (!is_asked_for).then(|| Skipped { held: true, ..Skipped::new(name, reason) })
     }

@@ -223,7 +223,9 @@ impl Home {
     /// Removes a stash's folder. The caller holds its sync lock.
     fn erase(&self, stash: &Stash, sync_lock: Lock) -> Result<()> {
         let layout = stash.replica.layout();
-        stash.mirror.remove_link()?;
+        for link in stash.mirror.links().unwrap_or_default() {
+            stash.mirror.at(link.directory).remove_link()?;
+        }
         let trash = self.scratch_folder()?;
         let moved = trash.path().join("stash");
         // Without its `meta.json` the folder is no stash, so other processes let go of it.

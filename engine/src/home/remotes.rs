@@ -60,23 +60,35 @@ impl Home {
     /// Turns a key as a person typed it, such as `github:notes` or a repository's web address, into
     /// the key to store. The provider may ask its server.
     pub async fn locate(&self, text: &str) -> Result<Key> {
-        let typed = text.trim().to_owned();
-        let recognise = move |home: &Self| {
-            for provider in home.registry().iter() {
-                let prefix = provider.about().prefix;
-                let context = home.context(prefix)?;
-                if let Some(location) = provider.recognise(&typed, &context) {
-                    return Ok((prefix.to_owned(), location, context));
-                }
-            }
-            let key: Key = typed.parse()?;
-            Ok((key.prefix().to_owned(), key.location().to_owned(), home.context(key.prefix())?))
-        };
-        let (prefix, answer, context) = self.blocking(recognise).await?;
-        let provider = self.registry().get(&prefix)?;
+        let typed = text.to_owned();
+        let (key, context) = self
+            .blocking(move |home| {
+                home.recognise(&typed)
+                    .and_then(|key| Ok((key.clone(), home.context(key.prefix())?)))
+            })
+            .await?;
+        let (prefix, answer) = (key.prefix(), key.location());
+        let provider = self.registry().get(prefix)?;
         let location =
-            self.call(&Progress::default(), || provider.locate(&answer, &context)).await?;
+            self.call(&Progress::default(), || provider.locate(answer, &context)).await?;
         format!("{prefix}:{location}").parse()
+    }
+
+    /// The part of [`locate`](Self::locate) that asks no server, which tells the provider. It blocks.
+    pub fn recognise(&self, text: &str) -> Result<Key> {
+        let text = text.trim();
+        for provider in self.registry().iter() {
+            let prefix = provider.about().prefix;
+            if let Some(location) = provider.recognise(text, &self.context(prefix)?) {
+                return format!("{prefix}:{location}").parse();
+            }
+        }
+        let start = text.split_once(':').map_or("", |(start, _)| start);
+        let is_address = ["https", "http", "ssh"].contains(&start) || start.contains('@');
+        match self.registry().offered().find(|about| about.takes_addresses && is_address) {
+            Some(about) => format!("{}:{text}", about.prefix).parse(),
+            None => text.parse(),
+        }
     }
 
     /// Opens a store apart from any stash, as a server that keeps stashes there does. It blocks.

@@ -13,7 +13,7 @@ use crate::disk::{Layout, json};
 use crate::env::Blocking;
 use crate::files;
 use crate::folder::{Activity, Consent, NodeKind, is_ignore_file};
-use crate::model::{Error, FilePath, MassDeletion, Remedy, Result, SyncOptions};
+use crate::model::{Error, FilePath, MassDeletion, Mount, Remedy, Result, SyncOptions};
 use crate::plain::import_held;
 
 /// It outlasts the link, so that to move a folder is not to lift its rules.
@@ -25,16 +25,18 @@ pub(super) struct Approvals {
 }
 
 impl Approvals {
-    pub(super) fn read(layout: &Layout) -> Result<Self> {
-        Ok(json::read(&layout.consent())?.unwrap_or_default())
+    pub(super) fn read(layout: &Layout, mount: &Mount) -> Result<Self> {
+        Ok(json::read(&layout.consent(mount))?.unwrap_or_default())
     }
 
     /// Forgets what was agreed of one folder's files, and keeps the rules.
-    pub(super) fn forget_folder(layout: &Layout) -> Result<()> {
-        let Some(mut approvals) = json::read::<Self>(&layout.consent())? else { return Ok(()) };
+    pub(super) fn forget_folder(layout: &Layout, mount: &Mount) -> Result<()> {
+        let Some(mut approvals) = json::read::<Self>(&layout.consent(mount))? else {
+            return Ok(());
+        };
         approvals.rules.allowed.clear();
         approvals.branches.clear();
-        json::write(&layout.consent(), &approvals)
+        json::write(&layout.consent(mount), &approvals)
     }
 }
 
@@ -73,20 +75,26 @@ impl Mirror {
         let (lock, path) = (self.lock_link().await?, path.cloned());
         let allowed = self.blocking(move |mirror| {
             let mut allowed = import_held(&mirror.replica, &mirror.folders, path.as_ref())?;
-            allowed.extend(mirror.allow_in_folder(path.as_ref())?);
+            for link in mirror.links()? {
+                let mirror = mirror.at(link.directory);
+                let local = path.as_ref().and_then(|path| mirror.mount.local(path));
+                if local.is_some() || mirror.mount.is_within(path.as_ref()) {
+                    allowed.extend(mirror.allow_in_folder(local.as_ref())?);
+                }
+            }
             drop(lock);
             Ok(allowed)
         });
         let allowed = allowed.await?;
-        self.mirror(&SyncOptions::default()).await.map(|_| allowed)
+        self.mirror_all(&SyncOptions::default()).await.map(|_| allowed)
     }
 
     fn allow_in_folder(&self, target: Option<&FilePath>) -> Result<Vec<FilePath>> {
         let Some(link) = self.linked()? else { return Ok(Vec::new()) };
         let (layout, folder) = (self.replica.layout(), self.folders.open(&link.folder));
-        let mut approvals = Approvals::read(layout)?;
-        let bases = Baselines::read_all(&layout.link_bases())?;
-        let listing = Scan::whole(&self.replica, folder, &bases, approvals.rules.clone())?.listing;
+        let mut approvals = Approvals::read(layout, &self.mount)?;
+        let bases = Baselines::read_all(&layout.link_bases(&self.mount))?;
+        let listing = Scan::whole(self, folder, &bases, approvals.rules.clone())?.listing;
         let Some(mut rules) = listing.rules else { return Ok(Vec::new()) };
         let mut allowed = Vec::new();
         if let Some(file) = target.filter(|it| is_ignore_file(it.as_str())) {
@@ -104,13 +112,15 @@ impl Mirror {
         for (path, (name, is_held)) in wanted {
             let node = folder.stat(name)?;
             let is_directory = node.is_some_and(|node| node.kind == NodeKind::Directory);
-            let is_there = node.is_some() || files::exists(&self.replica, &path)?;
+            let is_there =
+                node.is_some() || files::exists(&self.replica, &self.mount.stashed(&path)?)?;
             if is_held || (is_there && rules.exclusion(path.as_str(), is_directory).is_some()) {
                 rules.allow(&path, is_directory);
                 allowed.push(path);
             }
         }
         approvals.rules = rules.consent();
-        json::write(&layout.consent(), &approvals).map(|()| allowed)
+        json::write(&layout.consent(&self.mount), &approvals)?;
+        allowed.iter().map(|path| self.mount.stashed(path)).collect()
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::scan::FileState;
 use crate::disk::{Sql, is_out_of_room, json_at, name_at};
 use crate::folder::Scope;
-use crate::model::{Error, FilePath, Result, Version, to_json};
+use crate::model::{Error, FilePath, Mode, Result, Version, to_json};
 
 /// The most versions in a base's history. Past that, the earliest changes count as one.
 const MAX_HISTORY: usize = 32;
@@ -27,11 +27,29 @@ pub(super) struct Baseline {
     /// editor may still hold any of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) history: Vec<Version>,
+    #[serde(default, skip_serializing_if = "Modes::are_usual")]
+    pub(super) modes: Modes,
+}
+
+/// A file's mode on each side, when the two were last compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Modes {
+    pub(super) disk: Mode,
+    pub(super) stash: Mode,
+    /// It would be open here but for the stash's mode. Such files must not make privacy look usual,
+    /// or another machine could have a held file let in.
+    pub(super) is_closed_from_elsewhere: bool,
+}
+
+impl Modes {
+    fn are_usual(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Baseline {
     pub(super) fn new(version: Version, state: FileState) -> Self {
-        Self { version, state, history: Vec::new() }
+        Self { version, state, history: Vec::new(), modes: Modes::default() }
     }
 
     /// The base once a version from the stash is on disk.
@@ -42,7 +60,7 @@ impl Baseline {
         if history.len() > MAX_HISTORY {
             history.remove(1);
         }
-        Self { version, state, history }
+        Self { version, state, history, modes: self.modes }
     }
 
     /// The versions that the next save may be made from.
@@ -92,6 +110,9 @@ pub(super) struct Swap {
     pub(super) old: Option<Baseline>,
     /// The base to be, and the identity of the temporary file that holds its content.
     pub(super) new: Option<(Baseline, u64)>,
+    /// The time that the file is to show.
+    #[serde(default)]
+    pub(super) modified: Option<SystemTime>,
 }
 
 #[derive(Debug)]
@@ -165,6 +186,12 @@ impl Baselines {
                 None => self.files.remove(path),
             };
         }
+    }
+
+    /// Moves a base on to what has been saved. Its modes stay.
+    pub(super) fn advance(&mut self, path: &FilePath, base: Baseline) {
+        let modes = self.files.get(path).map_or(base.modes, |old| old.modes);
+        self.set(path, Some(Baseline { modes, ..base }));
     }
 
     /// Makes the changed bases durable, and `steps` the only ones under way, as one write.

@@ -14,12 +14,13 @@ use super::scan::Scan;
 use super::{Mirror, plan};
 use crate::disk::{Layout, Stamp, json, parent};
 use crate::env::Blocking;
-use crate::folder::{Folder, NodeKind, REPORT, Scope};
+use crate::folder::{Folder, NodeKind, REPORT};
 use crate::model::{
-    At, Error, FilePath, Key, Progress, Remedy, Result, Skipped, SyncOptions, SyncReport, to_json,
+    At, Error, FilePath, Key, Mode, Mount, Progress, Remedy, Result, Skipped, SyncOptions,
+    SyncReport, to_json,
 };
 use crate::plain::Preview;
-use crate::replica::{Meta, Replica};
+use crate::replica::{Contents, Meta, Replica};
 
 /// The file in a linked folder that names its stash. Without it, an unmounted disk would look like
 /// the deletion of every file.
@@ -31,11 +32,14 @@ pub(super) const MARKER: &str = ".stash";
 pub struct Link {
     /// The folder.
     pub folder: PathBuf,
+    /// The directory of the stash that it stands for, or `None` for the whole stash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory: Option<FilePath>,
     /// Why it is not being mirrored.
     pub paused: Option<String>,
     /// What a person can do about that.
     pub remedy: Option<Remedy>,
-    /// What is left out.
+    /// What is left out, by its path in the folder.
     pub skipped: Vec<Skipped>,
 }
 
@@ -47,23 +51,27 @@ struct Marker {
 
 impl Mirror {
     pub(crate) fn linked(&self) -> Result<Option<Link>> {
-        json::read(&self.replica.layout().link())
+        json::read(&self.replica.layout().link(&self.mount))
     }
 
     pub(crate) async fn link(&self, folder: &Path, progress: &Progress) -> Result<SyncReport> {
         let (lock, folder) = (self.lock_link().await?, folder.to_owned());
         self.blocking(move |mirror| {
             let folder = resolve(&folder)?;
-            let layout = mirror.replica.layout();
-            let is_new = mirror.is_new_link(&folder)?;
-            if is_new {
-                remove(&layout.link_bases())?;
-                Approvals::forget_folder(layout)?;
-            }
-            mark(&mirror.replica, mirror.folders.open(&folder))?;
-            if is_new {
-                let link = Link { folder, paused: None, remedy: None, skipped: Vec::new() };
-                json::write(&layout.link(), &link)?;
+            let (layout, mount) = (mirror.replica.layout(), &mirror.mount);
+            // A link that is there keeps its pause, or a folder that is away would count as emptied.
+            if mirror.is_new_link(&folder)? {
+                remove(&layout.link_bases(mount))?;
+                Approvals::forget_folder(layout, mount)?;
+                mark(&mirror.replica, mirror.folders.open(&folder))?;
+                let link = Link {
+                    folder,
+                    directory: mount.0.clone(),
+                    paused: None,
+                    remedy: None,
+                    skipped: Vec::new(),
+                };
+                json::write(&layout.link(mount), &link)?;
             }
             drop(lock);
             Ok(())
@@ -74,15 +82,17 @@ impl Mirror {
 
     pub(crate) fn preview_link(&self, folder: &Path) -> Result<Preview> {
         let (root, layout) = (resolve(folder)?, self.replica.layout());
-        let (folder, mut rules) = (self.folders.open(&root), Approvals::read(layout)?.rules);
+        let (folder, mut rules) =
+            (self.folders.open(&root), Approvals::read(layout, &self.mount)?.rules);
         let mut bases = BTreeMap::new();
         match self.is_new_link(&root)? {
             true => rules.allowed.clear(),
-            false => bases = Baselines::read_all(&layout.link_bases())?,
+            false => bases = Baselines::read_all(&layout.link_bases(&self.mount))?,
         }
-        let scan = folder.stat("")?.map(|_| Scan::whole(&self.replica, folder, &bases, rules));
+        let scan = folder.stat("")?.map(|_| Scan::whole(self, folder, &bases, rules));
         let scan = scan.transpose()?.unwrap_or_default();
-        let files = self.replica.query(|tx| tx.changes().contents(&Scope::whole().paths()))?;
+        let files = self.replica.query(|tx| tx.changes().contents(&[self.mount.scope("")]))?;
+        let files: Contents = self.mount.localise(files);
         let differs = |path: &FilePath| {
             let stashed = files.get(path).and_then(Option::as_ref).map(|(_, digest)| digest);
             scan.files.get(path).map(|state| &state.digest) != stashed
@@ -100,14 +110,28 @@ impl Mirror {
 
     /// Whether the folder is not linked yet. Fails if it cannot be.
     fn is_new_link(&self, folder: &Path) -> Result<bool> {
-        match self.linked()? {
-            Some(link) if link.folder == folder => Ok(false),
-            Some(link) => {
-                let cause =
-                    format!("{} is linked to {}", self.replica.name(), link.folder.display());
-                Err(Error::Blocked(cause, Remedy::Unlink(self.replica.name().clone())))
+        let (name, own) = (self.replica.name(), self.mount.0.as_ref());
+        let overlaps = |link: &Link| {
+            self.mount.is_within(link.directory.as_ref())
+                || Mount(link.directory.clone()).is_within(own)
+        };
+        match self.links()?.into_iter().find(overlaps) {
+            Some(link) if link.folder == folder && link.directory.as_ref() == own => Ok(false),
+            Some(Link { folder, directory: None, .. }) => {
+                let cause = format!("{name} is linked to {}", folder.display());
+                Err(Error::Blocked(cause, Remedy::Unlink(name.clone())))
             }
-            None => self.check_linkable(folder).map(|()| true),
+            Some(Link { folder, directory: Some(directory), .. }) => {
+                let cause = format!("{name}:{directory} is linked to {}", folder.display());
+                Err(Error::Blocked(cause, Remedy::UnlinkDirectory(name.clone(), directory)))
+            }
+            None => {
+                let inside = self.mount.stashed(&"a".parse()?)?;
+                match self.replica.query(|tx| tx.paths().check_place(&inside)) {
+                    Err(error @ Error::IsFile(_)) => Err(error),
+                    _ => self.check_linkable(folder).map(|()| true),
+                }
+            }
         }
     }
 
@@ -120,8 +144,8 @@ impl Mirror {
 
     pub(crate) fn remove_link(&self) -> Result<Option<PathBuf>> {
         let (layout, link) = (self.replica.layout(), self.linked().ok().flatten());
-        remove(&layout.link())?;
-        remove(&layout.link_bases())?;
+        remove(&layout.link(&self.mount))?;
+        remove(&layout.link_bases(&self.mount))?;
         let Some(Link { folder: root, .. }) = link else { return Ok(None) };
         let folder = self.folders.open(&root);
         if is_marked(&self.replica, folder).unwrap_or(false) {
@@ -165,11 +189,11 @@ impl Mirror {
             None => {}
         }
         // This home's links are known even while their markers are missing.
-        let own = stashes.iter().filter_map(|root| linked_folder(root));
+        let own = stashes.iter().flat_map(|root| linked_folders(root));
         let own = own.filter(|other| other.starts_with(root) || root.starts_with(other));
         nearby.retain(|other| live_link(self.folders.open(other)).is_some());
         match own.chain(nearby).next() {
-            Some(other) if other == root => refuse("it is linked to another stash".to_owned()),
+            Some(other) if other == root => refuse("it is linked already".to_owned()),
             Some(other) => refuse(format!("it overlaps the linked folder {}", other.display())),
             None => Ok(()),
         }
@@ -197,7 +221,7 @@ pub(super) fn mark(replica: &Replica, folder: Folder<'_>) -> Result<()> {
         folder.system.create_directory(missing).at(missing)?;
     }
     let marker = to_json(&Marker { stash: own })? + "\n";
-    folder.write(MARKER, marker.as_bytes(), replica.env().entropy.next())?;
+    folder.write(MARKER, marker.as_bytes(), Mode::default(), replica.env().entropy.next())?;
     folder.system.sync(folder.root).at(folder.root)
 }
 
@@ -213,13 +237,20 @@ fn read_marker(folder: Folder<'_>) -> Option<PathBuf> {
 
 /// The stash that a folder's marker names, if that stash is linked to the folder.
 fn live_link(folder: Folder<'_>) -> Option<PathBuf> {
-    read_marker(folder).filter(|stash| linked_folder(stash).as_deref() == Some(folder.root))
+    read_marker(folder).filter(|stash| linked_folders(stash).iter().any(|it| it == folder.root))
 }
 
-fn linked_folder(stash: &Path) -> Option<PathBuf> {
+pub(super) fn links_in(layout: &Layout) -> Result<Vec<Link>> {
+    let links = layout.links()?.into_iter().filter_map(|file| json::read(&file).transpose());
+    let mut links = links.collect::<Result<Vec<Link>>>()?;
+    links.sort_by(|one, other| one.directory.cmp(&other.directory));
+    Ok(links)
+}
+
+fn linked_folders(stash: &Path) -> Vec<PathBuf> {
     let layout = Layout { root: stash.to_owned() };
-    Stamp::at(&layout.meta()).ok()??;
-    json::read(&layout.link()).ok()?.map(|link: Link| link.folder)
+    let links = Stamp::at(&layout.meta()).ok().flatten().and_then(|_| links_in(&layout).ok());
+    links.into_iter().flatten().map(|link| link.folder).collect()
 }
 
 fn remote(stash: &Path) -> Option<Key> {

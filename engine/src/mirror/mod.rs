@@ -8,12 +8,14 @@
 mod approvals;
 mod baselines;
 mod link;
+mod modes;
 mod partial;
 mod plan;
 mod replace;
 mod report;
 mod round;
 mod scan;
+mod several;
 mod take_in;
 mod tracker;
 mod watchlist;
@@ -30,7 +32,7 @@ pub use self::watchlist::Watchlist;
 use crate::disk::{Lock, json};
 use crate::env::Blocking;
 use crate::folder::Folders;
-use crate::model::{Error, FilePath, Result, SyncOptions, SyncReport};
+use crate::model::{Error, FilePath, Mount, Result, SyncOptions, SyncReport};
 use crate::replica::Replica;
 
 /// How long a file that vanished, appeared or shrank must stay so. An editor's save passes through
@@ -54,12 +56,15 @@ struct Request {
     suspects: Option<BTreeSet<FilePath>>,
 }
 
-/// Mirrors one stash in its linked folder. A save is the person's own, so its replica credits the
+/// Mirrors a stash, or one directory of it, in its linked folder. Paths here are local to that.
+///
+/// A save is the person's own, so its replica credits the
 /// author in the settings even when an agent's call is what takes it in.
 #[derive(Clone)]
 pub(crate) struct Mirror {
     pub(crate) replica: Replica,
     pub(crate) folders: Arc<Folders>,
+    pub(crate) mount: Mount,
 }
 
 impl Mirror {
@@ -69,13 +74,20 @@ impl Mirror {
     }
 
     /// As [`mirror`](Self::mirror). With a tracker it looks at no more than `demand` needs.
-    pub(crate) async fn mirror_tracked(
+    async fn mirror_tracked(
         &self,
         options: &SyncOptions,
         tracker: Option<Arc<Tracker>>,
         demand: Demand,
     ) -> Result<SyncReport> {
         let mut total = SyncReport::default();
+        let demand = match demand {
+            Demand::File(path) => match self.mount.local(&path) {
+                Some(local) => Demand::File(local),
+                None => return Ok(total),
+            },
+            other => other,
+        };
         if self.blocking(Self::linked).await?.is_none() {
             return Ok(total);
         }
@@ -115,7 +127,7 @@ impl Mirror {
         let Some(link) = self.linked()? else { return Ok((Ended::Done, SyncReport::default())) };
         let (mut now, folder) = (link.clone(), self.folders.open(&link.folder));
         let tracker = tracker.as_deref().filter(|tracker| tracker.folder == link.folder);
-        let round = Round::begin(&self.replica, folder, &options, &link, tracker);
+        let round = Round::begin(self, folder, &options, &link, tracker);
         let ended = round.and_then(|mut round| {
             let ended = round.run(&demand, suspects)?;
             let (is_done, report) = (matches!(ended, Ended::Done), round.report.clone());
@@ -137,7 +149,7 @@ impl Mirror {
         if let Some(why) = &now.paused {
             tracing::info!(stash = %self.replica.name(), why, "the folder is not mirrored");
         }
-        let saved = json::write(&self.replica.layout().link(), &now);
+        let saved = json::write(&self.replica.layout().link(&self.mount), &now);
         if let (Err(_), Some(tracker)) = (&saved, tracker) {
             // A partial round relies on the saved list of what is left out.
             tracker.known.lock().take();

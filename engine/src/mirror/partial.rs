@@ -44,7 +44,7 @@ impl Round<'_> {
         });
         self.scope = Scope::whole();
         self.bases.load(&self.scope)?;
-        let incoming = incoming_rules(self.replica, &self.bases.files)?;
+        let incoming = incoming_rules(self.replica, self.mount, &self.bases.files)?;
         let (entered, is_loose) = (RefCell::new(HashSet::new()), Cell::new(false));
         let watch = |directory: &Path| {
             if let Some(tracker) = self.tracker {
@@ -55,7 +55,8 @@ impl Round<'_> {
         };
         let options = WalkOptions { scope: &self.scope, privacy: None, watch: &watch };
         let rules = Rules::new(consent.clone(), incoming.clone());
-        self.scan = Scan::take(self.replica, self.folder, &self.bases.files, rules, options)?;
+        self.scan =
+            Scan::take((self.replica, self.mount), self.folder, &self.bases.files, rules, options)?;
         self.tracker.inspect(|tracker| tracker.watch.retain(&entered.borrow()));
         let position = position.filter(|_| !self.scan.listing.has_unreadable_rules());
         Ok(position.map(|position| Known {
@@ -80,7 +81,9 @@ impl Round<'_> {
             return Ok(None);
         };
         known.position = position;
-        known.pending.extend(written.iter().map(FilePath::to_string));
+        known
+            .pending
+            .extend(written.iter().filter_map(|path| Some(self.mount.local(path)?.to_string())));
         if known.pending.iter().any(|it| it.is_empty() || it == MARKER || is_ignore_file(it)) {
             return Ok(None);
         }
@@ -98,7 +101,8 @@ impl Round<'_> {
         let privacy = Some(known.privacy);
         let options = WalkOptions { scope: &self.scope, privacy, watch: &watch };
         let rules = Rules::new(known.consent.clone(), known.incoming.clone());
-        self.scan = Scan::take(self.replica, self.folder, &self.bases.files, rules, options)?;
+        self.scan =
+            Scan::take((self.replica, self.mount), self.folder, &self.bases.files, rules, options)?;
         known.privacy.allow_for(self.scan.listing.files.len());
         known.hard_links = self.scan.listing.hard_links();
         known.is_loosely_watched = is_loose.get();
@@ -130,13 +134,15 @@ impl Round<'_> {
     /// The stash's files in the scope. `None` if it has changed elsewhere since the scan, in a way
     /// that should be written out together with them: by this round's saves, or perhaps by a move.
     pub(super) fn stashed(&self) -> Result<Option<Contents>> {
-        let paths = self.scope.paths();
+        let paths = self.stashed_scopes();
         let known = self.known.as_ref().filter(|_| !self.scope.is_whole());
         let (files, late) = self.replica.query(|tx| {
             let late = known.map(|known| tx.changes().since(known.position)).transpose()?;
             Ok((tx.changes().contents(&paths)?, late.unwrap_or_else(|| Some(BTreeSet::new()))))
         })?;
         let Some(late) = late else { return Ok(None) };
+        let files: Contents = self.mount.localise(files);
+        let late = Vec::from_iter(late.iter().filter_map(|path| self.mount.local(path)));
         let (inside, outside): (Vec<_>, Vec<_>) =
             late.iter().partition(|path| self.scope.covers(path.as_str()));
         let is_other_file = |path: &&FilePath| {

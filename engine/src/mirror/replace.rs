@@ -10,7 +10,7 @@ use std::path::Path;
 
 use super::baselines::{Baseline, Swap};
 use super::round::Round;
-use crate::files;
+use crate::crdt::Note;
 use crate::model::{At, Edit, Error, FilePath, Result, digest};
 
 impl Round<'_> {
@@ -101,9 +101,8 @@ impl Round<'_> {
             None => (Some(old), left),
             Some(((new, staged), node)) if node.identity == *staged => (Some(new), left),
             Some(((new, _), _)) => {
-                let content =
-                    |base: &Baseline| files::read_at(self.replica, &swap.path, &base.version);
-                let (was, now) = (content(old)?.content, content(new)?.content);
+                let content = |base: &Baseline| self.content_at(&swap.path, &base.version);
+                let (was, now) = (content(old)?, content(new)?);
                 match appended(&left, &was, &now) {
                     Some(tail) => (Some(new), [&now, tail].concat()),
                     None => (None, left),
@@ -113,7 +112,12 @@ impl Round<'_> {
         if base.is_none_or(|base| base.state.digest != digest(&content)) {
             let request = Edit::Content(content.clone()).request_hash(name);
             let versions = base.map(|base| base.version.clone()).into_iter().collect();
-            self.write_save(&swap.path, content, versions, Some(request))?;
+            self.write_save(
+                &swap.path,
+                content,
+                versions,
+                Note { request: Some(request), ..Note::default() },
+            )?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::round::Round;
 use crate::files;
 use crate::files::{Conflict, ConflictKind};
 use crate::folder::{REPORT, REPORT_MARK};
-use crate::model::{At, FilePath, Remedy, Result, excerpt};
+use crate::model::{At, FilePath, Mode, Remedy, Result, excerpt};
 
 impl Round<'_> {
     /// Writes or removes the report. A file of that name that is a person's is left alone.
@@ -16,8 +16,9 @@ impl Round<'_> {
         {
             return Ok(());
         }
-        let conflicts = self.replica.query(files::undismissed)?;
-        if conflicts.is_empty() || files::exists(self.replica, &path)? {
+        let mut conflicts = self.replica.query(files::undismissed)?;
+        conflicts.retain(|conflict| self.mount.local(&conflict.path).is_some());
+        if conflicts.is_empty() || files::exists(self.replica, &self.mount.stashed(&path)?)? {
             let location = self.folder.location(REPORT);
             return present
                 .map_or(Ok(()), |_| self.folder.system.remove_file(&location).at(location));
@@ -35,7 +36,7 @@ impl Round<'_> {
         }
         // Named as the mirror's other temporary files are, so that one which a crash leaves is removed.
         let suffix = format!("link-{:x}", self.replica.env().entropy.next());
-        self.folder.write(REPORT, text.as_bytes(), suffix)
+        self.folder.write(REPORT, text.as_bytes(), Mode::default(), suffix)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Mirror;
 use super::approvals::Approvals;
 use super::baselines::{Baselines, PendingStep};
 use super::link::{Link, is_marked, mark, overlaps};
@@ -9,13 +10,17 @@ use super::plan::{self, Saves};
 use super::scan::Scan;
 use super::tracker::{Demand, Known, Tracker};
 use crate::disk::json;
+use crate::files;
 use crate::folder::{Activity, Folder, Scope};
-use crate::model::{Error, FilePath, MassDeletion, Remedy, Result, SyncOptions, SyncReport};
+use crate::model::{
+    Error, FilePath, MassDeletion, Mount, Remedy, Result, SyncOptions, SyncReport, Version,
+};
 use crate::replica::Replica;
 
 /// One round of mirroring.
 pub(super) struct Round<'a> {
     pub(super) replica: &'a Replica,
+    pub(super) mount: &'a Mount,
     pub(super) folder: Folder<'a>,
     pub(super) options: &'a SyncOptions,
     /// The link as the last round left it.
@@ -44,7 +49,7 @@ pub(super) enum Ended {
 
 impl<'a> Round<'a> {
     pub(super) fn begin(
-        replica: &'a Replica,
+        Mirror { replica, mount, .. }: &'a Mirror,
         folder: Folder<'a>,
         options: &'a SyncOptions,
         link: &'a Link,
@@ -65,10 +70,11 @@ impl<'a> Round<'a> {
             }
             mark(replica, folder)?;
         }
-        let bases = Baselines::open(&replica.layout().link_bases())?;
+        let bases = Baselines::open(&replica.layout().link_bases(mount))?;
         let (known, scope, scan, frozen, report) = Default::default();
         Ok(Self {
             replica,
+            mount,
             folder,
             options,
             link,
@@ -88,7 +94,7 @@ impl<'a> Round<'a> {
         suspects: Option<BTreeSet<FilePath>>,
     ) -> Result<Ended> {
         let demand = if self.recover()? { &Demand::FullScan } else { demand };
-        let approvals = Approvals::read(self.replica.layout())?;
+        let approvals = Approvals::read(self.replica.layout(), self.mount)?;
         self.scan_folder(&approvals.rules, demand)?;
         self.remove_litter();
         let mut saves = self.saves();
@@ -108,7 +114,7 @@ impl<'a> Round<'a> {
         }
         let edits = self.plan_edits(&saves)?;
         if now != approvals {
-            json::write(&self.replica.layout().consent(), &now)?;
+            json::write(&self.replica.layout().consent(self.mount), &now)?;
         }
         if let Some(known) = &mut self.known {
             known.consent = now.rules;
@@ -116,8 +122,19 @@ impl<'a> Round<'a> {
         self.take_in(saves, edits)?;
         self.replica.sweep_once()?;
         self.keep_survivors()?;
+        self.exchange_modes()?;
         let Some(files) = self.stashed()? else { return Ok(Ended::Halfway) };
         self.write_out(&files).map(|()| Ended::Done)
+    }
+
+    /// The scope, as paths of the stash.
+    pub(super) fn stashed_scopes(&self) -> Vec<String> {
+        self.scope.paths().iter().map(|path| self.mount.scope(path)).collect()
+    }
+
+    /// The content of a version of the file that is or was at a local path.
+    pub(super) fn content_at(&self, path: &FilePath, version: &Version) -> Result<Vec<u8>> {
+        Ok(files::read_at(self.replica, &self.mount.stashed(path)?, version)?.content)
     }
 
     pub(super) fn saves(&self) -> Saves {

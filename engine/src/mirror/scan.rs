@@ -6,13 +6,14 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::Mirror;
+use super::approvals::Approvals;
 use super::baselines::{Baseline, Baselines};
 use super::link::Link;
 use crate::disk::Stamp;
 use crate::folder::{
     Consent, Folder, FolderListing, Found, RuleSet, Rules, WalkOptions, is_ignore_file,
 };
-use crate::model::{FilePath, Result, Skipped, digest};
+use crate::model::{FilePath, Mount, Result, Skipped, digest};
 use crate::replica::Replica;
 use crate::{files, plain};
 
@@ -47,18 +48,18 @@ pub(super) struct Scan {
 impl Scan {
     /// Of a whole folder.
     pub(super) fn whole(
-        replica: &Replica,
+        Mirror { replica, mount, .. }: &Mirror,
         folder: Folder<'_>,
         bases: &BTreeMap<FilePath, Baseline>,
         consent: Consent,
     ) -> Result<Self> {
-        let rules = Rules::new(consent, incoming_rules(replica, bases)?);
-        Self::take(replica, folder, bases, rules, WalkOptions::whole())
+        let rules = Rules::new(consent, incoming_rules(replica, mount, bases)?);
+        Self::take((replica, mount), folder, bases, rules, WalkOptions::whole())
     }
 
     /// Of what is in the options' scope, which `bases` must be those of.
     pub(super) fn take(
-        replica: &Replica,
+        (replica, mount): (&Replica, &Mount),
         folder: Folder<'_>,
         bases: &BTreeMap<FilePath, Baseline>,
         rules: Rules,
@@ -69,15 +70,23 @@ impl Scan {
         let is_saved_here = |path: &str, bytes: Option<&[u8]>| {
             bases.get(path).map(|base| &base.state.digest) != bytes.map(digest).as_ref()
         };
+        let is_counted = options.privacy.is_none();
         let mut listing = folder.list_with(Some(rules), &is_saved_here, options)?;
+        if is_counted {
+            listing.count_as_open(|path| {
+                bases.get(path).is_some_and(|it| it.modes.is_closed_from_elsewhere)
+            });
+        }
+        let mut outer = None;
         let gone = bases.iter().filter(|(path, _)| !listing.files.contains_key(*path));
         let gone: HashSet<&String> = gone.map(|(_, base)| &base.state.digest).collect();
         let (mut states, mut skipped) = (BTreeMap::new(), Vec::new());
         for (path, found) in &listing.files {
             let base = bases.get(path);
-            let (state, content) = match read_state(folder, path, found, base, started) {
-                Ok(Some(seen)) => seen,
-                Ok(None) => continue,
+            let read = |stashed| Ok((stashed, read_state(folder, path, found, base, started)?));
+            let (stashed, (state, content)) = match mount.stashed(path).and_then(read) {
+                Ok((stashed, Some(seen))) => (stashed, seen),
+                Ok((_, None)) => continue,
                 Err(error) => {
                     skipped.push(Skipped::new(&found.name, error));
                     continue;
@@ -86,8 +95,18 @@ impl Scan {
             // A file is often made empty and filled later. One that has only moved is no news.
             let is_new = base.is_none_or(|base| base.state.len == 0 && state.len > 0)
                 && (state.len == 0 || !gone.contains(&state.digest));
-            let held = content.filter(|_| is_new).and_then(|it| {
-                listing.screen(path, &it).filter(|_| !files::has_content(replica, path, &it))
+            let content = content.filter(|_| is_new);
+            if outer.is_none() && content.is_some() && mount.0.is_some() {
+                outer = Some(outer_rules(replica, mount)?);
+            }
+            let held = content.and_then(|it| {
+                let is_ruled_out = outer
+                    .as_ref()
+                    .is_some_and(|it| it.exclusion(stashed.as_str(), false).is_some());
+                let ruled_out = is_ruled_out
+                    .then(|| listing.hold(path, "an ignore rule of the whole stash matches it"));
+                let held = ruled_out.flatten().or_else(|| listing.screen(path, &it));
+                held.filter(|_| !files::has_content(replica, &stashed, &it))
             });
             match held {
                 Some(held) => skipped.push(held),
@@ -112,9 +131,19 @@ impl Scan {
 /// The stash's ignore files that the folder does not have yet.
 pub(super) fn incoming_rules(
     replica: &Replica,
+    mount: &Mount,
     bases: &BTreeMap<FilePath, Baseline>,
 ) -> Result<RuleSet> {
-    plain::ignore_files(replica, |path, now| bases.get(path).is_none_or(|it| it.version != *now))
+    plain::ignore_files(replica, mount, |path, now| {
+        bases.get(path).is_none_or(|it| it.version != *now)
+    })
+}
+
+/// The rules that a link of the whole stash has had here, and the stash's ignore files outside a mount.
+fn outer_rules(replica: &Replica, mount: &Mount) -> Result<Rules> {
+    let root = Mount::default();
+    let outside = plain::ignore_files(replica, &root, |path, _| mount.local(path).is_none())?;
+    Ok(Rules::new(Approvals::read(replica.layout(), &root)?.rules, outside))
 }
 
 /// A file as it is, with its content if that had to be read.
@@ -136,12 +165,14 @@ fn read_state(
 }
 
 impl Mirror {
-    /// False only if one file of the linked folder is sure to have no save that is yet to be taken
+    /// False only if a file of the stash is sure to have no save that is yet to be taken
     /// in. It costs the same in a folder of any size.
     pub(crate) fn may_have_save(&self, link: &Link, path: &FilePath) -> bool {
-        let folder = self.folders.open(&link.folder);
+        let (folder, mount) = (self.folders.open(&link.folder), Mount(link.directory.clone()));
+        let Some(path) = &mount.local(path) else { return false };
         let is_same = || -> Result<bool> {
-            let Some(base) = Baselines::peek(&self.replica.layout().link_bases(), path)? else {
+            let Some(base) = Baselines::peek(&self.replica.layout().link_bases(&mount), path)?
+            else {
                 // A new name that is not ASCII could be on disk in another Unicode form.
                 return Ok(path.as_str().is_ascii() && folder.stat(path.as_str())?.is_none());
             };

@@ -1,6 +1,6 @@
 //! Takes the folder's saves into the stash.
 
-use super::baselines::{Baseline, Move, PendingStep, Take};
+use super::baselines::{Baseline, Modes, Move, PendingStep, Take};
 use super::plan::Saves;
 use super::round::Round;
 use super::scan::FileState;
@@ -8,8 +8,9 @@ use crate::crdt::Note;
 use crate::env::batches;
 use crate::files::{Base, NewFile, Written};
 use crate::folder::Activity;
-use crate::model::{Edit, FilePath, MAX_MERGEABLE, MassDeletion, Result, Skipped, Version};
+use crate::model::{Edit, FilePath, MAX_MERGEABLE, MassDeletion, Mode, Result, Skipped, Version};
 use crate::plain::{Brake, Changed, Edits};
+use crate::replica::Contents;
 use crate::{files, plain};
 
 impl Round<'_> {
@@ -39,8 +40,12 @@ impl Round<'_> {
         let reason = "this replica is read-only; delete the file to get the stash's version back";
         for path in saves.edited.into_iter().chain(saves.added) {
             let content = self.scan.files.get(&path).map(|state| state.digest.as_str());
-            let stashed = self.replica.query(|tx| tx.changes().contents(&[path.to_string()]));
-            match stashed.ok().and_then(|mut files| files.remove(&path)?) {
+            let stashed =
+                self.replica.query(|tx| tx.changes().contents(&[self.mount.scope(path.as_str())]));
+            match stashed
+                .ok()
+                .and_then(|files| self.mount.localise::<_, Contents>(files).remove(&path)?)
+            {
                 Some((version, digest)) if Some(digest.as_str()) == content => {
                     let state = self.scan.files.get(&path).cloned();
                     self.bases.set(&path, state.map(|state| Baseline::new(version, state)));
@@ -63,7 +68,7 @@ impl Round<'_> {
         let text = |path: &FilePath| {
             let name = &now(path).filter(|it| it.len <= MAX_MERGEABLE as u64)?.name;
             match was(path) {
-                Some(base) => Some(files::read_at(self.replica, path, &base.version).ok()?.content),
+                Some(base) => self.content_at(path, &base.version).ok(),
                 None => self.folder.read(name, path).ok()?,
             }
         };
@@ -84,7 +89,10 @@ impl Round<'_> {
         }
         self.bases.save(moves.iter().cloned().map(PendingStep::Move))?;
         let wanted = moves.iter().filter_map(|it| {
-            Some((it.to.clone(), self.bases.files.get(&it.from)?.version.doc.clone()))
+            Some((
+                self.mount.stashed(&it.to).ok()?,
+                self.bases.files.get(&it.from)?.version.doc.clone(),
+            ))
         });
         self.replica.transact(|tx| files::place_all(tx, wanted.collect()))?;
         for moved in moves {
@@ -104,12 +112,14 @@ impl Round<'_> {
     /// Finishes a move that a crash interrupted, whether or not the stash had seen it yet.
     pub(super) fn conclude_move(&mut self, moved: Move) -> Result<()> {
         let Some(base) = self.bases.files.get(&moved.from) else { return Ok(()) };
-        let doc = &base.version.doc;
+        let (doc, from, to) =
+            (&base.version.doc, self.mount.stashed(&moved.from)?, self.mount.stashed(&moved.to)?);
+
         self.replica.transact(|tx| {
-            let has_left = tx.paths().find(doc)?.is_none_or(|(at, _)| at != moved.from);
-            match has_left && tx.events().was_at(doc, &moved.to)? {
+            let has_left = tx.paths().find(doc)?.is_none_or(|(at, _)| at != from);
+            match has_left && tx.events().was_at(doc, &to)? {
                 true => Ok(()),
-                false => files::place_all(tx, vec![(moved.to.clone(), doc.clone())]),
+                false => files::place_all(tx, vec![(to, doc.clone())]),
             }
         })?;
         self.rebase_move(moved);
@@ -126,8 +136,9 @@ impl Round<'_> {
     /// Nothing is recorded first: a deletion that is made again changes nothing.
     fn take_removals(&mut self, removed: &[FilePath]) -> Result<()> {
         if !removed.is_empty() && self.options.mass_deletion != MassDeletion::Restore {
-            let seen =
-                removed.iter().filter_map(|it| Some((it, &self.bases.files.get(it)?.version)));
+            let seen = removed.iter().filter_map(|it| {
+                Some((self.mount.stashed(it).ok()?, &self.bases.files.get(it)?.version))
+            });
             self.replica.transact(|tx| files::delete_as_seen(tx, seen))?;
             self.report.taken_in += removed.len();
         }
@@ -136,7 +147,8 @@ impl Round<'_> {
     }
 
     fn take_saves(&mut self, paths: Vec<FilePath>) -> Result<()> {
-        let (mut takes, mut files) = (Vec::new(), Vec::new());
+        let (mut takes, mut files, has_modes) =
+            (Vec::new(), Vec::new(), self.usual_mode()?.is_some());
         for path in paths {
             let Some((state, content)) = self.read_save(&path) else {
                 self.frozen.insert(path);
@@ -144,7 +156,15 @@ impl Round<'_> {
             };
             let request = format!("{:032x}", self.replica.env().entropy.next());
             takes.push(Take { path: path.clone(), state, request: request.clone() });
-            files.push(NewFile { path, content, request: Some(request) });
+            let node = self.scan.listing.files.get(&path).map(|found| found.node);
+            let mode =
+                node.and_then(|it| it.mode).filter(|_| has_modes).map(Mode::of).unwrap_or_default();
+            let note = Note {
+                request: Some(request),
+                modified: node.map(|it| it.saved()),
+                ..Note::default()
+            };
+            files.push(NewFile { path: self.mount.stashed(&path)?, content, mode, note });
         }
         self.bases.save(takes.iter().cloned().map(PendingStep::Take))?;
 
@@ -154,17 +174,22 @@ impl Round<'_> {
         let created = files::create_all(self.replica, &new_files)?;
         let added = added.into_iter().zip(new_files).zip(created);
         let all = added.chain(edited.into_iter().map(|edited| (edited, None)));
-        for ((Take { path, state, .. }, NewFile { content, request, .. }), created) in all {
+        for ((Take { path, state, .. }, NewFile { content, mode, note, .. }), created) in all {
             let versions =
                 self.bases.files.get(&path).map(Baseline::candidates).unwrap_or_default();
+            let modes = created
+                .as_ref()
+                .map(|_| Modes { disk: mode, stash: mode, ..Modes::default() })
+                .unwrap_or_default();
             let Written { version, kept, .. } = match created {
                 Some(written) => written,
-                None => self.write_save(&path, content, versions, request)?,
+                None => self.write_save(&path, content, versions, note)?,
             };
             // If a power cut took the save back after its base had moved on, that would be an edit.
             let _ = self.folder.system.sync(&self.folder.location(&state.name));
             // What was kept from this save is not kept from the next, so deleting it again sticks.
-            self.bases.set(&path, Some(Baseline { version, state, history: Vec::from_iter(kept) }));
+            self.bases
+                .advance(&path, Baseline { version, state, history: Vec::from_iter(kept), modes });
             self.report.taken_in += 1;
         }
         Ok(())
@@ -191,9 +216,9 @@ impl Round<'_> {
         path: &FilePath,
         content: Vec<u8>,
         versions: Vec<Version>,
-        request: Option<String>,
+        note: Note,
     ) -> Result<Written> {
-        let note = Note { request, ..Note::default() };
+        let path = &self.mount.stashed(path)?;
         let content = files::without_secrets(self.replica, content, versions.last())?;
         files::write(self.replica, path, &Edit::Content(content), &Base::Saved(versions), note)
     }
@@ -201,7 +226,7 @@ impl Round<'_> {
     /// Moves a base on if the write of a round that was cut short did land.
     pub(super) fn recover_take(&mut self, Take { path, state, request }: Take) -> Result<()> {
         if let Some(version) = self.replica.query(|tx| files::find_write(tx, &request))? {
-            self.bases.set(&path, Some(Baseline::new(version, state)));
+            self.bases.advance(&path, Baseline::new(version, state));
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ pub enum Watched {
 pub enum Demand {
     /// Those that the watch has reported.
     Reported,
-    /// Those, and any of this file.
+    /// Those, and any of this file of the stash.
     File(FilePath),
     /// Every one that has finished.
     Finished,

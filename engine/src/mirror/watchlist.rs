@@ -41,22 +41,23 @@ impl Watchlist {
 
     /// Whether an event counts. `is_write` says that nothing came, went or moved.
     pub fn counts(&self, path: &Path, is_write: bool) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         let Some((folder, ignored)) = &self.link else {
             let home = self.directories.first().map(|(home, _)| home.as_path());
             return path.parent() == home
-                || path.ends_with("link.json")
+                || Layout::is_of_link("link", &name)
                 || path.ends_with("meta.json");
         };
         let Ok(path) = path.strip_prefix(folder) else {
             return path.extension().is_some_and(|extension| extension == "automerge")
-                || path.ends_with("consent.json");
+                || Layout::is_of_link("consent", &name);
         };
         let is_in_ignored = |path: &Path| path.ancestors().skip(1).any(|it| ignored.contains(it));
         if let Some(git) = path.ancestors().filter(|it| it.ends_with(".git")).last() {
             return [git.join("HEAD"), git.join("info/exclude")].iter().any(|it| it == path)
                 && !is_in_ignored(git);
         }
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+
         // What is ignored still counts when it comes or goes, or if it holds the rules themselves.
         let is_ignored_write = is_write && ignored.contains(path) && !is_ignore_file(&name);
         // A round that cannot place a file stages it every time, and must not set off the next.

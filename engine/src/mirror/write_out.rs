@@ -1,17 +1,19 @@
 //! Writes the stash's changes to the folder, without overwriting a save.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
-use super::baselines::{Baseline, Move, PendingStep, Swap};
+use super::baselines::{Baseline, Modes, Move, PendingStep, Swap};
 use super::plan;
 use super::plan::Update;
 use super::replace::collision;
 use super::round::Round;
 use super::scan::FileState;
+use crate::crdt::Note;
 use crate::disk::{TEMPORARY, parent};
 use crate::files;
 use crate::folder::Exclusion;
-use crate::model::{At, DocId, Error, FilePath, Result, Skipped};
+use crate::model::{At, DocId, Error, FilePath, Mode, Result, Skipped};
 use crate::replica::Contents;
 
 /// The most files that are staged at once.
@@ -131,12 +133,12 @@ impl Round<'_> {
         let bases = self.bases.files.iter().filter(|(_, base)| hurt.contains(&base.version.doc));
         let bases: Vec<_> = bases.map(|(path, base)| (path.clone(), base.clone())).collect();
         for (path, Baseline { version, state, .. }) in bases {
-            if let Err(Error::UnknownVersion(_)) = files::read_at(self.replica, &path, &version)
+            if let Err(Error::UnknownVersion(_)) = self.content_at(&path, &version)
                 && let Ok(Some(content)) = self.folder.read(&state.name, &path)
             {
                 let state = FileState::of(&state.name, &content);
-                let version = self.write_save(&path, content, Vec::new(), None)?.version;
-                self.bases.set(&path, Some(Baseline::new(version, state)));
+                let version = self.write_save(&path, content, Vec::new(), Note::default())?.version;
+                self.bases.advance(&path, Baseline::new(version, state));
             }
         }
         self.bases.save([])
@@ -152,32 +154,50 @@ impl Round<'_> {
         let temporary = format!("{TEMPORARY}link-{:x}", self.replica.env().entropy.next());
         let file = match update {
             Update::Remove => {
-                return Ok(Some(Swap { path: path.clone(), temporary, old, new: None }));
+                return Ok(Some(Swap {
+                    path: path.clone(),
+                    temporary,
+                    old,
+                    new: None,
+                    modified: None,
+                }));
             }
             Update::Rebase(version) => {
                 self.bases
                     .set(path, old.map(|old| old.followed_by(version.clone(), old.state.clone())));
                 return Ok(None);
             }
-            Update::Write => match files::read(self.replica, path) {
+            Update::Write => match files::read(self.replica, &self.mount.stashed(path)?) {
                 Err(Error::FileNotFound(_)) => return Ok(None),
                 other => other?,
             },
         };
         let name =
             old.as_ref().map_or_else(|| self.make_room(path), |old| Ok(old.state.name.clone()))?;
-        let mode = modes.get(&old.as_ref().map_or(&file.version, |old| &old.version).doc).copied();
-        let location = self.folder.location(&temporary);
-        let system = self.folder.system;
+        let bits = modes.get(&old.as_ref().map_or(&file.version, |old| &old.version).doc).copied();
+        let (mode, modified) = files::attributes(self.replica, &file.version.doc)?;
         let staged =
-            system.create(&location, &file.content, mode).and_then(|()| system.stat(&location));
-        let identity = staged.at(self.folder.location(&name))?.identity;
+            self.folder.create(&self.folder.location(&temporary), &file.content, bits, mode);
+        let staged = staged.at(self.folder.location(&name))?;
         let state = FileState::of(&name, &file.content);
+        let is_closed_from_elsewhere =
+            mode.private && self.usual_mode()?.is_some_and(|it| !it.private);
+        let disk = staged.mode.map(Mode::of).unwrap_or_default();
+        let modes = Modes { disk, stash: mode, is_closed_from_elsewhere };
         let new = match &old {
             Some(old) => old.followed_by(file.version, state),
-            None => Baseline::new(file.version, state),
+            None => Baseline { modes, ..Baseline::new(file.version, state) },
         };
-        Ok(Some(Swap { path: path.clone(), temporary, old, new: Some((new, identity)) }))
+        // An editor notices a change only if the time has moved on.
+        let shown = self.scan.listing.files.get(path).map(|found| found.node.modified);
+        let modified = shown.map(|time| time + Duration::from_millis(1)).max(Some(modified));
+        Ok(Some(Swap {
+            path: path.clone(),
+            temporary,
+            old,
+            new: Some((new, staged.identity)),
+            modified,
+        }))
     }
 
     /// Creates the directories for a new file, and returns the name that it gets.
@@ -207,6 +227,9 @@ impl Round<'_> {
         for swap in &swaps {
             if self.has_happened(swap)? {
                 self.rescue(swap)?;
+                // Some file systems keep no times, and the content is what matters.
+                let location = self.folder.location(swap.name());
+                let _ = swap.modified.map(|time| self.folder.system.set_modified(&location, time));
                 self.bases.set(&swap.path, swap.new.clone().map(|(base, _)| base));
                 names.push(swap.name());
                 self.report.written_out += 1;

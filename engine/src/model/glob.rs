@@ -22,6 +22,15 @@ impl Glob {
         Self::with_case(pattern, false)
     }
 
+    /// For the files that a search looks at. One without a `/` applies to names at any depth.
+    pub(crate) fn of_filter(pattern: Option<&str>) -> Result<Self> {
+        match pattern {
+            Some(glob) if glob.contains('/') => Self::new(glob),
+            Some(name) if !name.is_empty() => Self::new(&format!("**/{name}")),
+            _ => Self::new("**"),
+        }
+    }
+
     pub(super) fn with_case(pattern: &str, ignores_case: bool) -> Result<Self> {
         check_pattern(pattern)?;
         let tidy: String = pattern.trim_start_matches("./").trim_start_matches('/').nfc().collect();

@@ -7,7 +7,10 @@ mod conflict;
 mod error;
 mod glob;
 pub(crate) mod merge;
+mod mode;
+mod mount;
 mod names;
+pub(crate) mod notes;
 mod progress;
 
 pub use self::access::Access;
@@ -18,8 +21,11 @@ pub(crate) use self::conflict::{
 pub(crate) use self::error::{At, excerpt, to_json};
 pub use self::error::{Error, Result};
 pub(crate) use self::glob::{Glob, check_pattern};
+pub(crate) use self::mode::Mode;
+pub(crate) use self::mount::Mount;
 pub(crate) use self::names::DocId;
 pub use self::names::{Address, FilePath, Key, StashName};
+pub use self::notes::Heading;
 pub use self::progress::{Progress, ProgressEvent};
 pub use self::remedy::Remedy;
 pub use self::remote_error::{RemoteError, RemoteErrorKind, RemoteResult};

@@ -61,6 +61,7 @@ fn follow(mut tree: Tree, steps: Vec<Step>) -> Tree {
             | Step::Identify(_)
             | Step::Forget(..)
             | Step::Unbury(..)
+            | Step::SetMode(..)
             | Step::ForgetText(_) => {}
         }
     }
@@ -91,9 +92,9 @@ proptest! {
 
     #[test]
     fn a_tombstone_parses_only_with_a_safe_path(path in names(), noise in names(), seq in any::<i64>()) {
-        prop_assert_eq!(Tombstone::parse(&noise), None);
+        prop_assert_eq!(serde_json::from_str::<Tombstone>(&noise).ok(), None);
         let json = serde_json::json!({ "path": path, "seen": { noise: seq } }).to_string();
-        prop_assert_eq!(Tombstone::parse(&json).is_some(), seq >= 0 && path.parse::<FilePath>().is_ok());
+        prop_assert_eq!(serde_json::from_str::<Tombstone>(&json).is_ok(), seq >= 0 && path.parse::<FilePath>().is_ok());
     }
 
     #[test]

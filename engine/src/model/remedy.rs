@@ -22,6 +22,8 @@ pub enum Remedy {
     DecideBranch(StashName),
     /// End the stash's present link.
     Unlink(StashName),
+    /// End the link of this directory.
+    UnlinkDirectory(StashName, FilePath),
     /// Give the stash another remote, or end its link.
     SeparateRemote(StashName),
     /// Sync elsewhere, or merge the stash with the one that its remote holds now.
@@ -34,4 +36,11 @@ pub enum Remedy {
     Allow(StashName, String),
     /// Settle the conflict that has this id.
     Resolve(StashName, FilePath, String),
+}
+
+impl Remedy {
+    /// Whether a sync with a [`MassDeletion`](crate::MassDeletion) other than `Pause` settles it.
+    pub fn takes_decision(&self) -> bool {
+        matches!(self, Self::DecideDeletions(_) | Self::DecideBranch(_) | Self::FindFolder(_))
+    }
 }

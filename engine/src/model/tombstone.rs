@@ -52,10 +52,6 @@ pub(crate) struct Tombstone {
 }
 
 impl Tombstone {
-    pub(crate) fn parse(json: &str) -> Option<Self> {
-        serde_json::from_str(json).ok()
-    }
-
     /// Adds what another deleter had seen.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.seen.absorb(&other.seen);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::mode::Mode;
 use super::names::{DocId, FilePath};
 use super::report::ChangeKind;
 use super::secret::{Secret, Secrets};
@@ -47,6 +48,7 @@ pub(crate) struct Tree {
     /// The documents that no replica may keep.
     pub(crate) forgotten: BTreeMap<DocId, Fate>,
     pub(crate) secrets: Secrets,
+    pub(crate) modes: BTreeMap<DocId, Mode>,
 }
 
 impl Tree {
@@ -87,6 +89,7 @@ pub(crate) enum Step {
     Acknowledge(FilePath),
     /// Sets the `accepted` mark, in the same way.
     Accept(FilePath),
+    SetMode(DocId, Mode),
     /// Gives a new stash the id that tells it from others.
     Identify(DocId),
     /// Has every replica drop a document, perhaps in favour of another.
@@ -137,6 +140,11 @@ impl Plan {
         self.steps.push(Step::Bury(doc.clone(), tombstone));
     }
 
+    /// Gives a mode to a document that has had none.
+    pub(crate) fn give_mode(&mut self, doc: &DocId, mode: Mode) {
+        self.steps.extend((mode != Mode::default()).then(|| Step::SetMode(doc.clone(), mode)));
+    }
+
     /// Moves files all at once, so that one may take the path that another leaves.
     pub(crate) fn relocate(&mut self, moves: Vec<(FilePath, FilePath, Entry)>) {
         self.steps.extend(moves.iter().map(|(from, ..)| Step::Remove(from.to_string())));
@@ -148,7 +156,8 @@ impl Plan {
     }
 
     /// Puts a new document in the place of the one that the tombstone is for.
-    pub(crate) fn supersede(&mut self, old: &DocId, tombstone: Tombstone, new: Entry) {
+    pub(crate) fn supersede(&mut self, old: &DocId, tombstone: Tombstone, new: Entry, mode: Mode) {
+        self.give_mode(&new.doc, mode);
         self.steps.push(Step::Remove(tombstone.path.to_string()));
         self.steps.push(Step::Put(tombstone.path.clone(), new));
         self.steps.push(Step::Bury(old.clone(), tombstone));

@@ -8,11 +8,11 @@ use crate::crdt::Note;
 use crate::disk::json;
 use crate::env::{batches, overlapped};
 use crate::files;
-use crate::files::{Base, NewFile};
+use crate::files::{Base, File, NewFile};
 use crate::folder::{
     Consent, Folder, FolderListing, Folders, Found, RuleSet, Rules, is_ignore_file, parse_rules,
 };
-use crate::model::{At, Edit, Error, FilePath, Progress, Result, Skipped, Version};
+use crate::model::{At, Edit, Error, FilePath, Mode, Mount, Progress, Result, Skipped, Version};
 use crate::replica::Replica;
 
 /// How to import or export.
@@ -62,7 +62,9 @@ pub(crate) struct Import<'a> {
 
 impl<'a> Import<'a> {
     pub(crate) fn new(replica: &'a Replica, folder: Folder<'a>, takes_all: bool) -> Result<Self> {
-        let incoming = (!takes_all).then(|| ignore_files(replica, |_, _| true)).transpose()?;
+        let incoming = (!takes_all)
+            .then(|| ignore_files(replica, &Mount::default(), |_, _| true))
+            .transpose()?;
         let rules = incoming.map(|incoming| Rules::new(Consent::default(), incoming));
         Ok(Self { replica, folder, listing: folder.list(rules, &|_, _| true)? })
     }
@@ -119,17 +121,20 @@ impl<'a> Import<'a> {
 
     fn take(&self, batch: Vec<(&FilePath, &Found)>) -> Result<Transfer> {
         let (mut transfer, mut files) = (Transfer::default(), Vec::new());
-        for (path, Found { name, .. }) in batch {
-            let new = |content| NewFile { path: path.clone(), content, request: None };
+        for (path, Found { name, node }) in batch {
+            // A file system without modes shows every file as open to all.
+            let mode = node.mode.filter(|bits| *bits != 0o777).map(Mode::of).unwrap_or_default();
+            let note = Note { modified: Some(node.saved()), ..Note::default() };
+            let new = |content| NewFile { path: path.clone(), content, mode, note };
             match self.read(path, name) {
                 Ok(content) => files.extend(content.map(new)),
                 Err(skipped) => transfer.skipped.push(skipped),
             }
         }
         let created = files::create_all(self.replica, &files)?;
-        for (NewFile { path, content, .. }, created) in files.into_iter().zip(created) {
+        for (NewFile { path, content, note, .. }, created) in files.into_iter().zip(created) {
             let (edit, base) = (Edit::Content(content), Base::Unknown(None));
-            let write = || files::write(self.replica, &path, &edit, &base, Note::default());
+            let write = || files::write(self.replica, &path, &edit, &base, note);
             match created.map_or_else(write, Ok) {
                 Ok(it) if it.base.as_ref() == Some(&it.version) => transfer.unchanged += 1,
                 Ok(_) => transfer.copied += 1,
@@ -155,7 +160,13 @@ pub(crate) fn import_held(
     for (path, source) in &wanted {
         if let Some(content) = folders.open(source).read("", path)? {
             let (edit, base) = (Edit::Content(content), Base::Saved(Vec::new()));
-            files::write(replica, path, &edit, &base, Note::default())?;
+            let written = files::write(replica, path, &edit, &base, Note::default())?;
+            let bits = folders.open(source).stat("")?.and_then(|node| node.mode);
+            files::set_modes(
+                replica,
+                &Vec::from_iter(bits.map(|it| (written.path, Mode::of(it)))),
+            )?;
+
             taken.insert(path.clone());
         }
     }
@@ -169,20 +180,22 @@ fn held_sources(replica: &Replica) -> Result<BTreeMap<FilePath, PathBuf>> {
     Ok(json::read(&replica.layout().held())?.unwrap_or_default())
 }
 
-/// The rules of those of the stash's ignore files that are `wanted`. One that cannot be read
+/// The rules of those of the ignore files under a mount that are `wanted`. One that cannot be read
 /// leaves out everything.
 pub(crate) fn ignore_files(
     replica: &Replica,
+    mount: &Mount,
     wanted: impl Fn(&FilePath, &Version) -> bool,
 ) -> Result<RuleSet> {
     replica.query(|tx| {
         let mut files = RuleSet::new();
         for name in tx.paths().names_ending("ignore")?.into_iter().filter(|it| is_ignore_file(it)) {
             let path = name.parse()?;
-            if let Some(version) = tx.version(&path)?.filter(|it| wanted(&path, it)) {
+            let Some(local) = mount.local(&path) else { continue };
+            if let Some(version) = tx.version(&path)?.filter(|it| wanted(&local, it)) {
                 let lines = parse_rules(tx.past(&path, &version)?.1.bytes());
                 let all = |_| vec!["*".to_owned(), format!("!/{}", path.name())];
-                files.insert(name, lines.unwrap_or_else(all));
+                files.insert(local.to_string(), lines.unwrap_or_else(all));
             }
         }
         Ok(files)
@@ -207,11 +220,18 @@ pub(crate) fn export(
             options.overwrite && !theirs.any(|bytes| bytes == existing)
         };
         let export = || {
-            let (name, content) = (path.as_str(), files::read(replica, path)?.content);
+            let (name, File { content, version, .. }) =
+                (path.as_str(), files::read(replica, path)?);
             match folder.check(name).and_then(|()| folder.read(name, path))? {
                 Some(existing) if existing == content => Ok(false),
                 Some(existing) if !may_replace(&existing) => Err(Error::FileExists(path.clone())),
-                _ => folder.write(name, &content, replica.env().entropy.next()).map(|()| true),
+                _ => {
+                    let (mode, modified) = files::attributes(replica, &version.doc)?;
+                    folder.write(name, &content, mode, replica.env().entropy.next())?;
+                    // Some file systems keep no times, and the content is what matters.
+                    let _ = folder.system.set_modified(&folder.location(name), modified);
+                    Ok(true)
+                }
             }
         };
         match export() {

@@ -52,10 +52,12 @@ pub struct About {
     pub question: &'static str,
     /// The settings it reads.
     pub settings: Vec<Setting>,
-    /// Whether its remotes end with the process, so that prompts do not offer it.
+    /// Whether its remotes end with the process, so that it is not offered to people.
     pub transient: bool,
     /// Whether a key alone does not let another machine join.
     pub needs_invitation: bool,
+    /// Whether it takes the web and SSH addresses that no provider recognises as its own.
+    pub takes_addresses: bool,
 }
 
 impl About {
@@ -70,6 +72,7 @@ impl About {
             settings,
             transient: false,
             needs_invitation: false,
+            takes_addresses: false,
         }
     }
 
@@ -89,6 +92,12 @@ impl About {
     #[must_use]
     pub fn by_invitation(self) -> Self {
         Self { needs_invitation: true, ..self }
+    }
+
+    /// Says that any web or SSH address may be one of its locations.
+    #[must_use]
+    pub fn any_address(self) -> Self {
+        Self { takes_addresses: true, ..self }
     }
 
     /// Adds a setting.
@@ -113,6 +122,8 @@ pub struct Setting {
     pub asked: bool,
     /// Environment variables to try, in order, when it is not set.
     pub fallbacks: &'static [&'static str],
+    /// A program, with its arguments, that may print the value. It runs only for a person who signs in.
+    pub command: &'static [&'static str],
     /// Whether it is one part of the provider's credentials; see [`Setting::credential`].
     pub credential: bool,
 }
@@ -120,7 +131,15 @@ pub struct Setting {
 impl Setting {
     /// A setting that nobody is asked for.
     pub fn new(name: &'static str, help: &'static str) -> Self {
-        Self { name, help, secret: false, asked: false, fallbacks: &[], credential: false }
+        Self {
+            name,
+            help,
+            secret: false,
+            asked: false,
+            fallbacks: &[],
+            command: &[],
+            credential: false,
+        }
     }
 
     /// Has a person who signs in asked for it.
@@ -139,6 +158,12 @@ impl Setting {
     #[must_use]
     pub fn fallbacks(self, fallbacks: &'static [&'static str]) -> Self {
         Self { fallbacks, ..self }
+    }
+
+    /// Offers a person who signs in what this program prints.
+    #[must_use]
+    pub fn command(self, command: &'static [&'static str]) -> Self {
+        Self { command, ..self }
     }
 
     /// Makes it one part of credentials that only work together, the first of which says whose they
@@ -288,11 +313,16 @@ impl Registry {
         self.providers.values()
     }
 
+    /// Those that a person can keep a stash with.
+    pub fn offered(&self) -> impl Iterator<Item = About> {
+        self.iter().map(|provider| provider.about()).filter(|about| !about.transient)
+    }
+
     /// The provider with this prefix. The error lists the ones there are.
     pub fn get(&self, prefix: &str) -> Result<&Arc<dyn Provider>> {
         self.providers.get(prefix).ok_or_else(|| Error::UnknownProvider {
             prefix: prefix.to_owned(),
-            known: self.iter().map(|provider| provider.about().example).collect(),
+            known: self.offered().map(|about| about.example).collect(),
         })
     }
 

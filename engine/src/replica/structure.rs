@@ -139,6 +139,8 @@ impl Transaction<'_> {
         plan.steps.extend(forgotten.map(|(id, fate)| Step::Forget(id, fate)));
         let secrets = lost.secrets.0.into_iter().filter(|it| !tree.secrets.0.contains(it));
         plan.steps.extend(secrets.map(Step::ForgetText));
+        let modes = lost.modes.into_iter().filter(|(id, _)| !tree.modes.contains_key(id));
+        plan.steps.extend(modes.map(|(id, mode)| Step::SetMode(id, mode)));
         if !plan.steps.is_empty() {
             self.date_events(&mut plan)?;
             doc.restructure(&plan, &self.signer(), Note::with_intent(Intent::Repair))?;
@@ -187,7 +189,7 @@ impl Transaction<'_> {
     fn indexed_tree(&self) -> Result<Tree> {
         let (forgotten, secrets) = (self.forgotten().documents()?, self.forgotten().secrets()?);
         let (tombstones, files) = (self.paths().tombstones()?, self.paths().files("")?);
-        Ok(Tree { tombstones, forgotten, secrets, ..tree_of(files) })
+        Ok(Tree { tombstones, forgotten, secrets, modes: self.paths().modes()?, ..tree_of(files) })
     }
 
     /// The last resort, with the structure damaged and the index gone: every document on disk, at the

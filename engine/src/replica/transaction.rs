@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::Replica;
 use super::cache::Cache;
-use super::index::{Changes, Events, ForgottenRecord, Index, Paths, RemoteRecord};
+use super::index::{Changes, Events, ForgottenRecord, Index, Links, Paths, RemoteRecord, Terms};
 use super::meta::Meta;
 use crate::crdt::Signer;
 use crate::disk::{Layout, Lock, Stamp};
@@ -160,6 +160,14 @@ impl<'a> Transaction<'a> {
 
     pub(crate) fn changes(&self) -> Changes<'_> {
         Changes(&self.open.index)
+    }
+
+    pub(crate) fn links(&self) -> Links<'_> {
+        Links(&self.open.index)
+    }
+
+    pub(crate) fn terms(&self) -> Terms<'_> {
+        Terms(&self.open.index)
     }
 
     pub(crate) fn events(&self) -> Events<'_> {

@@ -62,8 +62,8 @@ impl Session {
 
     /// Mirrors every linked folder, leaving any failure to its stash's status.
     async fn mirror_all(&self, demand: Demand) {
-        for stash in self.stashes(|stash| Ok(stash.linked()?.is_some())).await {
-            let _ = self.mirroring.run(&stash, demand.clone()).await;
+        for stash in self.stashes(|stash| Ok(!stash.links()?.is_empty())).await {
+            let _ = self.mirroring.run(&stash, None, demand.clone()).await;
         }
     }
 

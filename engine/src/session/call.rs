@@ -52,9 +52,9 @@ impl Session {
         let begin = move |session: &Self| {
             let stash = session.stash(&name)?;
             session.activity.note(&name);
-            let (link, has_remote) = (stash.linked()?, stash.key()?.is_some());
+            let (links, has_remote) = (stash.links()?, stash.key()?.is_some());
             let syncs = has_remote && session.home.settings().sync.on_call;
-            let has_saves = link.as_ref().is_some_and(|link| {
+            let has_saves = links.iter().any(|link| {
                 file.as_ref().is_none_or(|path| stash.mirror.may_have_save(link, path))
             });
             let keep = |identity| Keeper::Process(identity, session.memories.clone());
@@ -71,7 +71,7 @@ impl Session {
                 Begun::Done(work(&caller)?)
             };
             let unsynced = if has_remote { SyncState::Pending } else { SyncState::Local };
-            let (mirroring, is_linked) = (session.mirroring.clone(), link.is_some());
+            let (mirroring, is_linked) = (session.mirroring.clone(), !links.is_empty());
             Ok((begun, Call { caller, mirroring, is_linked, syncs, unsynced }))
         };
         let (begun, call) = self.blocking(begin).await?;
@@ -135,7 +135,8 @@ impl Call {
 
     /// Mirrors the linked folder, if there is one, and says why that failed if it did.
     pub(super) async fn mirror(&self, demand: Demand) -> Option<String> {
-        let mirrored = self.is_linked.then(|| self.mirroring.run_for_call(self.stash(), demand));
+        let mirrored =
+            self.is_linked.then(|| self.mirroring.run_for_call(self.stash(), None, demand));
         let failure = format!("The linked folder was not mirrored: {}", mirrored?.await.err()?);
         Some(self.stash().replica.disclose(failure))
     }

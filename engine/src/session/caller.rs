@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::memory::{Access, Memory};
 use crate::crdt::Note;
 use crate::files;
-use crate::files::{Base, Expected, File, Keep, Snapshot, Written};
+use crate::files::{Base, Expected, File, Keep, MoveOptions, Moved, Snapshot, Written};
 use crate::model::{Edit, Error, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
 
@@ -187,19 +187,21 @@ impl Caller {
         files::resolve(&self.stash.replica, path, id, keep, Some((before, &seen)))
     }
 
-    /// As [`Stash::rename`]. What the caller knows of each file goes with it.
-    pub fn rename(
-        &self,
-        from: &FilePath,
-        to: &FilePath,
-        overwrite: bool,
-    ) -> Result<Vec<(FilePath, FilePath)>> {
-        let moves =
-            files::rename(&self.stash.replica, from, to, overwrite, &|path| self.seen(path))?;
+    /// As [`Stash::remove_all`], and refused if a file has changed since the caller read it.
+    pub(super) fn remove_all(&self, path: &FilePath) -> Result<usize> {
+        let files = self.stash.replica.query(|tx| tx.changes().contents(&[path.to_string()]))?;
+        let count = files::remove_all(&self.stash.replica, path, &|path| self.seen(path))?;
+        files.keys().for_each(|path| self.set(path, None));
+        Ok(count)
+    }
+
+    /// As [`Stash::relocate`]. What the caller knows of each file goes with it.
+    pub fn relocate(&self, from: &FilePath, to: &FilePath, how: MoveOptions) -> Result<Moved> {
+        let moved = files::rename(&self.stash.replica, from, to, how, &|path| self.seen(path))?;
         let take = |(from, _): &(_, _)| self.update(from, Option::take).flatten();
-        let memories: Vec<_> = moves.iter().map(take).collect();
-        moves.iter().zip(memories).for_each(|((_, to), memory)| self.set(to, memory));
-        Ok(moves)
+        let memories: Vec<_> = moved.files.iter().map(take).collect();
+        moved.files.iter().zip(memories).for_each(|((_, to), memory)| self.set(to, memory));
+        Ok(moved)
     }
 
     /// Notes a write of a whole text that was meant for `path`.

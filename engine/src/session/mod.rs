@@ -23,7 +23,7 @@ use self::following::Activity;
 pub use self::mirroring::MirrorDelegate;
 use self::mirroring::Mirroring;
 use crate::env::Blocking;
-use crate::files::{File, Keep, Revert, Reverted, Snapshot, Written};
+use crate::files::{File, Keep, MoveOptions, Moved, Revert, Reverted, Snapshot, Written};
 use crate::home::Home;
 use crate::model::{Access, Address, Edit, FilePath, Result, StashName, Version};
 use crate::stash::Stash;
@@ -135,6 +135,15 @@ impl Session {
         Ok(self.call(name, None, |caller| look(&caller.stash)).await?.0)
     }
 
+    /// An address with the path that [`Stash::spelling`] gives. Nothing syncs.
+    pub async fn spelling(&self, mut address: Address) -> Result<Address> {
+        if let Some(path) = address.path.take_if(|path| path.as_str().contains(FilePath::TYPED)) {
+            let name = address.stash.clone();
+            address.path = Some(self.blocking(move |it| it.stash(&name)?.spelling(&path)).await?);
+        }
+        Ok(address)
+    }
+
     /// As [`Caller::read`].
     pub async fn read(&self, address: &Address, reading: Reading) -> Result<Reply<File>> {
         let path = address.file()?.clone();
@@ -180,16 +189,22 @@ impl Session {
         Ok(self.change(&address.stash, Some(address.file()?), remove).await?.0)
     }
 
-    /// As [`Stash::rename`], with the paths that [`Address::move_to`] gives. It replaces no file
+    /// As [`Stash::remove_all`], and refused if a file has changed since the caller read it.
+    pub async fn remove_all(&self, address: &Address) -> Result<Reply<usize>> {
+        let path = address.path.as_ref().map_or_else(|| address.file(), Ok)?.clone();
+        Ok(self.change(&address.stash, None, move |caller| caller.remove_all(&path)).await?.0)
+    }
+
+    /// As [`Stash::relocate`], with the paths that [`Address::move_to`] gives. It replaces no file
     /// that has changed since the caller read it.
-    pub async fn rename(
+    pub async fn relocate(
         &self,
         from: &Address,
         to: &Address,
-        overwrite: bool,
-    ) -> Result<Reply<Vec<(FilePath, FilePath)>>> {
+        how: MoveOptions,
+    ) -> Result<Reply<Moved>> {
         let (name, (from, to)) = (&from.stash, from.move_to(to)?);
-        Ok(self.change(name, None, move |caller| caller.rename(&from, &to, overwrite)).await?.0)
+        Ok(self.change(name, None, move |caller| caller.relocate(&from, &to, how)).await?.0)
     }
 
     /// As [`Stash::resolve`]. It settles no conflict that this call's own sync brings, unless that

@@ -3,17 +3,19 @@
 use super::Stash;
 use crate::env::Blocking;
 use crate::files::{self, Forget, Forgotten};
-use crate::mirror::Mirror;
-use crate::model::{Progress, Result, SyncOptions};
+use crate::mirror::{Link, Mirror};
+use crate::model::{Mount, Progress, Result, SyncOptions};
 use crate::provider::Remote;
 use crate::replica::Replica;
 
 pub(super) async fn forget(stash: &Stash, what: &Forget, progress: &Progress) -> Result<Forgotten> {
     let mut forgotten = forget_here(stash, what, progress, false).await?;
     let synced = stash.sync(&SyncOptions::reporting(progress)).await;
-    let link = stash.mirror.blocking(Mirror::linked).await.ok().flatten();
-    let left = link.into_iter().flat_map(|link| link.skipped).find_map(|it| {
-        forgotten.files.contains(it.path.as_str()).then(|| format!("{}: {}", it.path, it.reason))
+    let links = stash.mirror.blocking(Mirror::links).await.unwrap_or_default();
+    let left = links.into_iter().find_map(|Link { directory, skipped, .. }| {
+        let mount = Mount(directory);
+        let file = skipped.iter().find(|it| forgotten.files.contains(&*mount.scope(&it.path)))?;
+        Some(format!("{}: {}", file.path, file.reason))
     });
     forgotten.sync_error = synced.err().map(|error| error.to_string()).or(left);
 
@@ -34,7 +36,7 @@ pub(super) async fn forget_here(
 ) -> Result<Forgotten> {
     stash.replica.blocking(|replica| replica.query(|tx| tx.check_changeable())).await?;
     let options = SyncOptions::reporting(progress);
-    let mirrored = stash.mirror.mirror(&options).await;
+    let mirrored = stash.mirror.mirror_all(&options).await;
     // Whatever this misses is dealt with when it arrives.
     if let Err(error) = stash.syncer.pull(&options).await.and(mirrored) {
         tracing::debug!(%error, "forgetting without the latest changes");

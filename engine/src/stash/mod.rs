@@ -12,12 +12,13 @@ pub use self::status::{Problem, ProblemKind, Status, Trouble};
 use crate::crdt::Note;
 use crate::files::{
     Base, Conflict, Diff, File, FileDiff, Forget, Forgotten, History, HistoryQuery, Keep, Match,
-    Revert, Reverted, Search, Written,
+    MoveOptions, Moved, Passage, Question, Revert, Reverted, Search, Written,
 };
 use crate::folder::Folders;
 use crate::mirror::{Link, Mirror, Watchlist};
 use crate::model::{
-    Access, Edit, FilePath, Key, Progress, Result, StashName, SyncOptions, SyncReport, Version,
+    Access, Edit, FilePath, Key, Mount, Progress, Result, StashName, SyncOptions, SyncReport,
+    Version,
 };
 use crate::plain::{Import, Preview, Transfer, TransferOptions};
 use crate::replica::{Pruned, Replica};
@@ -40,7 +41,11 @@ pub struct Stash {
 impl Stash {
     pub(crate) fn new(replica: Replica, network: Arc<Network>, folders: Arc<Folders>) -> Self {
         let syncer = Syncer::new(replica.clone(), network);
-        Self { mirror: Mirror { replica: replica.clone(), folders }, replica, syncer }
+        Self {
+            mirror: Mirror { replica: replica.clone(), folders, mount: Mount::default() },
+            replica,
+            syncer,
+        }
     }
 
     /// Its name in the home.
@@ -118,12 +123,17 @@ impl Stash {
         to: &FilePath,
         overwrite: bool,
     ) -> Result<Vec<(FilePath, FilePath)>> {
-        files::rename(&self.replica, from, to, overwrite, &|_| Ok(None))
+        Ok(self.relocate(from, to, MoveOptions { overwrite, update_links: false })?.files)
+    }
+
+    /// As [`rename`](Self::rename), and says or mends what that does to links.
+    pub fn relocate(&self, from: &FilePath, to: &FilePath, how: MoveOptions) -> Result<Moved> {
+        files::rename(&self.replica, from, to, how, &|_| Ok(None))
     }
 
     /// Deletes a file, or every file in a directory at once, and returns how many that was.
     pub fn remove_all(&self, path: &FilePath) -> Result<usize> {
-        files::remove_all(&self.replica, path)
+        files::remove_all(&self.replica, path, &|_| Ok(None))
     }
 
     /// The paths that match a glob, in order. `*` stops at `/`, `**` does not, and `{a,b}` is either.
@@ -134,6 +144,23 @@ impl Stash {
     /// The matching lines of every UTF-8 file, in order of paths and lines.
     pub fn grep(&self, search: &Search) -> Result<Vec<Match>> {
         files::grep(&self.replica, search)
+    }
+
+    /// The passages that best answer a question, the best first. Names, headings and aliases count,
+    /// and case, accents and English word endings make no difference.
+    pub fn search(&self, question: &Question) -> Result<Vec<Passage>> {
+        files::search(&self.replica, question)
+    }
+
+    /// The Markdown files that link to a file, in order.
+    pub fn backlinks(&self, path: &FilePath) -> Result<Vec<FilePath>> {
+        files::backlinks(&self.replica, path)
+    }
+
+    /// A typed path as the stash spells it. A plain space or quote stands for a typographic one
+    /// where just one name fits.
+    pub fn spelling(&self, typed: &FilePath) -> Result<FilePath> {
+        files::spelling(&self.replica, typed)
     }
 
     /// Who changed what, and when.
@@ -221,6 +248,19 @@ impl Stash {
         plain::export(&self.replica, self.mirror.folders.open(folder), options)
     }
 
+    /// All its links, in order of their directories. No two overlap.
+    pub fn links(&self) -> Result<Vec<Link>> {
+        self.mirror.links()
+    }
+
+    /// A handle on which [`linked`](Self::linked), [`link`](Self::link), its preview and
+    /// [`unlink`](Self::unlink) concern one directory, and not the
+    /// whole stash.
+    #[must_use]
+    pub fn for_link_at(&self, directory: Option<FilePath>) -> Self {
+        Self { mirror: self.mirror.at(directory), ..self.clone() }
+    }
+
     /// Its linked folder, if it has one.
     pub fn linked(&self) -> Result<Option<Link>> {
         self.mirror.linked()
@@ -250,18 +290,20 @@ impl Stash {
         self.mirror.allow(path).await
     }
 
-    /// What to watch in order to mirror its linked folder in time, if it has one.
-    pub fn watchlist(&self) -> Result<Option<Watchlist>> {
-        Ok(self.linked()?.map(|link| Watchlist::of_link(self.replica.layout(), link)))
+    /// What to watch in order to mirror each linked folder in time.
+    pub fn watchlists(&self) -> Result<Vec<Watchlist>> {
+        let layout = self.replica.layout();
+        Ok(self.links()?.into_iter().map(|link| Watchlist::of_link(layout, link)).collect())
     }
 
-    /// Exchanges changes with the linked folder and the remote, whichever it has, retrying where
+    /// Exchanges changes with the linked folders and the remote, whichever it has, retrying where
     /// that can help. A failure of one does not stop the other. Dropping the future at any point
     /// loses nothing.
     pub async fn sync(&self, options: &SyncOptions) -> Result<SyncReport> {
-        let before = self.mirror.mirror(options).await;
+        let before = self.mirror.mirror_all(options).await;
         let remote = self.syncer.sync(Mode::Explicit, options).await;
-        let (before, after) = (before?, self.mirror.mirror(options).await?);
+        let after = self.mirror.mirror_all(&SyncOptions::reporting(&options.progress)).await;
+        let (before, after) = (before?, after?);
         Ok(SyncReport {
             taken_in: before.taken_in + after.taken_in,
             written_out: before.written_out + after.written_out,
@@ -271,13 +313,13 @@ impl Stash {
 
     /// Reports on the stash, loading only documents that have changed behind the index's back.
     pub fn status(&self) -> Result<Status> {
-        status::status(&self.replica, self.linked()?)
+        status::status(&self.replica, &self.links()?)
     }
 
     /// The part of the [`status`](Self::status) that is worth a warning. It does not look at every
     /// document, so it takes no longer in a large stash.
     pub fn trouble(&self) -> Result<Trouble> {
-        status::trouble(&self.replica, self.linked()?.as_ref())
+        status::trouble(&self.replica, &self.links()?)
     }
 
     /// Frees the space of files that were deleted or replaced at least `age` ago, which this replica
@@ -293,6 +335,6 @@ impl Stash {
 
     /// Loads every document from disk, follows every reference, and returns what is wrong.
     pub fn check(&self) -> Result<Vec<Problem>> {
-        status::check(&self.replica, self.linked()?.as_ref())
+        status::check(&self.replica, &self.links()?)
     }
 }

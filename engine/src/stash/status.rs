@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::disk::Aside;
 use crate::env::from_millis;
 use crate::mirror::Link;
-use crate::model::{DocId, Error, Key, Remedy, Result, Skipped};
+use crate::model::{DocId, Error, Key, Mount, Remedy, Result, Skipped};
 use crate::replica::{DiskUse, Kind, Replica, Transaction};
 use crate::sync::{LastSync, RemoteState};
 use crate::{files, sync};
@@ -38,8 +38,8 @@ pub struct Status {
     pub remedy: Option<Remedy>,
     /// The time before which the server wants no requests.
     pub paused_until: Option<SystemTime>,
-    /// Its linked folder, if it has one.
-    pub link: Option<Link>,
+    /// As [`Stash::links`](crate::Stash::links).
+    pub links: Vec<Link>,
     /// Whatever needs attention.
     pub problems: Vec<Problem>,
 }
@@ -95,7 +95,7 @@ impl ProblemKind {
     }
 }
 
-pub(super) fn status(replica: &Replica, link: Option<Link>) -> Result<Status> {
+pub(super) fn status(replica: &Replica, links: &[Link]) -> Result<Status> {
     let now = replica.env().clock.now();
     replica.swept(false, |tx| {
         let last = LastSync::read(tx)?;
@@ -111,29 +111,29 @@ pub(super) fn status(replica: &Replica, link: Option<Link>) -> Result<Status> {
             paused_until: last.pause(now).map(|left| now + left),
             last_error: last.error,
             remedy: last.remedy,
-            link: link.clone(),
-            problems: problems(tx, link.as_ref())?,
+            links: links.to_vec(),
+            problems: problems(tx, links)?,
         })
     })
 }
 
-pub(super) fn trouble(replica: &Replica, link: Option<&Link>) -> Result<Trouble> {
+pub(super) fn trouble(replica: &Replica, links: &[Link]) -> Result<Trouble> {
     replica.sweep_once()?;
     replica.query(|tx| {
         Ok(Trouble {
             conflicts: files::undismissed(tx)?.len(),
-            problems: problems(tx, link)?.len(),
+            problems: problems(tx, links)?.len(),
         })
     })
 }
 
-pub(super) fn check(replica: &Replica, link: Option<&Link>) -> Result<Vec<Problem>> {
+pub(super) fn check(replica: &Replica, links: &[Link]) -> Result<Vec<Problem>> {
     replica.close();
     replica.query(|tx| tx.verify_structure())?;
-    replica.swept(true, |tx| problems(tx, link))
+    replica.swept(true, |tx| problems(tx, links))
 }
 
-fn problems(tx: &mut Transaction<'_>, link: Option<&Link>) -> Result<Vec<Problem>> {
+fn problems(tx: &mut Transaction<'_>, links: &[Link]) -> Result<Vec<Problem>> {
     let (mut problems, name) = (Vec::new(), tx.replica.name());
     let mut add =
         |kind, subject, message, remedy| problems.push(Problem { kind, subject, message, remedy });
@@ -172,17 +172,22 @@ fn problems(tx: &mut Transaction<'_>, link: Option<&Link>) -> Result<Vec<Problem
     for (path, message) in RemoteState::read(tx)?.skipped {
         add(ProblemKind::Skipped, path, message, None);
     }
-    let Some(Link { folder, paused, remedy, skipped }) = link.cloned() else { return Ok(problems) };
-    if let Some(why) = paused {
-        add(ProblemKind::Paused, folder.display().to_string(), why, remedy);
-    }
-    for Skipped { path, reason, held, .. } in skipped.into_iter().filter(|it| !it.ignored) {
-        if held {
-            let (message, allow) =
-                (format!("{path} is held: {reason}"), Remedy::Allow(name.clone(), path.clone()));
-            add(ProblemKind::Held, path, message, Some(allow));
-        } else {
-            add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}"), None);
+    for Link { folder, directory, paused, remedy, skipped } in links.iter().cloned() {
+        if let Some(why) = paused {
+            add(ProblemKind::Paused, folder.display().to_string(), why, remedy);
+        }
+        let mount = Mount(directory);
+        for Skipped { path, reason, held, .. } in skipped.into_iter().filter(|it| !it.ignored) {
+            let path = mount.scope(&path);
+            if held {
+                let (message, allow) = (
+                    format!("{path} is held: {reason}"),
+                    Remedy::Allow(name.clone(), path.clone()),
+                );
+                add(ProblemKind::Held, path, message, Some(allow));
+            } else {
+                add(ProblemKind::Skipped, path, format!("Not mirrored. {reason}"), None);
+            }
         }
     }
     Ok(problems)

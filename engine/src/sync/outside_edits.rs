@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::crdt::{Body, Doc, Extension, Note, Signer};
 use crate::env::{millis, on_all_cores};
 use crate::model::{
-    DocId, Edit, Entry, FilePath, MassDeletion, Outcome, Plan, Result, Step, Tombstone, digest,
+    DocId, Edit, Entry, FilePath, MassDeletion, Mode, Outcome, Plan, Result, Step, Tombstone,
+    digest,
 };
 use crate::plain;
 use crate::plain::{Brake, Changed};
@@ -46,6 +47,7 @@ pub(super) struct Publication {
 struct Original {
     path: FilePath,
     entry: Entry,
+    mode: Mode,
     loaded: Option<(Doc, Body)>,
 }
 
@@ -181,7 +183,7 @@ impl Rendered {
         let doc =
             self.documents.get(&entry.doc.object_name()).and_then(|bytes| Doc::load(bytes).ok());
         let loaded = doc.and_then(|doc| doc.body().map(|body| (doc, body)));
-        Some(Original { path: path.clone(), entry, loaded })
+        Some(Original { path: path.clone(), mode: self.structure.mode(&entry.doc), entry, loaded })
     }
 }
 
@@ -245,7 +247,12 @@ fn write(
     effect.document = Some((entry.doc.clone(), bytes));
     match original {
         Some(original) => {
-            effect.plan.supersede(&original.entry.doc, original.tombstone(path), entry);
+            effect.plan.supersede(
+                &original.entry.doc,
+                original.tombstone(path),
+                entry,
+                original.mode,
+            );
             effect.replaced = original.loaded.is_some().then_some(original.entry.doc);
         }
         None => effect.plan.steps.push(Step::Put(path.clone(), entry)),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use stash_engine::Error;
+use stash_engine::provider::RemoteErrorKind;
 
 use crate::remedy::explained;
 
@@ -15,11 +16,13 @@ pub(crate) struct Failure {
     pub(crate) message: Option<String>,
     pub(crate) hint: Option<String>,
     pub(crate) code: u8,
+    /// A provider has no credentials that work.
+    pub(crate) needs_sign_in: bool,
 }
 
 impl Failure {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self { message: Some(message.to_string()), hint: None, code: 1 }
+        Self { message: Some(message.to_string()), hint: None, code: 1, needs_sign_in: false }
     }
 
     /// The command line itself is wrong, so running it again cannot help.
@@ -29,7 +32,11 @@ impl Failure {
 
     /// Fails without a further word unless `succeeded`.
     pub(crate) fn unless(succeeded: bool) -> Result {
-        if succeeded { Ok(()) } else { Err(Self { message: None, hint: None, code: 1 }) }
+        if succeeded {
+            Ok(())
+        } else {
+            Err(Self { message: None, hint: None, code: 1, needs_sign_in: false })
+        }
     }
 
     pub(crate) fn hint(self, hint: impl Display) -> Self {
@@ -56,7 +63,10 @@ impl From<Error> for Failure {
             Error::CrossStashMove => {
                 Self::new(error).hint("copy it with `stash cat FROM | stash write TO`")
             }
-            _ => Self::new(explained(&error, error.remedy().as_ref())),
+            _ => Self {
+                needs_sign_in: error.remote_kind() == Some(RemoteErrorKind::Auth),
+                ..Self::new(explained(&error, error.remedy().as_ref()))
+            },
         }
     }
 }

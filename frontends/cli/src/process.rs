@@ -62,9 +62,14 @@ pub(crate) fn config_folder() -> Result<PathBuf> {
 /// set in a client's settings never meets a shell.
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     let value = env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())?;
-    match (Path::new(&value).strip_prefix("~"), env::home_dir()) {
-        (Ok(rest), Some(home)) => Some(home.join(rest)),
-        _ => Some(value.into()),
+    Some(expanded(Path::new(&value)))
+}
+
+/// A path with the user's folder in place of a leading `~`.
+pub(crate) fn expanded(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
     }
 }
 

@@ -34,6 +34,9 @@ pub(crate) fn advice(remedy: &Remedy) -> String {
             restore(name)
         ),
         Remedy::Unlink(name) => format!("; run `stash unlink {name}` first"),
+        Remedy::UnlinkDirectory(name, path) => {
+            format!("; run `stash unlink {}` first", quoted(&format!("{name}:{path}")))
+        }
         Remedy::SeparateRemote(name) => {
             format!(". Connect another remote, or run `stash unlink {name}`")
         }

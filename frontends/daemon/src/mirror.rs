@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use notify::RecursiveMode;
-use stash_engine::{Home, Session, StashName, Watchlist};
+use stash_engine::{Demand, Home, Session, StashName, Watchlist};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -43,8 +43,12 @@ async fn follow_links(session: &Session, watcher: Watcher, directories: &Directo
         };
 
         let mut earlier = std::mem::take(&mut followed);
+        let mut links = Vec::new();
         for name in names {
-            let Some(list) = watchlist(session.home(), &name).await else { continue };
+            let lists = watchlists(session.home(), &name).await;
+            links.extend(lists.into_iter().map(|list| (name.clone(), list)));
+        }
+        for (name, list) in links {
             let key = list.directories.clone();
             let task = earlier.remove(&key).filter(|task| !task.is_finished());
             let start = || {
@@ -82,12 +86,12 @@ async fn follow(
         known.read().unwrap_or_else(PoisonError::into_inner).counts(path, is_write(kind))
     };
     let mut watch = Watch::start(watcher, places, matters).await;
-    let _tracker = folder.map(|folder| {
+    let _tracker = folder.clone().map(|folder| {
         let watched = WatchedFolder::new(directories, folder.clone(), watch.inbox().clone());
-        session.track(&name, folder, watched)
+        session.track(folder, watched)
     });
     loop {
-        let is_same = round(&session, &turns, &name).await.is_none_or(|now| {
+        let is_same = round(&session, &turns, &name, folder.as_deref()).await.is_none_or(|now| {
             std::mem::replace(
                 &mut *list.write().unwrap_or_else(PoisonError::into_inner),
                 now.clone(),
@@ -101,17 +105,22 @@ async fn follow(
 }
 
 /// Waits its turn, mirrors the folder, and returns what is to be watched after that.
-async fn round(session: &Session, turns: &Semaphore, name: &StashName) -> Option<Watchlist> {
+async fn round(
+    session: &Session,
+    turns: &Semaphore,
+    name: &StashName,
+    folder: Option<&Path>,
+) -> Option<Watchlist> {
     let _turn = turns.acquire().await;
-    if let Err(error) = session.mirror(name).await {
+    if let Err(error) = session.mirror_for(name, folder, Demand::Reported).await {
         tracing::debug!(stash = %name, %error, "cannot mirror");
     }
-    watchlist(session.home(), name).await
+    watchlists(session.home(), name).await.into_iter().find(|list| list.folder() == folder)
 }
 
-async fn watchlist(home: &Home, name: &StashName) -> Option<Watchlist> {
+async fn watchlists(home: &Home, name: &StashName) -> Vec<Watchlist> {
     let (home, name) = (home.clone(), name.clone());
-    blocking(move || home.stash(&name).ok()?.watchlist().ok()?).await
+    blocking(move || home.stash(&name).ok()?.watchlists().ok()).await.unwrap_or_default()
 }
 
 fn places(list: &Watchlist) -> Vec<Place> {
@@ -215,10 +224,12 @@ mod tests {
         let ((stash, folder), turns) = (&links[0], Semaphore::new(0));
         write(stash, "a.md");
         tokio::time::pause();
-        assert!(timeout(PATIENCE, round(&session, &turns, stash.name())).await.is_err());
+        assert!(
+            timeout(PATIENCE, round(&session, &turns, stash.name(), Some(folder))).await.is_err()
+        );
         assert!(!folder.join("a.md").exists());
         turns.add_permits(1);
-        round(&session, &turns, stash.name()).await.unwrap();
+        round(&session, &turns, stash.name(), Some(folder)).await.unwrap();
         assert!(folder.join("a.md").exists());
     }
 }

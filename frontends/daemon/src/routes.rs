@@ -124,7 +124,7 @@ async fn mirror(State(site): State<Arc<Site>>, headers: HeaderMap, body: Bytes) 
     let Ok((stash, demand)) = serde_json::from_slice::<(StashName, Demand)>(&body) else {
         return refuse(StatusCode::BAD_REQUEST, "The request is from another version of Stash");
     };
-    match site.session.mirror_for(&stash, demand).await {
+    match site.session.mirror_for(&stash, None, demand).await {
         Ok(true) => StatusCode::OK.into_response(),
         _ => refuse(StatusCode::CONFLICT, "The folder was not mirrored"),
     }

@@ -8,7 +8,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stash_engine::{Address, Error, StashName};
+use stash_engine::{Address, Error, Session, StashName};
 
 use crate::answer::{Failure, Outcome};
 
@@ -40,8 +40,13 @@ fn flatten(schema: &mut Schema) {
     }
 }
 
-pub(crate) fn arguments<T: DeserializeOwned>(arguments: JsonObject) -> Outcome<T> {
-    serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
+pub(crate) fn arguments<T: DeserializeOwned + JsonSchema>(arguments: JsonObject) -> Outcome<T> {
+    let mut arguments = Value::Object(arguments);
+    if let Ok(exact) = T::deserialize(&arguments) {
+        return Ok(exact);
+    }
+    tighten(&mut arguments, &Value::Object(schema::<T>()));
+    serde_path_to_error::deserialize(arguments).map_err(|error| {
         let mut reason = error.to_string();
         if reason.len() > 2 * MAX_QUOTED {
             let cut = |at| reason.floor_char_boundary(at);
@@ -50,6 +55,32 @@ pub(crate) fn arguments<T: DeserializeOwned>(arguments: JsonObject) -> Outcome<T
         let reason = reason.replace("expected usize", "expected a whole number, 0 or more");
         Failure::new(format!("Invalid arguments: {reason}"))
     })
+}
+
+/// Gives each value the type that its schema wants, where it can only mean one value of that type.
+fn tighten(value: &mut Value, schema: &Value) {
+    let wanted = schema["type"].as_str().unwrap_or("string");
+    if let Some(text) = value.as_str().map(str::trim).filter(|_| wanted != "string") {
+        let json = if wanted == "boolean" { &text.to_lowercase() } else { text };
+        if let Ok(parsed) = serde_json::from_str(if json.is_empty() { "null" } else { json }) {
+            *value = parsed;
+        }
+    }
+    match (wanted, &mut *value) {
+        ("array", Value::Object(_)) => *value = Value::Array(vec![value.take()]),
+        ("integer", Value::Number(number)) => {
+            let whole = number.to_string().strip_suffix(".0").and_then(|it| it.parse().ok());
+            *number = whole.unwrap_or_else(|| number.clone());
+        }
+        _ => {}
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| tighten(item, &schema["items"])),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, it)| tighten(it, &schema["properties"][name]));
+        }
+        _ => {}
+    }
 }
 
 /// Models often fill in an optional argument with an empty string.
@@ -61,10 +92,15 @@ pub(crate) fn optional<T: FromStr<Err = Error>>(text: Option<String>) -> Outcome
     Ok(given(text).map(|text| text.parse()).transpose()?)
 }
 
-/// An address where a stash's root will do, so that its bare name can mean nothing else.
-pub(crate) fn place(text: &str) -> Outcome<Address> {
+/// An address as the stash spells it.
+pub(crate) async fn address(session: &Session, text: &str) -> Outcome<Address> {
+    Ok(session.spelling(text.parse()?).await?)
+}
+
+/// The same where a stash's root will do, so that its bare name can mean nothing else.
+pub(crate) async fn place(session: &Session, text: &str) -> Outcome<Address> {
     let is_name = text.parse::<StashName>().is_ok();
-    Ok(if is_name { format!("{text}:").parse()? } else { text.parse()? })
+    address(session, &format!("{text}{}", if is_name { ":" } else { "" })).await
 }
 
 /// The name of a stash, which may be written as the address of its root.

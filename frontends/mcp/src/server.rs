@@ -20,7 +20,7 @@ const MAX_CLIENT_NAME: usize = 64;
 const ABOUT: &str = "Stash holds folders (stashes) that are shared with people and other agents \
     and synced between machines. Use it for notes, plans and documents that should outlast this \
     conversation or be seen by others. Its files are reached through these tools, at addresses \
-    like notes:docs/plan.md. Start with stash_list, search with stash_glob and stash_grep, and \
+    like notes:docs/plan.md. Start with stash_list, look things up with stash_search, and \
     catch up with stash_history.";
 
 const ON_WRITING: &str = "Others may edit while you work, and their changes merge with yours. \

@@ -37,6 +37,7 @@ impl Provider for GitProvider {
     fn about(&self) -> About {
         About::new("git", "A repository that your git can push to", "git:URL")
             .question("Repository URL or path")
+            .any_address()
             .setting(Setting::new(TIMEOUT, "Seconds of silence after which git is stopped"))
     }
 

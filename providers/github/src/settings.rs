@@ -14,7 +14,8 @@ pub(crate) fn declared() -> [Setting; 5] {
         Setting::new("token", "Personal access token, from https://github.com/settings/tokens")
             .asked()
             .secret()
-            .fallbacks(&["GH_TOKEN", "GITHUB_TOKEN"]),
+            .fallbacks(&["GH_TOKEN", "GITHUB_TOKEN"])
+            .command(&["gh", "auth", "token"]),
         Setting::new("api_url", "For Enterprise Server: https://HOST/api/v3"),
         Setting::new("proxy", "HTTP proxy to reach GitHub through")
             .secret()

@@ -76,6 +76,8 @@ async fn race(fixture: &Fixture, round: usize, contents: &mut Objects) -> Verdic
         let mut change = generation(format_args!("rival {rival} in round {round}"), 0);
         change.insert(doc(round * RIVALS + rival), b"mine".to_vec());
         rivals.spawn(async move {
+            // All of it, or its cache would be removed while the store is using that.
+            let handle = handle;
             start.wait().await;
             (handle.store.push(base.as_ref(), &push_of(&change)).await, change)
         });

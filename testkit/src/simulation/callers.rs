@@ -318,7 +318,9 @@ async fn send(
         }
         Operation::Delete => return Ok((Answer::Done, session.remove(&at).await?.sync)),
         Operation::Move(to) => {
-            return Ok((Answer::Done, session.rename(&at, &address(&to)?, true).await?.sync));
+            let mut how = stash_engine::MoveOptions::default();
+            how.overwrite = true;
+            return Ok((Answer::Done, session.relocate(&at, &address(&to)?, how).await?.sync));
         }
         Operation::Rewrite(_, text) => Edit::Content(text.into()),
         Operation::Replace(old, new) => Edit::Replace(vec![Replacement::new(word(old), word(new))]),

@@ -110,6 +110,7 @@ impl Disk {
             identity: self.writes,
             len: bytes.len() as u64,
             changed,
+            modified: UNIX_EPOCH + now,
             mode: None,
             has_links: false,
         };
@@ -214,6 +215,14 @@ impl FileSystem for MemoryFiles {
         let content =
             [bytes, disk.get(path)?.bytes.get(len as usize..).unwrap_or_default()].concat();
         disk.write(path, &content)
+    }
+
+    fn set_mode(&self, _: &Path, _: u32) -> Result<()> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
+    fn set_modified(&self, _: &Path, _: SystemTime) -> Result<()> {
+        Err(ErrorKind::Unsupported.into())
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {

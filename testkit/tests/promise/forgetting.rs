@@ -84,6 +84,7 @@ async fn a_text_leaves_every_version_and_conflict_and_the_rest_of_history_stays(
         .unwrap();
     b.write("typed.md", "over");
     settle(&[&a, &b]).await;
+
     let clean = a.version("clean.md");
     assert!(traces(&[&a, &b]).await.len() > 6);
 
@@ -326,4 +327,18 @@ fn no_order_of_edits_and_syncs_keeps_a_secret_or_loses_a_line() {
         }
         Ok(())
     });
+}
+
+#[tokio::test]
+async fn no_word_of_a_secret_stays_among_the_terms_and_links_of_the_index() {
+    let (a, _) = pair(&[("a.md", &format!("[[{SECRET}]]"))]).await;
+    a.rename("a.md", "b.md");
+    let has_word = || {
+        let files = ["index.sqlite", "index.sqlite-wal"].map(|it| fs::read(a.folder().join(it)));
+        files.into_iter().flatten().any(|bytes| bytes.windows(6).any(|it| it == b"unter2"))
+    };
+    let question = stash_engine::Question::new(SECRET);
+    assert!(a.stash.search(&question).unwrap().len() == 1 && has_word());
+    forget_text(&a).await;
+    assert!(!has_word() && a.stash.search(&question).unwrap().is_empty());
 }

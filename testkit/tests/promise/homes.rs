@@ -155,10 +155,11 @@ async fn an_open_handle_notices_that_its_stash_was_deleted_and_made_again() {
 
 #[test]
 fn a_prefix_belongs_to_one_provider_and_an_unknown_one_lists_them() {
-    let registry = options("A").registry;
+    let registry =
+        options("A").registry.with(std::sync::Arc::new(stash_provider_git::GitProvider)).unwrap();
     assert_eq!(
         registry.get("ftp").err().unwrap().to_string(),
-        "Unknown provider \"ftp\"; keys look like memory:NAME"
+        "Unknown provider \"ftp\"; keys look like git:URL"
     );
     assert!(matches!(
         registry.with(Arc::new(MemoryProvider)),

@@ -133,6 +133,7 @@ fn salvage(tx: &mut Transaction<'_>, id: &DocId, is_seen: bool, is_buried: bool)
         let content = secrets.removed_from_content(body.into_bytes());
         let made = Extension::new_file(&content, &signer.on_behalf(&author, signer.millis), note)?;
         changeset.add(&new, &Doc::load(&made.bytes).map_err(Error::Internal)?)?;
+        plan.give_mode(&new, tx.paths().mode(id)?);
         let entry = Entry { revived: at == path, ..Entry::new(new, signer.millis) };
         plan.steps.push(Step::Put(at, entry));
     }

@@ -167,6 +167,7 @@ fn succeed(
     let Some(doc) = successor else { return Ok(None) };
     let id = old.sibling(tx.replica.env().entropy.next());
     changeset.add(&id, &doc)?;
+    plan.give_mode(&id, tx.paths().mode(old)?);
     plan.steps.push(match entry {
         Some(entry) => Step::Put(path, Entry { doc: id.clone(), ..entry }),
         None => Step::Bury(id.clone(), Tombstone { path, seen: doc.seen_at(&doc.heads()) }),

@@ -49,6 +49,17 @@ pub(crate) fn merge(path: &str, texts: [&str; 3], open: &[Range<usize>]) -> Merg
     merge_texts(path, texts, &passages)
 }
 
+pub(crate) fn is_note(path: &str) -> bool {
+    Kind::of(path) == Kind::Note
+}
+
+/// A note's byte order mark and front matter, and the rest.
+pub(crate) fn split_front_matter(text: &str) -> (&str, &str) {
+    let unmarked = text.trim_start_matches('\u{feff}');
+    let length = note::front_matter(unmarked).map_or(0, note::FrontMatter::length);
+    text.split_at(text.len() - unmarked.len() + length)
+}
+
 /// Whether a data file, or a note's front matter, parses with no key twice. `None` if it is neither.
 pub(crate) fn parses(path: &str, text: &str) -> Option<bool> {
     data_in(Kind::of(path), text).map(|(format, text)| data::parse(format, text).is_some())

@@ -14,6 +14,12 @@ pub(super) struct FrontMatter<'a> {
     closing: &'a str,
 }
 
+impl FrontMatter<'_> {
+    pub(super) fn length(self) -> usize {
+        self.opening.len() + self.data.len() + self.closing.len()
+    }
+}
+
 pub(super) fn front_matter(text: &str) -> Option<FrontMatter<'_>> {
     let mut lines = text.split_inclusive('\n');
     let opening = lines.next()?;
@@ -39,9 +45,9 @@ pub(super) fn front_matter(text: &str) -> Option<FrontMatter<'_>> {
 
 pub(super) fn merge(texts: [&str; 3], rules: Rules<'_>) -> Merged {
     let blocks = texts.map(front_matter);
-    let length = |it: FrontMatter<'_>| it.opening.len() + it.data.len() + it.closing.len();
+
     let [base, first, second] =
-        [0, 1, 2].map(|at| texts[at].split_at(blocks[at].map_or(0, length)));
+        [0, 1, 2].map(|at| texts[at].split_at(blocks[at].map_or(0, FrontMatter::length)));
     let heads = [first.0, second.0];
 
     let mut merged = Merged::default();

@@ -24,6 +24,9 @@ pub struct FilePath(#[as_ref(str)] String);
 string_type!(FilePath);
 
 impl FilePath {
+    /// The characters that are typed in place of others which look like them.
+    pub(crate) const TYPED: [char; 3] = [' ', '\'', '"'];
+
     /// The path as text.
     pub fn as_str(&self) -> &str {
         &self.0

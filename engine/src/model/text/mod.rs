@@ -33,6 +33,17 @@ pub(crate) fn apply(text: &str, splices: &[Splice]) -> String {
     result + &text[copied..]
 }
 
+/// A text with a plain space or quote for each typographic one, character for character.
+pub(crate) fn as_typed(text: &str) -> String {
+    let plain = |c| match c {
+        '\u{a0}' | '\u{2002}'..='\u{200a}' | '\u{202f}' => ' ',
+        '‘' | '’' | 'ʼ' => '\'',
+        '“' | '”' => '"',
+        other => other,
+    };
+    text.chars().map(plain).collect()
+}
+
 /// The number, from 1, of the line that holds a byte offset.
 pub(crate) fn line_number(text: &str, offset: usize) -> usize {
     1 + text.as_bytes()[..offset].iter().filter(|byte| **byte == b'\n').count()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::edit::{Replacement, check_size};
-use super::{Splice, apply, line_number};
+use super::{Splice, apply, as_typed, fine_diff, line_number};
 use crate::model::error::{Error, Result, excerpt};
 use crate::model::names::FilePath;
 
@@ -23,6 +23,8 @@ pub(super) fn replace(path: &FilePath, text: &str, replacements: &[Replacement])
                 all => format!("Edit {} of {all} failed, so none was made. {why}", index + 1),
             })
         };
+        let respelled = respelled(&text, replacement);
+        let replacement = respelled.as_ref().unwrap_or(replacement);
         let matches = locate(path, &text, replacement).map_err(refuse)?;
         let removed: usize = matches.iter().map(Range::len).sum();
         let added = matches.len().saturating_mul(replacement.new.len());
@@ -40,6 +42,27 @@ pub(super) fn replace(path: &FilePath, text: &str, replacements: &[Replacement])
         text = apply(&text, &splices.collect::<Vec<_>>());
     }
     Ok(text)
+}
+
+/// The replacement with the text's own spaces and quotes, if its passage is there just once and
+/// only with those.
+fn respelled(text: &str, wanted: &Replacement) -> Option<Replacement> {
+    let Replacement { old, new, .. } = wanted;
+    if text.contains(old) {
+        return None;
+    }
+    let text = text.replace("\r\n", "\n");
+    let (typed, sought) = (as_typed(&text), as_typed(old));
+    let start = typed.find(&sought).filter(|at| typed.rfind(&sought) == Some(*at))?;
+    let found = text.chars().skip(typed[..start].chars().count()).take(old.chars().count());
+    let found: String = found.collect();
+    let starts =
+        |text: &str| Vec::from_iter(text.char_indices().map(|(at, _)| at).chain([text.len()]));
+    let (from, to) = (starts(old), starts(&found));
+    let place = |at: usize| to[from.partition_point(|start| *start < at)];
+    let mut splices = fine_diff(old, new);
+    splices.iter_mut().for_each(|it| it.range = place(it.range.start)..place(it.range.end));
+    Some(Replacement { new: apply(&found, &splices), old: found, all: wanted.all })
 }
 
 /// The ranges to replace, or why there is no telling.

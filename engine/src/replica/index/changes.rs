@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Index;
 use crate::crdt::{Heads, Kind};
-use crate::disk::{Sql, name_at};
-use crate::model::{Error, FilePath, Result, Version};
+use crate::disk::{Sql, json_at, name_at};
+use crate::model::{Error, FilePath, Mode, Result, Version};
 
 /// Files by their paths, each with the version and the digest of its content if that is here.
 pub(crate) type Contents = BTreeMap<FilePath, Option<(Version, String)>>;
 
 /// A place in the log of one index.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct LogPosition(i64);
 
 /// The log, within a transaction.
@@ -33,6 +33,19 @@ impl Changes<'_> {
         let is_known = self.0.one("SELECT 1 FROM changes WHERE seq = ?", [seq], |_| Ok(()))?;
         let sql = "SELECT path FROM changes WHERE seq > ?";
         is_known.map(|()| self.0.all(sql, [seq], |row| name_at(row, 0))).transpose()
+    }
+
+    /// The modes of those of the [`contents`](Self::contents) that have been given one.
+    pub(crate) fn modes(&self, paths: &[String]) -> Result<BTreeMap<FilePath, Mode>> {
+        let sql = "SELECT path, mode FROM files JOIN modes USING (id) WHERE path >= ? AND path < ?";
+        let mut modes = BTreeMap::new();
+        for range in paths.iter().flat_map(|path| FilePath::ranges_within(path)) {
+            modes
+                .extend(self.0.all::<_, Vec<_>>(sql, range, |row| {
+                    Ok((name_at(row, 0)?, json_at(row, 1)?))
+                })?);
+        }
+        Ok(modes)
     }
 
     /// The files that are at or under these paths now. The empty path is the root.

@@ -44,14 +44,26 @@ pub(crate) struct Events<'a>(pub(in crate::replica) &'a Index);
 impl Events<'_> {
     pub(super) fn add_events(&self, id: &DocId, record: &Record) -> Result<()> {
         let note = &record.note;
+        let modified = note.modified.unwrap_or(record.time);
         let add = |doc, kind: ChangeKind, heads: Option<&str>, paths: [Option<&FilePath>; 2]| {
             let sql = "INSERT INTO events VALUES (NULL, ?1, ?2, ?3, ?4, ?5,
-                       max(?5, coalesce((SELECT max(rank) FROM events WHERE id = ?1), 0)), ?6, ?7, ?8, ?9)";
+                       max(?5, coalesce((SELECT max(rank) FROM events WHERE id = ?1), 0)), ?6, ?7, ?8, ?9, ?10)";
             let [path, origin] = paths.map(|path| path.map(FilePath::as_str));
             let (structural, kind, time) = (id.is_structure(), kind.as_str(), record.time);
             self.0.run(
                 sql,
-                (doc, structural, kind, &note.by, time, heads, path, origin, &note.request),
+                (
+                    doc,
+                    structural,
+                    kind,
+                    &note.by,
+                    time,
+                    heads,
+                    path,
+                    origin,
+                    &note.request,
+                    modified,
+                ),
             )
         };
         if id.is_structure() {
@@ -140,6 +152,12 @@ impl Events<'_> {
         let sql = "SELECT id, heads FROM events WHERE request = ?
                    AND (id IN (SELECT id FROM files) OR id IN (SELECT id FROM tombstones))";
         self.0.one(sql, [request], |row| Ok(Version { doc: row.get(0)?, heads: row.get(1)? }))
+    }
+
+    /// When a document's content last changed, in seconds since the Unix epoch.
+    pub(crate) fn modified(&self, id: &DocId) -> Result<Option<i64>> {
+        let sql = "SELECT modified FROM events WHERE id = ? AND NOT structural ORDER BY rank DESC, seq DESC";
+        self.0.one(sql, [id], |row| row.get(0))
     }
 
     /// Whether a document has ever been at a path.

@@ -8,8 +8,11 @@ mod changes;
 mod docs;
 mod events;
 mod forgotten;
+mod lazy;
+mod links;
 mod paths;
 mod remote;
+mod terms;
 mod tips;
 
 use std::fs;
@@ -23,13 +26,15 @@ pub(crate) use self::changes::{Changes, Contents, LogPosition};
 pub(crate) use self::docs::Summary;
 pub(crate) use self::events::{EPOCH, Event, EventFilter, Events};
 pub(crate) use self::forgotten::ForgottenRecord;
+pub(crate) use self::links::Links;
 pub(crate) use self::paths::Paths;
 pub(crate) use self::remote::{LAST_SYNC, REMOTE_STATE, RemoteCopy, RemoteEnd, RemoteRecord};
+pub(crate) use self::terms::Terms;
 use crate::disk::{Sql, Stamp, is_out_of_room, json_at};
 use crate::model::{Error, Result, to_json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 7;
+const SCHEMA: i64 = 9;
 
 #[derive(Debug)]
 pub(super) struct Index {
@@ -130,6 +135,8 @@ impl Index {
 
     /// The same, by writing every page anew, so that none has a trace of a deleted row.
     pub(super) fn wipe(&mut self) -> Result<()> {
+        Terms(self).clear()?;
+        Links(self).clear()?;
         self.commit()?;
         self.run("VACUUM", [])?;
         self.empty_log()

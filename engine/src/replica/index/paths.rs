@@ -10,7 +10,7 @@ use super::forgotten::ForgottenRecord;
 use super::{Index, failure};
 use crate::disk::{Sql, json_at, name_at};
 use crate::model::{
-    DocId, Entry, Error, FilePath, Overlap, Result, Step, Tombstone, Tree, to_json,
+    DocId, Entry, Error, FilePath, Mode, Overlap, Result, Step, Tombstone, Tree, to_json,
 };
 
 const UNUSABLE: &str = "unusable";
@@ -136,6 +136,15 @@ impl Paths<'_> {
         self.0.all(sql, [], file)
     }
 
+    pub(crate) fn mode(&self, id: &DocId) -> Result<Mode> {
+        let sql = "SELECT mode FROM modes WHERE id = ?";
+        Ok(self.0.one(sql, [id], |row| json_at(row, 0))?.unwrap_or_default())
+    }
+
+    pub(in crate::replica) fn modes(&self) -> Result<BTreeMap<DocId, Mode>> {
+        self.0.all("SELECT * FROM modes", [], |row| Ok((row.get(0)?, json_at(row, 1)?)))
+    }
+
     pub(crate) fn tombstone(&self, id: &DocId) -> Result<Option<Tombstone>> {
         Ok(self.0.one("SELECT * FROM tombstones WHERE id = ?", [id], tombstone)?.map(|(_, it)| it))
     }
@@ -204,6 +213,9 @@ impl Paths<'_> {
                 self.0.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", row)?;
                 self.0.run("INSERT OR IGNORE INTO touched VALUES (?)", [id])
             }
+            Step::SetMode(id, mode) => {
+                self.0.run("INSERT OR REPLACE INTO modes VALUES (?, ?)", (id, to_json(mode)?))
+            }
             Step::Accept(path) => {
                 self.0.run("UPDATE files SET accepted = 1 WHERE path = ?", [path.as_str()])
             }
@@ -239,6 +251,10 @@ impl Paths<'_> {
         }
         for (id, new) in tree.tombstones.iter().filter(|(id, new)| known.get(id) != Some(new)) {
             self.follow(&Step::Bury(id.clone(), new.clone()))?;
+        }
+        let known = self.modes()?;
+        for (id, new) in tree.modes.iter().filter(|(id, new)| known.get(id) != Some(new)) {
+            self.follow(&Step::SetMode(id.clone(), *new))?;
         }
         ForgottenRecord(self.0).set(tree)?;
         self.0.set_state(UNUSABLE, &tree.unusable())

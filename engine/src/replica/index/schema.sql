@@ -54,6 +54,8 @@ BEGIN DELETE FROM absent WHERE id = new.id; END;
 CREATE TABLE tombstones (id TEXT PRIMARY KEY, path TEXT NOT NULL, seen TEXT NOT NULL) WITHOUT ROWID;
 CREATE INDEX tombstones_by_path ON tombstones (path);
 
+CREATE TABLE modes (id TEXT PRIMARY KEY, mode TEXT NOT NULL) WITHOUT ROWID;
+
 -- Documents that no replica may keep, each with the one that stands for it now.
 CREATE TABLE forgotten (id TEXT PRIMARY KEY, heir TEXT, seen TEXT NOT NULL) WITHOUT ROWID;
 
@@ -70,7 +72,8 @@ CREATE TABLE events (
     heads TEXT,
     path TEXT,
     origin TEXT,
-    request TEXT
+        request TEXT,
+    modified INTEGER NOT NULL
 );
 CREATE INDEX events_by_id ON events (id, rank);
 CREATE INDEX events_by_request ON events (request) WHERE request IS NOT NULL;
@@ -109,9 +112,24 @@ CREATE TRIGGER changes_file_removed AFTER DELETE ON files
 BEGIN INSERT INTO changes (path) VALUES (old.path); END;
 CREATE TRIGGER changes_file_updated AFTER UPDATE OF path, id ON files
 BEGIN INSERT INTO changes (path) VALUES (old.path), (new.path); END;
+CREATE TRIGGER changes_mode_set AFTER INSERT ON modes
+BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = new.id; END;
 CREATE TRIGGER changes_doc_added AFTER INSERT ON docs
 BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = new.id; END;
 CREATE TRIGGER changes_doc_removed AFTER DELETE ON docs
 BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = old.id; END;
 CREATE TRIGGER changes_doc_updated AFTER UPDATE OF heads ON docs
 BEGIN INSERT INTO changes (path) SELECT path FROM files WHERE id = new.id; END;
+
+-- The terms of each file, as of the last search. No write touches these.
+CREATE TABLE searched (row INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, digest TEXT NOT NULL);
+CREATE VIRTUAL TABLE terms USING fts5 (
+    name, headings, body, content = '', contentless_delete = 1, tokenize = 'ascii'
+);
+
+-- Each file by the name that a link would give it, and the names that each note links to, as of the
+-- last time that links mattered. No write touches these either.
+CREATE TABLE named (path TEXT PRIMARY KEY, digest TEXT NOT NULL, name TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX named_by_name ON named (name);
+CREATE TABLE links (path TEXT, name TEXT, PRIMARY KEY (path, name)) WITHOUT ROWID;
+CREATE INDEX links_by_name ON links (name);

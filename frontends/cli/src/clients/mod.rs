@@ -32,6 +32,15 @@ pub(crate) enum Outcome {
     Absent,
 }
 
+/// What a client's settings say of Stash.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Absent,
+    Present,
+    /// They start this program, which is not there.
+    Moved(String),
+}
+
 /// A settings file that keeps its comments and layout as it is edited.
 trait Document: Display {
     fn get(&self, path: &[&str]) -> Option<Value>;
@@ -47,6 +56,21 @@ impl Client {
         let mut document = self.parse("").map_err(Failure::new)?;
         document.set(&[self.section()], NAME, Some(&self.entry(server)?));
         Ok(document.to_string())
+    }
+
+    /// Settings that cannot be read have no entry.
+    pub(crate) fn presence(self, folders: &Folders) -> Presence {
+        let document =
+            SettingsFile::read(&self.file(folders)).and_then(|file| self.parse(file.text()));
+        let Some(entry) = document.ok().and_then(|it| it.get(&[self.section(), NAME])) else {
+            return Presence::Absent;
+        };
+        match entry["command"].as_str().or(entry["command"][0].as_str()) {
+            Some(program) if Path::new(program).is_absolute() && !Path::new(program).exists() => {
+                Presence::Moved(program.to_owned())
+            }
+            _ => Presence::Present,
+        }
     }
 
     /// Makes the entry in the file at `path` lead to `server`, or removes it.

@@ -1,6 +1,7 @@
 //! `auth` and `providers`, which know providers only through the registry.
 
 use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
 
 use clap::Args;
 use serde_json::{Value, json};
@@ -66,17 +67,50 @@ impl Auth {
             asked.clear();
         }
         for setting in asked {
-            values.insert(setting.name.to_owned(), obtain(setting)?);
+            values.insert(setting.name.to_owned(), obtain(setting, !self.with_token)?);
         }
         Ok(values)
     }
 }
 
-fn obtain(setting: &Setting) -> Result<String> {
+/// Does `work` with the remote that was typed. If that wants credentials and there is someone to ask,
+/// it signs in and does the work again.
+pub(super) fn signing_in<T>(
+    home: &Home,
+    typed: &str,
+    out: &mut Terminal,
+    mut work: impl FnMut(&mut Terminal) -> Result<T>,
+) -> Result<T> {
+    let failure = match work(out) {
+        Err(failure) if failure.needs_sign_in && prompt::is_possible() => failure,
+        other => return other,
+    };
+    let provider = home.recognise(typed)?.prefix().to_owned();
+    if !home.registry().get(&provider)?.about().settings.iter().any(|it| it.asked) {
+        return Err(failure);
+    }
+    out.note(format_args!("You are not signed in to {provider}, or no longer"));
+    Auth { provider, with_token: false, set: Vec::new() }.run(home, out)?;
+    work(out)
+}
+
+/// What another program has for a setting, if a person wants to use it.
+fn borrowed(setting: &Setting) -> Result<Option<String>> {
+    let [program, arguments @ ..] = setting.command else { return Ok(None) };
+    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().ok();
+    let printed =
+        output.filter(|it| it.status.success()).and_then(|it| String::from_utf8(it.stdout).ok());
+    let Some(value) = printed.filter(|it| !it.trim().is_empty()) else { return Ok(None) };
+    let question = format!("Use the {} that `{program}` is signed in with?", setting.name);
+    Ok(prompt::offer(&question)?.then_some(value))
+}
+
+fn obtain(setting: &Setting, may_borrow: bool) -> Result<String> {
     if !setting.secret {
         return prompt::text(setting.help, None);
     }
-    let secret = prompt::secret_from_stdin(setting.help)?;
+    let borrowed = if may_borrow { borrowed(setting)? } else { None };
+    let secret = borrowed.map_or_else(|| prompt::secret_from_stdin(setting.help), Ok)?;
     let secret = secret.trim_start_matches('\u{feff}').trim();
     let fault = match secret.len() {
         0 => "is empty",
@@ -136,7 +170,7 @@ pub(super) struct Providers {
 
 impl Providers {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let providers = home.registry().iter().map(|provider| provider.about());
+        let providers = home.registry().offered();
         if self.format.json {
             out.json(&json!({ "providers": providers.map(provider_json).collect::<Vec<_>>() }));
         } else {

@@ -5,10 +5,11 @@ use std::io::{self, IsTerminal, Read};
 use clap::Args;
 use serde_json::json;
 use stash_engine::{
-    Address, Caller, ChangeKind, Edit, Error, HistoryQuery, Home, MAX_FILE_SIZE, Reading, Stash,
+    Address, Caller, ChangeKind, Edit, Error, HistoryQuery, Home, MAX_FILE_SIZE, MoveOptions,
+    Reading, Stash,
 };
 
-use super::{Format, file, optional, place};
+use super::{Format, file, optional, place, spelled};
 use crate::failure::{Failure, Result, quoted};
 use crate::terminal::wording::count;
 use crate::terminal::{Terminal, prompt};
@@ -159,20 +160,37 @@ pub(super) struct Mv {
     /// Replace what is at the new address
     #[arg(long)]
     overwrite: bool,
+    /// Rewrite the wikilinks and Markdown links that would break
+    #[arg(long)]
+    update_links: bool,
 }
 
 impl Mv {
-    pub(super) fn run(self, home: &Home) -> Result {
-        let source: Address = self.from.parse()?;
-        let (from, to) = source.move_to(&self.to.parse()?)?;
-        match Caller::lasting(home.stash(&source.stash)?).rename(&from, &to, self.overwrite) {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let (stash, source) = spelled(home, &self.from)?;
+        let (from, typed) = source.move_to(&self.to.parse::<Address>()?)?;
+        // A move onto itself is meant to make the name a plain one.
+        let to = Some(stash.spelling(&typed)?).filter(|to| *to != from).unwrap_or(typed);
+        let mut how = MoveOptions::default();
+        (how.overwrite, how.update_links) = (self.overwrite, self.update_links);
+        let moved = match Caller::lasting(stash.clone()).relocate(&from, &to, how) {
             Err(error @ Error::FileExists(_)) => Err(Failure::from(error).hint(format_args!(
                 "`stash mv --overwrite {} {}` replaces it",
                 quoted(&self.from),
                 quoted(&self.to)
             ))),
-            other => Ok(other.map(drop)?),
+            other => Ok(other?),
+        }?;
+        if self.update_links {
+            out.note(format_args!("Updated {}", count(moved.links_updated, "link")));
         }
+        if moved.links_broken > 0 {
+            out.warn(format_args!("The move broke {}", count(moved.links_broken, "link")));
+            if !self.update_links {
+                out.hint("move it back, and then move it with --update-links");
+            }
+        }
+        Ok(())
     }
 }
 
@@ -187,8 +205,7 @@ pub(super) struct Rm {
 
 impl Rm {
     pub(super) fn run(self, home: &Home) -> Result {
-        let address: Address = self.addr.parse()?;
-        let stash = home.stash(&address.stash)?;
+        let (stash, address) = spelled(home, &self.addr)?;
         let removed = match (&address.path, self.recursive) {
             (Some(path), true) => stash.remove_all(path).map(drop),
             _ => address.file().and_then(|path| stash.remove(path)),

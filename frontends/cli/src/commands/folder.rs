@@ -1,13 +1,13 @@
 //! `link`, `unlink` and `allow`.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use stash_engine::{Home, Link, Preview, Remedy, Skipped, StashName};
+use stash_engine::{Home, Link, Preview, Remedy, Skipped, Stash, StashName, SyncOptions};
 
-use super::{place, stash, sync};
-use crate::failure::{Failure, Result};
+use super::{place, sync};
+use crate::failure::{Failure, Result, quoted};
 use crate::process::block_on;
 use crate::remedy::explained;
 use crate::terminal::Terminal;
@@ -17,7 +17,7 @@ const MAX_NAMED: usize = 5;
 
 #[derive(Args)]
 pub(super) struct LinkFolder {
-    /// The stash
+    /// The stash, or one directory of it as STASH:DIR
     stash: String,
     /// The folder, which is created if need be. Its files are taken in, and none is deleted
     folder: PathBuf,
@@ -28,27 +28,15 @@ pub(super) struct LinkFolder {
 
 impl LinkFolder {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let stash = stash(home, &self.stash)?;
+        let stash = at(home, &self.stash)?;
         let name = stash.name();
         if self.dry_run {
             show_preview(&stash.preview_link(&self.folder)?, out);
             return Ok(());
         }
-        let report = out.with_progress(format_args!("Linking {name}"), |progress| {
-            block_on(async { Ok(stash.link(&self.folder, &progress).await?) })
-        })?;
-        let status = stash.status()?;
-        let folder = status.link.as_ref().map_or(&self.folder, |link| &link.folder).display();
-        out.line(format_args!("Linked {name} to {folder}: {}", sync::summary(&report, "")));
-        if let Some(ignored) = status.link.as_ref().and_then(ignored) {
-            out.note(format_args!("Ignored: {ignored}"));
+        if let Err(failure) = link_and_sync(&stash, &self.folder, out)? {
+            out.warn(format_args!("Not synced yet: {}", failure.message.unwrap_or_default()));
         }
-        for Skipped { path, reason, .. } in
-            status.link.iter().flat_map(|link| &link.skipped).filter(|it| it.held)
-        {
-            out.note(held(format_args!("Held {path}: {reason}"), name, path));
-        }
-        sync::point_out_trouble(&stash, out)?;
         if stash_daemon::running(home)?.is_none() {
             out.hint(format_args!(
                 "`stash start` mirrors changes as they happen, and `stash sync {name}` does it once"
@@ -58,25 +46,89 @@ impl LinkFolder {
     }
 }
 
+/// The handle for the link at an address.
+fn at(home: &Home, address: &str) -> Result<Stash> {
+    let (stash, directory) = match Path::new(address).is_absolute() {
+        true => (super::stash(home, address)?, None),
+        false => place(home, address)?,
+    };
+    Ok(stash.for_link_at(directory))
+}
+
+/// As it is typed after `link`.
+pub(super) fn address(name: &StashName, link: &Link) -> String {
+    link.directory.as_ref().map_or_else(|| name.to_string(), |it| format!("{name}:{it}"))
+}
+
+/// The inner failure is that of the sync, after which the link stands.
+pub(super) fn link_and_sync(stash: &Stash, folder: &Path, out: &mut Terminal) -> Result<Result> {
+    let name = stash.name();
+    let (mut report, synced) = out.with_progress(format_args!("Linking {name}"), |progress| {
+        block_on(async {
+            let (report, mut options) =
+                (stash.link(folder, &progress).await?, SyncOptions::default());
+            options.progress = progress;
+            Ok((
+                report,
+                if stash.key()?.is_some() {
+                    stash.sync(&options).await.map(Some)
+                } else {
+                    Ok(None)
+                },
+            ))
+        })
+    })?;
+    if let Ok(Some(more)) = &synced {
+        (report.sent, report.received) = (more.sent, more.received);
+        report.written_out += more.written_out;
+    }
+    if let Some(link) = stash.linked()? {
+        let (address, folder) = (address(name, &link), link.folder.display());
+        out.line(format_args!("Linked {address} to {folder}: {}", sync::summary(&report, "")));
+        ignored(&link).inspect(|ignored| out.note(format_args!("Ignored: {ignored}")));
+        let directory = link.directory.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+        for Skipped { path, reason, .. } in link.skipped.iter().filter(|it| it.held) {
+            out.note(held(
+                format_args!("Held {path}: {reason}"),
+                name,
+                &format!("{directory}{path}"),
+            ));
+        }
+    }
+    sync::point_out_trouble(stash, out)?;
+    Ok(synced.map(drop).map_err(Failure::from))
+}
+
 #[derive(Args)]
 pub(super) struct Unlink {
-    /// The stash
+    /// The stash, or STASH:DIR, as it was linked
     stash: String,
 }
 
 impl Unlink {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let stash = stash(home, &self.stash)?;
-        let name = stash.name();
+        let stash = at(home, &self.stash)?;
+        let (name, given) = (stash.name(), self.stash.trim_end_matches([':', '/']));
         let unlink = |_| block_on(async { Ok(stash.unlink().await?) });
         match out.with_progress(format_args!("Unlinking {name}"), unlink)? {
             Some(folder) => {
                 out.line(format_args!(
-                    "Unlinked {name} from {}; both keep their files",
+                    "Unlinked {given} from {}; both keep their files",
                     folder.display()
                 ));
             }
-            None => out.line(format_args!("{name} has no linked folder")),
+            None => {
+                let others = stash.links()?;
+                let others =
+                    Vec::from_iter(others.iter().map(|it| quoted(&address(name, it)).into_owned()));
+                if !others.is_empty() {
+                    return Err(Failure::new(format_args!(
+                        "{given} has no linked folder of its own"
+                    ))
+                    .hint(format_args!("name one of these: {}", others.join(", "))));
+                }
+                out.line(format_args!("{given} has no linked folder"));
+            }
         }
         Ok(())
     }

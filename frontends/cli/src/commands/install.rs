@@ -11,7 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::process::Launch;
 use crate::terminal::Terminal;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Install {
     /// The clients [default: those found on this machine]
     #[arg(value_name = "CLIENT")]
@@ -30,6 +30,10 @@ pub(super) struct Install {
 }
 
 impl Install {
+    pub(super) fn of(clients: Vec<Client>) -> Self {
+        Self { clients, ..Self::default() }
+    }
+
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let folders = Folders::of_user()?;
         self.limits.access(home)?;

@@ -5,6 +5,7 @@ use stash_engine::{
     ConnectOptions, Error, Home, JoinOptions, Key, Passphrase, Progress, Stash, StashName, Status,
 };
 
+use super::auth::signing_in;
 use super::encryption::Source;
 use super::{stash, stash_name, sync};
 use crate::failure::{Failure, Result, quoted};
@@ -57,15 +58,18 @@ impl Create {
             return Ok(());
         };
         let passphrase = self.encrypt.then(|| self.source.choose(out)).transpose()?;
-        let key = out.with_progress(format_args!("Creating {name}"), |progress| {
-            block_on(async {
-                let key = locate(home, &remote).await?;
-                let options =
-                    connect_options(self.public, self.encrypt, passphrase.clone(), progress);
-                home.create_with_remote(&name, &key, options).await?;
-                Ok(key)
+        let create = |out: &mut Terminal| {
+            out.with_progress(format_args!("Creating {name}"), |progress| {
+                block_on(async {
+                    let key = locate(home, &remote).await?;
+                    let options =
+                        connect_options(self.public, self.encrypt, passphrase.clone(), progress);
+                    home.create_with_remote(&name, &key, options).await?;
+                    Ok(key)
+                })
             })
-        })?;
+        };
+        let key = signing_in(home, &remote, out, create)?;
         let about = home.registry().get(key.prefix())?.about();
         if about.transient {
             out.warn(format_args!("Created {name}, but {key} ends with this command"));
@@ -83,7 +87,7 @@ impl Create {
     }
 }
 
-fn connect_options(
+pub(super) fn connect_options(
     public: bool,
     encrypt: bool,
     passphrase: Option<Passphrase>,
@@ -96,7 +100,7 @@ fn connect_options(
 }
 
 /// The key that was typed. A hint never repeats it, since it may hold a password.
-async fn locate(home: &Home, typed: &str) -> Result<Key> {
+pub(super) async fn locate(home: &Home, typed: &str) -> Result<Key> {
     home.locate(typed).await.map_err(|error| match error {
         Error::Invalid { what: "key", .. } | Error::UnknownProvider { .. } => Failure::from(error)
             .hint(
@@ -107,9 +111,8 @@ async fn locate(home: &Home, typed: &str) -> Result<Key> {
 }
 
 /// A key as a person would have typed it, or `None` for a local stash.
-fn ask_for_remote(home: &Home) -> Result<Option<String>> {
-    let providers = home.registry().iter().map(|provider| provider.about());
-    let providers: Vec<_> = providers.filter(|about| !about.transient).collect();
+pub(super) fn ask_for_remote(home: &Home) -> Result<Option<String>> {
+    let providers = Vec::from_iter(home.registry().offered());
     let mut options = vec![("none", "This machine only; a remote can be added later")];
     options.extend(providers.iter().map(|about| (about.prefix, about.description)));
     let chosen = prompt::choose("Sync provider?", &options)?;
@@ -121,13 +124,16 @@ fn ask_for_remote(home: &Home) -> Result<Option<String>> {
     match answer.trim() {
         "" => Err(prompt::cancelled()),
         key if key.starts_with(&prefix) => Ok(Some(key.to_owned())),
+        address if home.recognise(address).is_ok_and(|key| key.prefix() == about.prefix) => {
+            Ok(Some(address.to_owned()))
+        }
         location => Ok(Some(prefix + location)),
     }
 }
 
 #[derive(Args)]
 pub(super) struct Join {
-    /// The remote's key, as `stash list` shows it on a machine that has the stash
+    /// The remote's key, as `stash list` shows it on a machine that has the stash, or a repository's address
     key: String,
     /// Its name on this machine [default: the last part of the key]
     #[arg(long)]
@@ -147,6 +153,10 @@ pub(super) struct Join {
 
 impl Join {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        signing_in(home, &self.key, out, |out| self.join(home, out))
+    }
+
+    fn join(&self, home: &Home, out: &mut Terminal) -> Result {
         let given = self.name.as_deref().map(stash_name).transpose()?;
         let key = block_on(locate(home, &self.key))?;
         let flags = [
@@ -158,7 +168,7 @@ impl Join {
         let flags: String = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, it)| *it).collect();
         let rename =
             format!("name it with `stash join {}{flags} --name NAME`", quoted(key.as_ref()));
-        let name = given.or_else(|| name_from(&key)).ok_or_else(|| {
+        let name = given.or_else(|| name_from(key.location())).ok_or_else(|| {
             Failure::usage(format_args!("{key} does not suggest a name")).hint(&rename)
         })?;
         let joined = self.source.unlocking(|passphrase| {
@@ -181,9 +191,9 @@ impl Join {
     }
 }
 
-/// The last part of a key's location, with a dash for each run of characters that no name may have.
-fn name_from(key: &Key) -> Option<StashName> {
-    let last = key.location().rsplit(['/', '\\', ':']).find(|part| !part.is_empty())?;
+/// The last part of a location or a path, with a dash for each run of characters that no name may have.
+pub(super) fn name_from(location: &str) -> Option<StashName> {
+    let last = location.rsplit(['/', '\\', ':']).find(|part| !part.is_empty())?;
     let last = last.strip_suffix(".git").unwrap_or(last);
     let words = last.split(|c| format!("a{c}").parse::<StashName>().is_err());
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
@@ -255,7 +265,7 @@ pub(super) struct Delete {
 impl Delete {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let name = &stash_name(&self.name)?;
-        let (key, link) = match home.stash(name) {
+        let (key, links) = match home.stash(name) {
             Err(error @ Error::Settings { .. }) if self.remote => {
                 return Err(Failure::from(error).hint(format_args!(
                     "its remote is not known; `stash delete {name}` deletes this machine's copy"
@@ -263,12 +273,12 @@ impl Delete {
             }
             Err(error @ Error::Settings { .. }) => {
                 warn_of_doubt(name, &error, out);
-                (None, None)
+                (None, Vec::new())
             }
             opened => {
                 let stash = opened?;
                 warn_of_loss(&stash, out);
-                (stash.key()?, stash.linked().ok().flatten())
+                (stash.key()?, stash.links().unwrap_or_default())
             }
         };
         let remote = if self.yes { self.remote } else { self.confirm(name, key.as_ref())? };
@@ -285,7 +295,7 @@ impl Delete {
             Some(key) => out.line(format_args!("Deleted {name}; its remote, {key}, was kept")),
             None => out.line(format_args!("Deleted {name}")),
         }
-        if let Some(link) = link {
+        for link in links {
             out.line(format_args!("Its linked folder, {}, was kept", link.folder.display()));
         }
         Ok(())
@@ -319,10 +329,14 @@ impl Delete {
 fn warn_of_loss(stash: &Stash, out: &mut Terminal) {
     let name = stash.name();
     match stash.status() {
-        Ok(Status { key: None, link: Some(link), files: 1.., .. }) => out.warn(format_args!(
-            "{name} has no remote, so its history goes, and any change that has not reached {}",
-            link.folder.display()
-        )),
+        Ok(Status { key: None, links, files: 1.., .. })
+            if links.iter().any(|it| it.directory.is_none()) =>
+        {
+            out.warn(format_args!(
+                "{name} has no remote, so its history goes, and any change that has not reached {}",
+                links[0].folder.display()
+            ));
+        }
         Ok(status) if status.key.is_none() && status.files > 0 => out.warn(format_args!(
             "{name} has no remote, so this is the only copy of its {}",
             count(status.files, "file")
@@ -344,7 +358,7 @@ fn warn_of_doubt(name: &StashName, error: &Error, out: &mut Terminal) {
 mod tests {
     #[test]
     fn a_name_is_made_from_the_end_of_a_key() {
-        let name = |key: &str| super::name_from(&key.parse().unwrap()).map(|it| it.to_string());
+        let name = |key: &str| super::name_from(key).map(|it| it.to_string());
         assert_eq!(name("x:owner/notes").unwrap(), "notes");
         assert_eq!(name("x:me@host:notes.git/").unwrap(), "notes");
         assert_eq!(name(r"x:C:\Shared\Team notes (2)").unwrap(), "Team-notes-2");

@@ -27,7 +27,7 @@ pub(super) struct Mcp {
 }
 
 // A doc comment here would replace the commands' own.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Limits {
     /// Let the agent change only these files, as in 'drafts/**' or 'notes:inbox.md'; may be repeated
     #[arg(long, value_name = "GLOB")]

@@ -13,11 +13,13 @@ mod hub;
 mod install;
 mod lifecycle;
 mod mcp;
+mod next;
 mod prune;
 #[cfg(feature = "remote")]
 mod remote;
 mod search;
 mod service;
+mod setup;
 mod status;
 mod sync;
 mod transfer;
@@ -39,8 +41,7 @@ const AFTER_HELP: &str = "\
 An ADDR is STASH:PATH, such as notes:ideas/today.md.
 
 To begin:
-  stash create notes
-  stash install";
+  stash setup ~/Notes";
 
 /// Local-first folders that AI agents and people edit together
 #[derive(Parser)]
@@ -52,6 +53,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Sync a folder, add it to your AI clients and keep it running, in one go
+    Setup(setup::Setup),
     /// Create a stash, on this machine alone or with a remote
     #[command(visible_alias = "init")]
     Create(lifecycle::Create),
@@ -73,9 +76,9 @@ enum Command {
     Check(status::Check),
     /// Free the space of files that were deleted or replaced long ago
     Prune(prune::Prune),
-    /// Keep a stash and a real folder alike, in both directions
+    /// Keep a stash, or one directory of it, and a real folder alike, in both directions
     Link(folder::LinkFolder),
-    /// End a stash's link; the folder keeps its files
+    /// End a link; the folder keeps its files
     Unlink(folder::Unlink),
     /// Take in a file that is held or ignored on this machine
     Allow(folder::Allow),
@@ -92,6 +95,8 @@ enum Command {
     Rm(files::Rm),
     /// Find files by name
     Glob(search::Glob),
+    /// Find the passages that best answer a question
+    Search(search::Ask),
     /// Find lines by regular expression
     Grep(search::Grep),
     /// Copy a folder's files into a stash
@@ -173,6 +178,7 @@ impl Cli {
             _ => logging::to_stderr(LevelFilter::WARN),
         }
         match self.command {
+            Command::Setup(it) => it.run(&open_home()?, out),
             Command::Create(it) => it.run(&open_home()?, out),
             Command::Join(it) => it.run(&open_home()?, out),
             Command::Connect(it) => it.run(&open_home()?, out),
@@ -189,9 +195,10 @@ impl Cli {
             Command::Ls(it) => it.run(&open_home()?, out),
             Command::Cat(it) => it.run(&open_home()?, out),
             Command::Write(it) => it.run(&open_home()?, out),
-            Command::Mv(it) => it.run(&open_home()?),
+            Command::Mv(it) => it.run(&open_home()?, out),
             Command::Rm(it) => it.run(&open_home()?),
             Command::Glob(it) => it.run(&open_home()?, out),
+            Command::Search(it) => it.run(&open_home()?, out),
             Command::Grep(it) => it.run(&open_home()?, out),
             Command::Import(it) => it.run(&open_home()?, out),
             Command::Export(it) => it.run(&open_home()?, out),
@@ -252,9 +259,16 @@ fn selection(home: &Home, name: Option<&str>) -> Result<Vec<StashName>> {
 
 /// The file at an address.
 fn file(home: &Home, address: &str) -> Result<(Stash, FilePath)> {
-    let address: Address = address.parse()?;
-    let path = address.file()?.clone();
-    Ok((home.stash(&address.stash)?, path))
+    let (stash, address) = spelled(home, address)?;
+    Ok((stash, address.file()?.clone()))
+}
+
+/// An address as its stash spells it.
+fn spelled(home: &Home, address: &str) -> Result<(Stash, Address)> {
+    let mut address: Address = address.parse()?;
+    let stash = home.stash(&address.stash)?;
+    address.path = address.path.map(|path| stash.spelling(&path)).transpose()?;
+    Ok((stash, address))
 }
 
 /// The file or directory at an address. `None` is the root, which a bare name also means.
@@ -262,8 +276,7 @@ fn place(home: &Home, address: &str) -> Result<(Stash, Option<FilePath>)> {
     if !address.contains(':') {
         return Ok((stash(home, address)?, None));
     }
-    let address: Address = address.parse()?;
-    Ok((home.stash(&address.stash)?, address.path))
+    spelled(home, address).map(|(stash, address)| (stash, address.path))
 }
 
 /// A time in the past, in this machine's zone.

@@ -1,10 +1,10 @@
-//! `glob` and `grep`.
+//! `glob`, `search` and `grep`.
 
 use std::collections::BTreeMap;
 
 use clap::Args;
 use serde_json::{Value, json};
-use stash_engine::{Home, Match, Search};
+use stash_engine::{Home, Match, Passage, Question, Search};
 
 use super::{Format, stash};
 use crate::failure::{Failure, Result};
@@ -30,6 +30,45 @@ impl Glob {
         }
         Ok(())
     }
+}
+
+#[derive(Args)]
+pub(super) struct Ask {
+    /// The stash to search
+    stash: String,
+    /// A plain question, or some words
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// Search only the files that match this glob
+    #[arg(long, short)]
+    glob: Option<String>,
+    /// The most passages to print, up to 50
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 10)]
+    limit: usize,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Ask {
+    pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
+        let mut question = Question::new(self.query.join(" "));
+        (question.glob, question.limit) = (self.glob, self.limit);
+        let results = stash(home, &self.stash)?.search(&question)?;
+        if self.format.json {
+            out.json(&json!({ "results": results }));
+        } else {
+            results.iter().for_each(|passage| print_passage(passage, out));
+        }
+        Failure::unless(!results.is_empty())
+    }
+}
+
+fn print_passage(Passage { path, line, heading, text, .. }: &Passage, out: &mut Terminal) {
+    out.span(&PLAIN.magenta(), path).span(&PLAIN, ':').span(&PLAIN.green(), line);
+    out.line(heading.as_ref().map(|it| format!("  {it}")).unwrap_or_default());
+    text.lines()
+        .filter(|line| !line.trim().is_empty())
+        .for_each(|line| out.line(format_args!("  {line}")));
 }
 
 #[derive(Args)]

@@ -26,6 +26,15 @@ pub(super) enum Service {
     },
 }
 
+/// Whether the service starts this very program, on this home.
+pub(super) fn is_installed(home: &Home) -> bool {
+    let check = || -> Result<bool> {
+        let (manager, launch) = (Manager::of_system()?, Launch::of(home)?);
+        Ok(fs::read_to_string(manager.file()?).is_ok_and(|it| it == manager.definition(&launch)))
+    };
+    check().unwrap_or(false)
+}
+
 impl Service {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
         let manager = Manager::of_system()?;

@@ -3,16 +3,17 @@
 use clap::Args;
 use serde_json::{Value, json};
 use stash_daemon::Running;
-use stash_engine::{DiskUse, Error, Home, Key, Problem, Stash, StashName};
+use stash_engine::{DiskUse, Error, Home, Key, Link, Problem, Stash, StashName};
 
-use super::{Format, folder, selection};
+use super::{Format, folder, next, selection};
 use crate::failure::{Failure, Result};
 use crate::process::block_on;
 use crate::remedy::explained;
 use crate::terminal::wording::{count, json_time, local_time, size};
 use crate::terminal::{PLAIN, Terminal};
 
-pub(super) const NO_STASHES: &str = "No stashes yet; `stash create NAME` makes one";
+pub(super) const NO_STASHES: &str =
+    "No stashes yet; `stash setup` or `stash create NAME` makes one";
 
 /// What was learned of each stash, or why nothing was.
 struct Survey<T>(Vec<(StashName, Result<T, Error>)>);
@@ -52,22 +53,25 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn run(self, home: &Home, out: &mut Terminal) -> Result {
-        let survey = Survey::of(home, None, |stash| {
-            Ok((stash.key()?, stash.linked()?.map(|link| link.folder.display().to_string())))
-        })?;
+        let survey = Survey::of(home, None, |stash| Ok((stash.key()?, stash.links()?)))?;
         if self.format.json {
             let stashes = survey.json(|found| {
-                json!({ "key": found.map(|(key, _)| key), "folder": found.map(|(_, folder)| folder) })
+                let place = |it: &Link| json!({ "directory": it.directory, "folder": it.folder });
+                json!({
+                    "key": found.map(|(key, _)| key),
+                    "folder": found.and_then(|(_, links)| whole(links)).map(|it| &it.folder),
+                    "links": found.map(|(_, links)| Vec::from_iter(links.iter().map(place))),
+                })
             });
             out.json(&json!({ "stashes": stashes }));
         } else if survey.0.is_empty() {
             out.note(NO_STASHES);
         } else {
             out.table(survey.0.iter().map(|(name, found)| match found {
-                Ok((key, folder)) => [
+                Ok((key, links)) => [
                     name.to_string(),
                     remote(key.as_ref()).to_owned(),
-                    folder.clone().unwrap_or_default(),
+                    Vec::from_iter(links.iter().map(describe_link)).join(", "),
                 ],
                 Err(error) => {
                     [name.to_string(), format!("(cannot be opened: {error})"), String::new()]
@@ -76,6 +80,16 @@ impl List {
         }
         Ok(())
     }
+}
+
+/// The link of the whole stash, if it has one.
+fn whole(links: &[Link]) -> Option<&Link> {
+    links.iter().find(|link| link.directory.is_none())
+}
+
+fn describe_link(Link { folder, directory, .. }: &Link) -> String {
+    let directory = directory.as_ref().map(|it| format!(" (as {it}/)")).unwrap_or_default();
+    format!("{}{directory}", folder.display())
 }
 
 fn remote(key: Option<&Key>) -> &str {
@@ -99,11 +113,15 @@ impl Status {
             Some(daemon) => block_on(async { Ok(stash_daemon::is_healthy(daemon).await) })?,
             None => false,
         };
+        let statuses = survey.0.iter().map(|(name, status)| (name, status.as_ref().ok()));
+        let next = next::steps(statuses, daemon.as_ref().map(|_| healthy));
         if self.format.json {
             let daemon = daemon.map(|Running { pid, port, url, .. }| {
                 json!({ "pid": pid, "port": port, "url": url, "healthy": healthy })
             });
-            out.json(&json!({ "daemon": daemon, "stashes": survey.json(status_json) }));
+            out.json(
+                &json!({ "daemon": daemon, "stashes": survey.json(status_json), "next": next }),
+            );
             return Ok(());
         }
         match daemon {
@@ -125,6 +143,11 @@ impl Status {
             };
             out.table(rows.into_iter().map(|(label, value)| [format!("  {label}:"), value]));
         }
+        if !next.is_empty() {
+            out.line("");
+            out.span(&PLAIN.bold(), "What to do next").line("");
+            next.iter().for_each(|step| out.line(format_args!("  {step}")));
+        }
         Ok(())
     }
 }
@@ -132,7 +155,7 @@ impl Status {
 /// Words each remedy after its cause.
 fn with_commands(mut status: stash_engine::Status) -> stash_engine::Status {
     status.last_error = status.last_error.map(|it| explained(it, status.remedy.as_ref()));
-    if let Some(link) = &mut status.link {
+    for link in &mut status.links {
         link.paused = link.paused.take().map(|it| explained(it, link.remedy.as_ref()));
     }
     status.problems = problems_with_commands(status.problems);
@@ -145,7 +168,13 @@ fn problems_with_commands(mut problems: Vec<Problem>) -> Vec<Problem> {
 }
 
 fn status_json(status: Option<&stash_engine::Status>) -> Value {
-    let link = status.and_then(|it| it.link.as_ref());
+    let link =
+        |it: &Link| json!({ "folder": it.folder, "paused": it.paused, "skipped": it.skipped });
+    let with_directory = |it: &Link| {
+        let mut described = link(it);
+        described["directory"] = json!(it.directory);
+        described
+    };
     json!({
         "key": status.map(|it| &it.key),
         "encrypted": status.map(|it| it.is_encrypted),
@@ -157,7 +186,8 @@ fn status_json(status: Option<&stash_engine::Status>) -> Value {
         "last_sync": status.and_then(|it| it.last_sync).map(json_time),
         "last_error": status.map(|it| &it.last_error),
         "paused_until": status.and_then(|it| it.paused_until).map(json_time),
-        "link": link.map(|it| json!({ "folder": it.folder, "paused": it.paused, "skipped": it.skipped })),
+        "link": status.and_then(|it| whole(&it.links)).map(link),
+        "links": status.map(|it| Vec::from_iter(it.links.iter().map(with_directory))),
         "problems": status.map(|it| &it.problems),
     })
 }
@@ -171,8 +201,10 @@ fn status_rows(name: &StashName, status: &stash_engine::Status) -> Vec<(&'static
         ("Files", status.files.to_string()),
         ("On disk", disk(status.disk)),
     ];
-    rows.extend(status.link.as_ref().map(|link| ("Folder", link.folder.display().to_string())));
-    rows.extend(status.link.as_ref().and_then(folder::ignored).map(|paths| ("Ignored", paths)));
+    for link in &status.links {
+        rows.push(("Folder", describe_link(link)));
+        rows.extend(folder::ignored(link).map(|paths| ("Ignored", paths)));
+    }
     if status.key.is_some() {
         rows.push(("Last sync", status.last_sync.map_or("never".to_owned(), local_time)));
         rows.push(("Pending", count(status.pending, "file")));

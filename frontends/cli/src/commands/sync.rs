@@ -1,9 +1,7 @@
 //! `sync`.
 
 use clap::Args;
-use stash_engine::{
-    Home, MassDeletion, Remedy, Stash, StashName, SyncOptions, SyncReport, Trouble,
-};
+use stash_engine::{Home, MassDeletion, Stash, StashName, SyncOptions, SyncReport, Trouble};
 
 use super::selection;
 use crate::failure::{Failure, Result};
@@ -54,10 +52,7 @@ impl Sync {
         for name in names {
             let Ok(stash) = home.stash(name) else { continue };
             let outcome = block_on(async { Ok(stash.sync(&SyncOptions::default()).await) })?;
-            if let Some(
-                Remedy::DecideDeletions(_) | Remedy::DecideBranch(_) | Remedy::FindFolder(_),
-            ) = outcome.err().and_then(|it| it.remedy())
-            {
+            if outcome.err().and_then(|it| it.remedy()).is_some_and(|it| it.takes_decision()) {
                 paused.push(name);
             }
         }
@@ -76,7 +71,7 @@ impl Sync {
         out: &mut Terminal,
     ) -> Result {
         let stash = home.stash(name)?;
-        if stash.key()?.is_none() && stash.linked()?.is_none() {
+        if stash.key()?.is_none() && stash.links()?.is_empty() {
             out.line(format_args!("{name}: local, so there is nothing to sync"));
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Read};
 
 use inquire::list_option::ListOption;
-use inquire::{Confirm, InquireError, Password, PasswordDisplayMode, Select, Text};
+use inquire::{Confirm, InquireError, MultiSelect, Password, PasswordDisplayMode, Select, Text};
 
 use crate::failure::{Failure, Result};
 
@@ -14,6 +14,16 @@ pub(crate) fn is_possible() -> bool {
 /// Enter alone means no.
 pub(crate) fn confirm(question: &str) -> Result<bool> {
     Ok(Confirm::new(&super::escape::line(question)).with_default(false).prompt()?)
+}
+
+/// Enter alone means yes.
+pub(crate) fn offer(question: &str) -> Result<bool> {
+    Ok(Confirm::new(&super::escape::line(question)).with_default(true).prompt()?)
+}
+
+/// Those of the options that a person leaves ticked.
+pub(crate) fn pick<T: std::fmt::Display>(question: &str, options: Vec<T>) -> Result<Vec<T>> {
+    Ok(MultiSelect::new(question, options).with_all_selected_by_default().prompt()?)
 }
 
 /// Fails unless a person agrees. `unasked` says why that matters, if there is no terminal.

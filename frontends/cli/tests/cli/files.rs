@@ -121,3 +121,18 @@ fn a_directory_is_deleted_only_on_request_and_its_files_come_back() {
     ada.run("glob notes **");
     assert_transcript!(world);
 }
+
+#[test]
+fn passages_are_found_and_links_follow_a_move() {
+    let world = World::new();
+    let ada = world.alone(&[
+        ("Ada’s plan.md", "# Costs\n\nWe budgeted \u{1b}[31m 100.\n"),
+        ("index.md", "[[Ada’s plan]]\n"),
+    ]);
+    ada.run("search notes what is the budget?");
+    ada.run("search notes zebra");
+    ada.run("mv \"notes:Ada's plan.md\" notes:plan.md --update-links");
+    ada.run("cat notes:index.md");
+    ada.run("mv notes:plan.md notes:old.md");
+    assert_transcript!(world);
+}

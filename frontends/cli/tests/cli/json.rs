@@ -85,6 +85,13 @@ async fn the_listings_of_stashes_keep_their_shapes() {
     shapes.sample(&ada, "providers", "");
     shapes.sample(&ada, "ls", "notes:");
     shapes.sample(&ada, "glob", "notes **");
+    bob.fill(&[("plan.md", "# Plan\n")]);
+    shapes.sample(&bob, "search", "notes plan budget");
+    bob.quietly("rm notes:plan.md");
+    bob.quietly("link notes:d directory");
+    shapes.sample(&bob, "list", "");
+    shapes.sample(&bob, "status", "");
+    bob.quietly("unlink notes:d");
     shapes.sample(&ada, "grep", "notes Budget --context 1");
 
     ada.fill(&[("a.md", "one\nBudget: 200\nthree\n")]);

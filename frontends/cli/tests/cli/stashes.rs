@@ -164,11 +164,34 @@ fn a_newcomers_slips_get_a_remedy() {
     world.write("letters/a.md", "a\n");
     ada.run("init notes");
     ada.run("join ./shared");
-    ada.run("connect notes git@host:ada/notes.git");
+    ada.run("connect notes ada/notes.git");
     ada.run("link ./letters notes");
     ada.run("delete notes:a.md");
     ada.run("create letters --remote dir:letters");
     ada.run("create brief --remote memory:brief");
     ada.run("ls");
     assert_transcript!(world);
+}
+
+#[test]
+fn a_repositorys_address_is_taken_as_people_copy_it() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut options = stash_engine::HomeOptions::default();
+    let (git, github) = (stash_provider_git::GitProvider, stash_provider_github::GitHubProvider);
+    options.registry = options
+        .registry
+        .with(std::sync::Arc::new(git))
+        .and_then(|it| it.with(std::sync::Arc::new(github)))
+        .unwrap();
+    let home = stash_engine::Home::open(&scratch, options).unwrap();
+    let key = |typed| home.recognise(typed).unwrap().to_string();
+    for typed in
+        ["https://git.example/a/b.git", "git@git.example:a/b.git", "ssh://git@git.example:22/b"]
+    {
+        assert_eq!(key(typed), format!("git:{typed}"));
+    }
+    for typed in ["https://github.com/a/b", "git@github.com:a/b.git\n"] {
+        assert_eq!(key(typed), "github:a/b");
+    }
+    assert_eq!(key("git:git@github.com:a/b.git"), "git:git@github.com:a/b.git");
 }

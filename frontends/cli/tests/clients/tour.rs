@@ -34,7 +34,7 @@ fn tour(client: Client, connect: fn(&Machine) -> Value, author: &str) {
     let calls = steps.iter().map(|step| json!([step[0], step[1]])).collect();
     let answer = client.run(&connect(&machine), calls);
 
-    assert_eq!(answer["tools"].as_array().unwrap().len(), 11);
+    assert_eq!(answer["tools"].as_array().unwrap().len(), 12);
     for (index, step) in steps.iter().enumerate() {
         let (result, field) = (&answer["results"][index], step[2].as_str().unwrap());
         let text = result["content"][0]["text"].as_str().unwrap();

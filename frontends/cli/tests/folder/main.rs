@@ -8,15 +8,19 @@
 #[path = "../cli/world.rs"]
 mod world;
 
+mod attributes;
 mod conflicts;
 mod crowding;
 mod desk;
+mod directories;
 mod leaks;
 mod linking;
 mod pauses;
 mod saves;
 mod scans;
 mod service;
+mod setup;
 mod skipped;
+mod terminal;
 mod unseen;
 mod watching;

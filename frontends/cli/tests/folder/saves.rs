@@ -95,7 +95,7 @@ fn a_decomposed_name_is_the_same_file_and_keeps_its_spelling() {
 }
 
 #[test]
-fn the_executable_bit_survives_edits_and_moves_and_stays_on_its_machine() {
+fn a_files_own_permissions_survive_edits_and_moves() {
     let world = World::new();
     let (ada, bob) = world.linked_pair(&[]);
     let mode = |path| fs::metadata(world.path(path)).unwrap().permissions().mode() & 0o777;
@@ -106,7 +106,7 @@ fn the_executable_bit_survives_edits_and_moves_and_stays_on_its_machine() {
     assert_eq!((world.read("a/run").as_str(), mode("a/run")), ("false\n", 0o750));
     bob.quietly("mv notes:run notes:bin/run");
     carry(&bob, &ada);
-    assert_eq!((mode("a/bin/run"), mode("b/bin/run") & 0o111), (0o750, 0));
+    assert_eq!((mode("a/bin/run"), mode("b/bin/run") & 0o100), (0o750, 0o100));
 }
 
 #[test]

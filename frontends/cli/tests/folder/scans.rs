@@ -31,6 +31,8 @@ impl FileSystem for Spy {
         stat(path: &Path) -> Node;
         create(path: &Path, bytes: &[u8], mode: Option<u32>) -> ();
         overwrite(path: &Path, len: u64, bytes: &[u8]) -> ();
+                set_mode(path: &Path, mode: u32) -> ();
+        set_modified(path: &Path, time: SystemTime) -> ();
         rename(from: &Path, to: &Path) -> ();
         exchange(from: &Path, to: &Path) -> ();
         remove_file(path: &Path) -> ();

@@ -215,3 +215,26 @@ fn a_stream_of_events_does_not_hold_up_a_save() {
         is_done.store(true, Ordering::Relaxed);
     });
 }
+
+#[test]
+fn each_directory_is_followed_and_so_is_a_change_of_mode() {
+    let world = World::new();
+    let ada = world.alone(&[]);
+    ada.quietly("link notes:d d");
+    let _daemon = Daemon::start(&ada);
+    ada.quietly("link notes:e e");
+    for name in ["first", "second"] {
+        world.write(&format!("e/{name}"), name);
+        eventually(|| holds(&ada, &format!("e/{name}"), name));
+        ada.quietly(&format!("mv notes:e/{name} notes:d/"));
+        eventually(|| {
+            world.path(&format!("d/{name}")).exists() && !world.path(&format!("e/{name}")).exists()
+        });
+    }
+    world.shell("chmod +x d/first");
+    eventually(|| {
+        let _ = fs::remove_dir_all(world.path("copy"));
+        ada.quietly("export notes copy");
+        world.mode("copy/d/first").0
+    });
+}

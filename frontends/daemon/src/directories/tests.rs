@@ -13,7 +13,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{RngSeed, TestRunner};
 use stash_engine::{
-    Clock, Demand, Edit, Entropy, Home, HomeOptions, MassDeletion, Progress, Session,
+    Clock, Demand, Edit, Entropy, HistoryQuery, Home, HomeOptions, MassDeletion, Progress, Session,
     SessionOptions, Stash, SyncOptions, Tracker,
 };
 use tempfile::TempDir;
@@ -217,7 +217,7 @@ impl Machine {
             let inbox = Inbox::new(vec![(folder.clone(), RecursiveMode::Recursive)], |_, _| true);
             let watched = WatchedFolder::new(directories.clone(), folder.clone(), inbox.clone());
             let counted = Counted(watched, Arc::clone(&full_scans));
-            (session.track(stash.name(), folder.clone(), counted), directories.clone(), inbox)
+            (session.track(folder.clone(), counted), directories.clone(), inbox)
         });
         Self { session, stash, folder, script, full_scans, watch, _scratch: scratch }
     }
@@ -237,7 +237,7 @@ impl Machine {
     /// Returns whether it scanned the whole folder.
     async fn round(&self, demand: Demand) -> bool {
         let before = self.full_scans.load(Ordering::Relaxed);
-        assert!(self.session.mirror_for(self.stash.name(), demand).await.unwrap());
+        assert!(self.session.mirror_for(self.stash.name(), None, demand).await.unwrap());
         self.full_scans.load(Ordering::Relaxed) > before
     }
 
@@ -270,12 +270,17 @@ impl Machine {
         }
     }
 
-    /// Each file's version in the stash, all that is on disk, and the status of the link.
+    /// Each file's history in the stash, all that is on disk, and the status of the link.
     fn state(&self) -> BTreeSet<String> {
         let mut state = BTreeSet::new();
         for path in self.stash.glob("**").unwrap() {
             let file = self.stash.read(&path).unwrap();
-            state.insert(format!("stash {path} {} {:?}", file.version, file.text()));
+            // The heads differ, since a save records the time that the real disk gave it.
+            let (version, mut query) = (file.version.to_string(), HistoryQuery::default());
+            query.path = Some(path.clone());
+            let (doc, changes) =
+                (version.split('.').next(), self.stash.history(&query).unwrap().changes.len());
+            state.insert(format!("stash {path} {doc:?} {changes} {:?}", file.text()));
         }
         self.describe(&self.folder, &mut state);
         let link = self.stash.linked().unwrap().unwrap();

@@ -30,7 +30,7 @@ impl Tool for List {
         let Some(path) = given(self.path) else {
             return Ok(Answer::default().with_names("items", offset, &session.names().await?));
         };
-        let address = place(&path)?;
+        let address = place(session, &path).await?;
         let directory = address.path;
         let reply =
             session.query(&address.stash, move |stash| stash.list(directory.as_ref())).await?;
@@ -69,7 +69,7 @@ impl Tool for Glob {
 }
 
 /// A glob, which may be written as the other tools take paths: after "STASH:", or as "directory/".
-fn path_pattern(name: &StashName, text: &str) -> String {
+pub(super) fn path_pattern(name: &StashName, text: &str) -> String {
     let text = text.strip_prefix(&format!("{name}:")).unwrap_or(text);
     if text.ends_with('/') { format!("{text}**") } else { text.to_owned() }
 }
@@ -89,6 +89,8 @@ pub(super) struct Grep {
     ignore_case: Option<bool>,
     /// Lines to show before and after each match, up to 100.
     context: Option<usize>,
+    /// Return only the paths of the files that match.
+    files_only: Option<bool>,
     /// The next_offset of a truncated result.
     offset: Option<usize>,
 }
@@ -104,12 +106,17 @@ impl Tool for Grep {
         search.glob = given(self.glob).map(|glob| path_pattern(&name, &glob));
         search.ignore_case = self.ignore_case.unwrap_or(false);
         (search.context, search.offset) = (context, offset);
-        search.limit = Some(PAGE_SIZE / SMALLEST);
+        search.files_only = self.files_only.unwrap_or(false);
+        search.limit = Some(PAGE_SIZE / if search.files_only { r#""a""#.len() } else { SMALLEST });
         let asked = search.clone();
         let reply = session.query(&name, move |stash| stash.grep(&search)).await?;
         let mut answer = Answer::of_query(&reply);
         if reply.value.is_empty() && offset == 0 {
             answer = answer.with_some("warning", why_futile(session, &name, asked).await);
+        }
+        if self.files_only == Some(true) {
+            let files = reply.value.iter().map(|found| found.path.as_str());
+            return Ok(answer.with_page("files", offset, Page::fill(PAGE_SIZE, files)));
         }
         let matches = reply.value.iter().map(|found| describe(found, context));
         Ok(answer.with_page("matches", offset, Page::fill(PAGE_SIZE, matches)))

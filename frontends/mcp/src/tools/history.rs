@@ -8,13 +8,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use stash_engine::{Change, HistoryQuery, Revert, Session, Stash, parse_time};
 
-use super::Tool;
+use super::{Tool, glance};
 use crate::answer::{Answer, Failure, Outcome, describe_conflict};
 use crate::page::{PAGE_SIZE, Page};
-use crate::schema::{given, optional, place};
+use crate::schema::{address, given, optional, place};
 
 /// In seconds. Clients give up on a call after a minute.
 const MAX_WAIT: f64 = 55.0;
+
+/// The most changes on a page with diffs, and the most bytes of each diff.
+const MAX_DIFFS: (usize, usize) = (20, 4000);
 
 /// Show who changed what and when, newest first. Keep the cursor (of the first page) and pass it
 /// as since to get only later changes. Also lists open conflicts, which stash_resolve settles:
@@ -32,6 +35,8 @@ pub(super) struct History {
     wait: Option<f64>,
     /// The most changes to return. 0 gives just the cursor and conflicts.
     limit: Option<usize>,
+    /// Add a unified diff to each edit.
+    diff: Option<bool>,
     /// The next_offset of a truncated result.
     offset: Option<usize>,
 }
@@ -41,7 +46,7 @@ impl Tool for History {
         /// No change takes fewer bytes than this, so the limit is never what ends a page.
         const SMALLEST: usize = r#"{"path":"","kind":"","author":"","time":"","version":""}"#.len();
 
-        let (address, offset) = (place(&self.path)?, self.offset.unwrap_or(0));
+        let (address, offset) = (place(session, &self.path).await?, self.offset.unwrap_or(0));
         let mut query = HistoryQuery::default();
         (query.path, query.since) = (address.path.clone(), given(self.since));
         (query.offset, query.limit) = (offset, Some(PAGE_SIZE / SMALLEST));
@@ -61,14 +66,37 @@ impl Tool for History {
         let shown = Page::fill(PAGE_SIZE / 3, open.clone().map(describe_conflict));
         let unshown = open.count() - shown.items.len();
         let room = PAGE_SIZE.saturating_sub(shown.size);
-        let changes = Page::fill(room, history.changes.iter().map(describe_change));
-        let changes = changes.at_most(self.limit.unwrap_or(usize::MAX));
+        let (mut limit, mut changes) = (
+            self.limit.unwrap_or(usize::MAX),
+            Vec::from_iter(history.changes.iter().map(describe_change)),
+        );
+        if self.diff == Some(true) {
+            limit = limit.min(MAX_DIFFS.0);
+            let shown = Vec::from_iter(history.changes.iter().take(limit).cloned());
+            let look =
+                move |stash: &Stash| Ok(Vec::from_iter(shown.iter().map(|it| diff(stash, it))));
+            let diffs = glance(session, &address.stash, look).await.unwrap_or_default();
+            for (change, diff) in changes.iter_mut().zip(diffs) {
+                diff.into_iter().for_each(|diff| change["diff"] = diff.into());
+            }
+        }
+        let changes = Page::fill(room, changes).at_most(limit);
         Ok(Answer::of_query(&reply)
             .with("cursor", history.cursor.as_str())
             .with("conflicts", shown.items)
             .with_some("more_conflicts", (unshown > 0).then_some(unshown))
             .with_page("changes", offset, changes))
     }
+}
+
+/// What a change did to a text, if this replica can tell.
+fn diff(stash: &Stash, change: &Change) -> Option<String> {
+    let version = change.version.as_ref().filter(|_| change.is_of_content)?;
+    let mut hunks = stash.diff(&change.path, None, Some(version)).ok()?.hunks?;
+    if hunks.len() > MAX_DIFFS.1 {
+        hunks.replace_range(hunks.floor_char_boundary(MAX_DIFFS.1).., "…");
+    }
+    Some(hunks)
 }
 
 fn describe_change(change: &Change) -> Value {
@@ -104,11 +132,12 @@ impl Tool for Restore {
         match (optional(self.version)?, given(self.at)) {
             (Some(_), Some(_)) => Err(Failure::new("Provide only one of version and at")),
             (version, None) => {
-                let address = self.path.parse()?;
+                let address = address(session, &self.path).await?;
                 Ok(Answer::of_write(&address, &session.restore(&address, version).await?))
             }
             (None, Some(at)) => {
-                let (address, at) = (place(&self.path)?, parse_time(&at, &ZonedDateTime::now())?);
+                let (address, at) =
+                    (place(session, &self.path).await?, parse_time(&at, &ZonedDateTime::now())?);
                 let reply = session.revert(&address.stash, Revert::To(address.path, at)).await?;
                 let files = &reply.value.files;
                 let shown = Page::fill(PAGE_SIZE, files.iter().map(|file| json!(file))).items;

@@ -8,6 +8,7 @@ mod history;
 mod organise;
 mod read;
 mod resolve;
+mod search;
 mod write;
 
 use futures_util::future::BoxFuture;
@@ -20,15 +21,16 @@ use stash_engine::{Session, Stash, StashName};
 use crate::answer::Outcome;
 use crate::schema::{arguments, schema};
 
-pub(crate) static TOOLS: [Listed; 11] = [
+pub(crate) static TOOLS: [Listed; 12] = [
     Listed::new::<find::List>("stash_list", "List files", Effect::Reads),
     Listed::new::<find::Glob>("stash_glob", "Find files", Effect::Reads),
+    Listed::new::<search::Search>("stash_search", "Find passages", Effect::Reads),
     Listed::new::<find::Grep>("stash_grep", "Search text", Effect::Reads),
     Listed::new::<read::Read>("stash_read", "Read a file", Effect::Reads),
     Listed::new::<write::Write>("stash_write", "Write a file", Effect::Alters),
     Listed::new::<write::Replace>("stash_edit", "Edit a file", Effect::Alters),
     Listed::new::<organise::Move>("stash_move", "Move files", Effect::Alters),
-    Listed::new::<organise::Delete>("stash_delete", "Delete a file", Effect::Alters),
+    Listed::new::<organise::Delete>("stash_delete", "Delete files", Effect::Alters),
     Listed::new::<history::History>("stash_history", "Show history", Effect::Reads),
     Listed::new::<history::Restore>("stash_restore", "Restore a file", Effect::Alters),
     Listed::new::<resolve::Resolve>("stash_resolve", "Settle a conflict", Effect::Alters),

@@ -2,13 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stash_engine::{Address, Error, Session, Stash};
+use stash_engine::{Error, MoveOptions, Moved, Session, Stash};
 
 use super::{Tool, glance};
 use crate::answer::{Answer, Failure, Outcome};
+use crate::schema::address;
 
 /// Move or rename a file or a whole directory within one stash. History, and edits that others are
-/// making, follow the file. Links in other files are not updated.
+/// making, follow the file.  The result counts any links that broke.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Move {
@@ -18,15 +19,29 @@ pub(super) struct Move {
     to: String,
     /// Replace files that are in the way, and merge into an existing directory.
     overwrite: Option<bool>,
+    /// Rewrite the wikilinks and Markdown links that would break.
+    update_links: Option<bool>,
 }
 
 impl Tool for Move {
     async fn run(self, session: &Session) -> Outcome {
-        let (from, to): (Address, Address) = (self.from.parse()?, self.to.parse()?);
+        let (from, mut to) =
+            (address(session, &self.from).await?, address(session, &self.to).await?);
+        // Such a move is meant to make the name a plain one.
+        if to.path == from.path {
+            to = self.to.parse()?;
+        }
+        let mut how = MoveOptions::default();
+        (how.overwrite, how.update_links) =
+            (self.overwrite == Some(true), self.update_links == Some(true));
         let (name, (source, target)) = (&from.stash, from.move_to(&to)?);
-        let error = match session.rename(&from, &to, self.overwrite.unwrap_or(false)).await {
+        let error = match session.relocate(&from, &to, how).await {
             Ok(reply) => {
-                let answer = Answer::of_change(&reply).with("moved", reply.value.len());
+                let Moved { ref files, links_updated, links_broken, .. } = reply.value;
+                let answer = Answer::of_change(&reply)
+                    .with("moved", files.len())
+                    .with_some("links_updated", how.update_links.then_some(links_updated))
+                    .with_some("links_broken", (links_broken > 0).then_some(links_broken));
                 let landed = to.is_directory.then(|| format!("{name}:{target}"));
                 return Ok(answer.with_some("path", landed));
             }
@@ -55,16 +70,28 @@ impl Tool for Move {
     }
 }
 
-/// Delete one file. stash_restore can bring it back. A directory goes with its last file.
+/// Delete a file or, with recursive, a directory. stash_restore can bring them back.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Delete {
-    /// STASH:PATH of the file.
+    /// STASH:PATH of the file or directory.
     path: String,
+    /// Delete every file in a directory.
+    recursive: Option<bool>,
 }
 
 impl Tool for Delete {
     async fn run(self, session: &Session) -> Outcome {
-        Ok(Answer::of_change(&session.remove(&self.path.parse()?).await?))
+        let address = address(session, &self.path).await?;
+        if self.recursive == Some(true) {
+            let reply = session.remove_all(&address).await?;
+            return Ok(Answer::of_change(&reply).with("deleted", reply.value));
+        }
+        match session.remove(&address).await {
+            Err(error @ Error::IsDirectory(_)) => {
+                Err(Failure::new(format!("{error}; set recursive to delete all its files")))
+            }
+            other => Ok(Answer::of_change(&other?)),
+        }
     }
 }

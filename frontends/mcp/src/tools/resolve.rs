@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stash_engine::{Address, Session};
+use stash_engine::Session;
 
 use super::{Tool, glance};
 use crate::answer::{Answer, Outcome};
-use crate::schema::given;
+use crate::schema::{address, given};
 
 /// Settle a conflict for everyone, by keeping one of its sides or the file as it is. What is not
 /// kept stays in the history. To combine the sides, edit the passage instead.
@@ -31,7 +31,7 @@ enum Side {
 
 impl Tool for Resolve {
     async fn run(self, session: &Session) -> Outcome {
-        let address: Address = self.path.parse()?;
+        let address = address(session, &self.path).await?;
         let keep = match self.keep {
             Side::Number(number) => number.to_string().parse()?,
             Side::Word(word) => word.parse()?,

@@ -7,7 +7,7 @@ use stash_engine::{Address, Edit, Replacement, Session, Version};
 use super::Tool;
 use crate::answer::{Answer, Failure, Outcome};
 
-use crate::schema::optional;
+use crate::schema::{address, optional};
 
 /// Create, rewrite or add to a file; directories appear as needed. Give exactly one of content,
 /// append and patch. To change part of a file, prefer stash_edit. In the result, merged: true means
@@ -44,8 +44,10 @@ struct Patch {
 
 impl Tool for Write {
     async fn run(self, session: &Session) -> Outcome {
-        let address = self.path.parse()?;
-        let edit = match (self.content, self.append, self.patch) {
+        let address = address(session, &self.path).await?;
+        let is_alone = self.content.as_ref().is_none_or(String::is_empty) && self.patch.is_none();
+        let append = self.append.filter(|text| is_alone || !text.is_empty());
+        let edit = match (self.content, append, self.patch) {
             (Some(content), None, None) => Edit::Content(content.into()),
             (None, Some(text), None) => Edit::AppendText(text),
             (None, None, Some(Patch { start, end, text })) => Edit::Patch { start, end, text },
@@ -92,7 +94,7 @@ impl From<Passage> for Replacement {
 
 impl Tool for Replace {
     async fn run(self, session: &Session) -> Outcome {
-        let address = self.path.parse()?;
+        let address = address(session, &self.path).await?;
         let edit = Edit::Replace(self.edits.into_iter().map(Into::into).collect());
         write(session, &address, edit, None, self.exclusive).await
     }

@@ -33,6 +33,12 @@ async fn each_bad_argument_is_named() {
         ("stash_glob", json!({ "stash": "notes", "pattern": "[" }), "Invalid pattern"),
         ("stash_grep", json!({ "stash": "notes", "pattern": "(" }), "unclosed group"),
         ("stash_grep", json!({ "stash": "notes", "pattern": "a", "context": 101 }), "most is 100"),
+        ("stash_read", json!({ "path": path, "start_line": "one" }), "start_line: invalid type"),
+        ("stash_read", json!({ "path": path, "start_line": 1.5 }), "start_line: invalid type"),
+        ("stash_read", json!({ "path": path, "outline": true, "section": "a" }), "only one of"),
+        ("stash_delete", json!({ "path": "notes:d" }), "set recursive"),
+        ("stash_delete", json!({ "path": "notes:", "recursive": true }), "empty after the colon"),
+        ("stash_search", json!({ "stash": "notes", "query": "a ".repeat(3000) }), "4 KiB"),
         ("stash_history", json!({ "path": path, "since": "noon" }), "Invalid cursor"),
         ("stash_restore", json!({ "path": path }), "name a version"),
     ] {
@@ -96,4 +102,53 @@ async fn the_largest_offsets_and_lines_are_harmless() {
     }
     let read = client.ok("stash_read", json!({ "path": "notes:a", "end_line": offset })).await;
     assert_eq!(read["content"], "one\n");
+}
+
+#[tokio::test]
+async fn a_loose_argument_with_one_meaning_is_taken() {
+    let (machine, path) = (Machine::local(), "notes:a");
+    let mut client = machine.client().await;
+    client
+        .ok(
+            "stash_write",
+            json!({ "path": path, "content": "a\nb b\n3\n", "append": "", "patch": "" }),
+        )
+        .await;
+    let edit = |old, all| json!({ "old_text": old, "new_text": "true", "replace_all": all });
+    for edits in [
+        edit("a", "false"),
+        json!([edit("b", "True")]).to_string().into(),
+        edit("3", "").to_string().into(),
+    ] {
+        client.ok("stash_edit", json!({ "path": path, "edits": edits })).await;
+    }
+    assert_eq!(machine.text("a"), "true\ntrue true\ntrue\n");
+    let read =
+        client.ok("stash_read", json!({ "path": path, "start_line": " 2", "end_line": 2.0 })).await;
+    assert_eq!(read["content"], "true true\n");
+}
+
+#[tokio::test]
+async fn plain_spaces_and_quotes_stand_for_typographic_ones_where_only_one_thing_fits() {
+    let (machine, name) = (Machine::local(), "Ada’s/Shot 9.41\u{202f}AM.md");
+    machine.put(name, "It’s\u{a0}5\u{a0}km, “far”\r\na\u{a0}b a\u{202f}b\r\n");
+    let (mut client, typed) = (machine.client().await, "notes:Ada's/Shot 9.41 AM.md");
+    client.edit(typed, "It's 5 km", "It's 6 km").await;
+    assert_eq!(machine.text(name), "It’s\u{a0}6\u{a0}km, “far”\r\na\u{a0}b a\u{202f}b\r\n");
+    let edits = json!([{ "old_text": "a b", "new_text": "" }]);
+    assert!(
+        client
+            .error("stash_edit", json!({ "path": typed, "edits": edits }))
+            .await
+            .contains("No match")
+    );
+
+    client.write("notes:Ada's/new.md", "new").await;
+    assert_eq!(machine.text("Ada’s/new.md"), "new");
+    machine.put("Ada’s/Shot\u{a0}9.41 AM.md", "a twin");
+    assert!(
+        client.error("stash_read", json!({ "path": typed })).await.starts_with("File not found")
+    );
+    client.ok("stash_move", json!({ "from": "notes:Ada's", "to": "notes:Ada's" })).await;
+    assert_eq!(machine.text("Ada's/new.md"), "new");
 }

@@ -44,7 +44,7 @@ async fn no_call_tells_a_stash_with_hidden_files_from_one_without() {
         machine.put("id.key", format!("secret of {}", machine.home.settings().author));
         machine.sync().await;
     }
-    full.put("private/diary.md", "secret");
+    full.put("private/diary.md", "secret [[open]]");
     full.put("mixed/deep/a.key", "secret");
     full.put("photo", b"\xff secret".to_vec());
     let replaced = full.notes().read(&"photo".parse().unwrap()).unwrap().version.to_string();
@@ -63,6 +63,10 @@ async fn no_call_tells_a_stash_with_hidden_files_from_one_without() {
         ("stash_glob", json!({ "stash": "notes", "pattern": "diary.md" })),
         ("stash_grep", json!({ "stash": "notes", "pattern": "secret|open" })),
         ("stash_grep", json!({ "stash": "notes", "pattern": "x", "glob": "private/**" })),
+        ("stash_search", json!({ "stash": "notes", "query": "secret diary key open" })),
+        ("stash_grep", json!({ "stash": "notes", "pattern": "e", "files_only": true })),
+        ("stash_read", json!({ "path": "notes:mixed/open.md", "outline": true })),
+        ("stash_history", json!({ "path": "notes:", "diff": true })),
         ("stash_read", json!({ "path": "notes:photo", "version": replaced })),
         ("stash_restore", json!({ "path": "notes:photo", "version": replaced })),
     ];
@@ -147,4 +151,39 @@ async fn only_writable_files_change_by_any_way() {
 
     let undone = client.ok("stash_restore", json!({ "path": "notes:drafts", "at": "1h" })).await;
     assert_eq!((&undone["changed"], &undone["files"][0]["kind"]), (&json!(2), &json!("deleted")));
+}
+
+#[tokio::test]
+async fn a_move_mends_only_the_links_that_the_agent_may_change() {
+    let machine = Machine::local();
+    for path in ["drafts/a.md", "drafts/b.md", "final.md", "private.md"] {
+        machine.put(path, "[[a]]");
+    }
+    let mut client = confined(&machine, &["drafts/**"], &["private.md"]).await;
+    let arguments =
+        json!({ "from": "notes:drafts/a.md", "to": "notes:drafts/c.md", "update_links": true });
+    let moved = client.ok("stash_move", arguments).await;
+    assert_eq!((&moved["links_updated"], &moved["links_broken"]), (&json!(2), &json!(1)));
+    assert_eq!(
+        ["drafts/b.md", "final.md", "private.md"].map(|it| machine.text(it)),
+        ["[[c]]", "[[a]]", "[[a]]"]
+    );
+}
+
+#[tokio::test]
+async fn the_order_of_passages_tells_nothing_of_hidden_words() {
+    let mut answers = Vec::new();
+    for hidden in ["otter", "heron"] {
+        let machine = Machine::local();
+        for (path, text) in
+            [("a.md", "otter"), ("b.md", "heron"), ("c.md", "x"), ("private.md", hidden)]
+        {
+            machine.put(path, text);
+        }
+        let mut client = confined(&machine, &[], &["private.md"]).await;
+        answers.push(
+            client.ok("stash_search", json!({ "stash": "notes", "query": "otter heron" })).await,
+        );
+    }
+    assert!(answers[0] == answers[1] && answers[0]["results"][1]["path"] == "b.md", "{answers:?}");
 }

@@ -13,7 +13,7 @@ async fn the_list_of_tools_is_small_and_flat() {
     let mut client = machine.client().await;
     let list = client.request("tools/list", json!({})).await;
     let text = list.to_string();
-    assert!(text.len() < 10_000, "{} bytes", text.len());
+    assert!(text.len() < 12_000, "{} bytes", text.len());
     for unwelcome in ["$ref", "anyOf", "oneOf", "\"format\"", "\"type\":[", "outputSchema"] {
         assert!(!text.contains(unwelcome), "{unwelcome}");
     }
@@ -32,7 +32,10 @@ async fn a_read_only_server_hides_and_refuses_the_tools_that_write() {
 
     let list = client.request("tools/list", json!({})).await;
     let names: Vec<_> = list["tools"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
-    assert_eq!(names, ["stash_list", "stash_glob", "stash_grep", "stash_read", "stash_history"]);
+    assert_eq!(
+        names,
+        ["stash_list", "stash_glob", "stash_search", "stash_grep", "stash_read", "stash_history"]
+    );
     insta::assert_snapshot!("read_only_tools", format!("{list:#}"));
     let path = "notes:a";
     for (tool, arguments) in [
