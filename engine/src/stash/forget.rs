@@ -14,7 +14,9 @@ pub(super) async fn forget(stash: &Stash, what: &Forget, progress: &Progress) ->
     let links = stash.mirror.blocking(Mirror::links).await.unwrap_or_default();
     let left = links.into_iter().find_map(|Link { directory, skipped, .. }| {
         let mount = Mount(directory);
-        let file = skipped.iter().find(|it| forgotten.files.contains(&*mount.scope(&it.path)))?;
+        let left = skipped.iter().filter(|it| forgotten.files.contains(&*mount.scope(&it.path)));
+        // The reason of one that is merely ignored names no remedy.
+        let file = left.min_by_key(|it| it.ignored)?;
         Some(format!("{}: {}", file.path, file.reason))
     });
     forgotten.sync_error = synced.err().map(|error| error.to_string()).or(left);

@@ -110,3 +110,14 @@ fn a_hub_keeps_nothing_of_a_forgotten_text_or_of_an_encrypted_stash() {
     assert_eq!(bob.quietly("cat notes:a.md"), "classified");
     assert_eq!(world.holding("hub", "classified"), NOWHERE);
 }
+
+#[test]
+fn a_linked_file_that_keeps_the_text_is_named() {
+    let world = World::new();
+    let ada = world.alone(&[("a.md", SECRET)]);
+    ada.quietly("link notes folder");
+    world.write("folder/.stashignore", "a.md\n");
+    let said = String::from_utf8(ada.output(SECRET.as_bytes(), "forget notes --text --yes").stderr);
+    assert!(said.as_ref().unwrap().contains("a.md: an ignore rule keeps"), "{said:?}");
+    assert_eq!(world.read("folder/a.md"), SECRET);
+}
