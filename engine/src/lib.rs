@@ -74,13 +74,13 @@ pub use crate::home::{ConnectOptions, Home, HomeOptions, JoinOptions};
 #[doc(hidden)]
 pub use crate::mirror::{Demand, FolderWatch, Tracker, Watched};
 pub use crate::mirror::{Link, Watchlist};
-#[doc(hidden)]
-pub use crate::model::parse_time;
 pub use crate::model::{
     Access, Address, ChangeKind, Edit, Error, FilePath, Heading, Key, MAX_FILE_SIZE, MassDeletion,
     Progress, ProgressEvent, Remedy, Replacement, Result, Skipped, StashName, SyncOptions,
     SyncReport, Version,
 };
+#[doc(hidden)]
+pub use crate::model::{merge::split_front_matter, parse_time, text::unified};
 pub use crate::plain::{Preview, Transfer, TransferOptions};
 pub use crate::replica::{DiskUse, Pruned};
 #[doc(hidden)]

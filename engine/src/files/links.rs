@@ -41,6 +41,19 @@ pub(crate) fn backlinks(replica: &Replica, path: &FilePath) -> Result<Vec<FilePa
     Ok(notes.into_iter().filter(leads_here).map(|(source, _)| source).collect())
 }
 
+pub(crate) fn targets(
+    replica: &Replica,
+    source: &FilePath,
+    links: &[(&str, bool)],
+) -> Result<Vec<Option<FilePath>>> {
+    prepare(replica)?;
+    let links = Vec::from_iter(links.iter().map(|(written, is_wiki)| Link::to(written, *is_wiki)));
+    let names = links.iter().map(Link::name).collect();
+    let files = replica.query(|tx| named(tx, &names))?;
+    let files = Files::new(files.iter().map(FilePath::as_str));
+    links.iter().map(|it| it.target(source.as_str(), &files).map(str::parse).transpose()).collect()
+}
+
 /// What would no longer lead where it does, once files have gone from the first path to the second.
 pub(super) fn breakages(
     tx: &mut Transaction<'_>,
@@ -109,17 +122,23 @@ impl Neighbours {
             sources.extend(tx.links().naming(name)?);
         }
         sources.retain(|path| is_note(path.as_str()) && !tx.replica.hides(path));
-        let (mut notes, mut files) = (Vec::new(), BTreeSet::new());
+        let mut notes = Vec::new();
         for path in BTreeSet::from_iter(sources) {
             let text = content(tx, &path, true)?.unwrap_or_default().0;
             names.extend(links(&text).iter().map(Link::name));
             notes.push((path, text));
         }
-        for name in &names {
-            files.extend(tx.links().named(name)?.into_iter().filter(|it| !tx.replica.hides(it)));
-        }
-        Ok(Self { notes, files })
+        Ok(Self { notes, files: named(tx, &names)? })
     }
+}
+
+/// The files that have one of these [names](link_name), and are not hidden.
+fn named(tx: &Transaction<'_>, names: &BTreeSet<String>) -> Result<BTreeSet<FilePath>> {
+    let mut files = BTreeSet::new();
+    for name in names {
+        files.extend(tx.links().named(name)?.into_iter().filter(|it| !tx.replica.hides(it)));
+    }
+    Ok(files)
 }
 
 /// Brings the index's links up to date in batches, so that a large stash keeps no writer waiting.

@@ -47,6 +47,11 @@ pub(crate) fn read_at(replica: &Replica, path: &FilePath, version: &Version) -> 
     })
 }
 
+pub(crate) fn whereabouts(replica: &Replica, version: &Version) -> Result<Option<FilePath>> {
+    let found = replica.query(|tx| tx.paths().find(&version.doc))?;
+    Ok(found.map(|(path, _)| path).filter(|path| !replica.hides(path)))
+}
+
 pub(crate) fn exists(replica: &Replica, path: &FilePath) -> Result<bool> {
     replica.query(|tx| Ok(!replica.hides(path) && tx.paths().entry(path.as_str())?.is_some()))
 }

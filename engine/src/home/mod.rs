@@ -128,6 +128,11 @@ impl Home {
         self.0.config.setting(name)
     }
 
+    /// As [`setting`](Self::setting), for one that may be a list or an object.
+    pub fn setting_as_json(&self, name: &str) -> Option<serde_json::Value> {
+        self.0.config.setting_as_json(name)
+    }
+
     /// The lowest number that no other process of this home has, for as long as the file is open.
     /// Callers that run side by side differ by it, and one that starts again gets its own back.
     pub fn claim_number(&self) -> Result<(usize, fs::File)> {

@@ -111,16 +111,20 @@ impl Layers {
         Ok(Self { figment, settings: settings.into() })
     }
 
+    pub(super) fn json(&self, name: &str) -> Option<Value> {
+        self.figment.extract_inner(name).ok()
+    }
+
     /// The value of any setting, as text.
     pub(super) fn text(&self, name: &str) -> Result<Option<String>> {
-        match self.figment.extract_inner::<Value>(name) {
-            Ok(Value::String(text)) => Ok(Some(text.trim().to_owned())),
-            Ok(value @ (Value::Bool(_) | Value::Number(_))) => Ok(Some(value.to_string())),
-            Ok(_) => Err(Error::Settings {
+        match self.json(name) {
+            Some(Value::String(text)) => Ok(Some(text.trim().to_owned())),
+            Some(value @ (Value::Bool(_) | Value::Number(_))) => Ok(Some(value.to_string())),
+            Some(_) => Err(Error::Settings {
                 place: "config.json".to_owned(),
                 reason: format!("{name} must be a string"),
             }),
-            Err(_) => Ok(None),
+            None => Ok(None),
         }
     }
 

@@ -46,6 +46,10 @@ impl Config {
         self.layers().text(name)
     }
 
+    pub(crate) fn setting_as_json(&self, name: &str) -> Option<serde_json::Value> {
+        self.layers().json(name)
+    }
+
     /// What the provider with this prefix is given to work with.
     pub(crate) fn context(&self, prefix: &str, cache: PathBuf, env: &Env) -> Result<Context> {
         let credentials = self.file.with_file_name(".credentials").join(prefix);

@@ -157,6 +157,21 @@ impl Stash {
         files::backlinks(&self.replica, path)
     }
 
+    /// The files that links lead to from the note at `source`. Each link is its target without any
+    /// `#heading`, and whether it is a wikilink.
+    pub fn link_targets(
+        &self,
+        source: &FilePath,
+        links: &[(&str, bool)],
+    ) -> Result<Vec<Option<FilePath>>> {
+        files::targets(&self.replica, source, links)
+    }
+
+    /// Where the file that had a version is now, unless it has been deleted.
+    pub fn whereabouts(&self, version: &Version) -> Result<Option<FilePath>> {
+        files::whereabouts(&self.replica, version)
+    }
+
     /// A typed path as the stash spells it. A plain space or quote stands for a typographic one
     /// where just one name fits.
     pub fn spelling(&self, typed: &FilePath) -> Result<FilePath> {

@@ -12,12 +12,13 @@ use crate::failure::{Failure, Result};
 pub(crate) const HOME_VARIABLE: &str = "STASH_HOME";
 
 /// What the hub and the link read. A build without them knows these too, since it shares the file.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "hub.database_url",
     "hub.public_url",
     "hub.push_contact",
     "hub.push_hosts",
     "hub.store",
+    "remote.agents",
     "remote.opencode",
     "remote.opencode_password",
     "remote.opencode_url",

@@ -8,6 +8,8 @@ use tokio::time::Instant;
 /// How long an enrolment code or a pairing code lasts.
 pub(crate) const CODE_LIFE: Duration = Duration::from_secs(300);
 
+/// How long a machine's code stays good after it last asked whether a phone has given it.
+const SILENCE: Duration = Duration::from_secs(10);
 const MAX_PENDING: usize = 20;
 
 pub(crate) struct Admission {
@@ -75,6 +77,7 @@ struct Pending {
     /// The hash of its code, until a phone has given that.
     code: Option<String>,
     expires: Instant,
+    heard: Instant,
 }
 
 #[derive(Debug, PartialEq)]
@@ -97,21 +100,27 @@ impl Pairings {
         if live.iter().any(|pending| pending.code.as_ref() == Some(&code)) {
             return Err(Unopened::CodeInUse);
         }
-        live.push(Pending { applicant, code: Some(code), expires: now + CODE_LIFE });
+        live.push(Pending { applicant, code: Some(code), expires: now + CODE_LIFE, heard: now });
         Ok(())
     }
 
-    /// Uses up a code. The machine stays pending until [`close`](Self::close), so that it is not
+    /// Uses up a code, unless its machine has stopped waiting and so would never connect.
+    ///
+    /// The machine stays pending until [`close`](Self::close), so that it is not
     /// taken for a stranger while it is being stored.
     pub(crate) fn claim(&mut self, code: &str, now: Instant) -> Option<Applicant> {
-        let pending = self.live(now).iter_mut().find(|it| it.code.as_deref() == Some(code))?;
+        let pending = self
+            .live(now)
+            .iter_mut()
+            .find(|it| it.code.as_deref() == Some(code) && now < it.heard + SILENCE)?;
         pending.code = None;
         pending.expires = now + CODE_LIFE;
         Some(pending.applicant.clone())
     }
 
     pub(crate) fn is_pending(&mut self, credential: &str, now: Instant) -> bool {
-        self.live(now).iter().any(|pending| pending.applicant.credential == credential)
+        let own = self.live(now).iter_mut().find(|it| it.applicant.credential == credential);
+        own.map(|pending| pending.heard = now).is_some()
     }
 
     pub(crate) fn close(&mut self, credential: &str) {
@@ -151,6 +160,8 @@ mod tests {
         let (mut pairings, now) = (Pairings::default(), Instant::now());
         pairings.open(applicant("a"), "1".to_owned(), now).unwrap();
         assert_eq!(pairings.open(applicant("b"), "1".to_owned(), now), Err(Unopened::CodeInUse));
+        assert!(pairings.claim("1", now + SILENCE).is_none(), "the machine has fallen silent");
+        assert!(pairings.is_pending("a", now + CODE_LIFE - 2 * SECOND));
         assert_eq!(pairings.claim("1", now + CODE_LIFE - SECOND).unwrap().credential, "a");
         assert!(pairings.claim("1", now).is_none());
         assert!(pairings.is_pending("a", now + CODE_LIFE));

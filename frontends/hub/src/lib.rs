@@ -26,6 +26,7 @@ mod hosting;
 mod hub;
 mod line;
 mod markdown;
+mod note;
 mod options;
 mod push;
 mod routes;

@@ -9,9 +9,11 @@ use pulldown_cmark::{
 use url::Url;
 
 /// Longer text is shown as it is, without being parsed.
-const MAX_PARSED: usize = 1 << 20;
+pub(crate) const MAX_PARSED: usize = 1 << 20;
 
 const PREVIEW_CHARS: usize = 140;
+pub(crate) const OPTIONS: Options =
+    Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 
 const PLAIN_BLOCK: Event<'static> = Event::Start(Tag::CodeBlock(CodeBlockKind::Indented));
 
@@ -55,12 +57,10 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 fn parse(markdown: &str) -> Parser<'_> {
-    let options =
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    Parser::new_ext(markdown, options)
+    Parser::new_ext(markdown, OPTIONS)
 }
 
-fn defuse<'a>(event: Event<'a>, links: &mut Links) -> Event<'a> {
+pub(crate) fn defuse<'a>(event: Event<'a>, links: &mut Links) -> Event<'a> {
     match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
         Event::Start(Tag::HtmlBlock) | Event::Start(Tag::CodeBlock(_)) => PLAIN_BLOCK,
@@ -83,24 +83,32 @@ fn defuse<'a>(event: Event<'a>, links: &mut Links) -> Event<'a> {
 
 /// The links and images that are open. Only the outermost can become an anchor.
 #[derive(Default)]
-struct Links {
+pub(crate) struct Links {
     depth: usize,
     is_anchor: bool,
 }
 
 impl Links {
-    fn open(&mut self, destination: &str) -> String {
-        self.depth += 1;
+    /// The tag that opens a link to the web or to a mail address, if that is where it leads.
+    pub(crate) fn open(&mut self, destination: &str) -> String {
         let is_safe = |url: &Url| matches!(url.scheme(), "http" | "https" | "mailto");
-        let url = Url::parse(destination).ok().filter(|url| self.depth == 1 && is_safe(url));
-        let Some(url) = url else { return String::new() };
-        self.is_anchor = true;
-        let href = url.as_str().replace('&', "&amp;").replace('"', "%22");
-        let href = href.replace('<', "%3C").replace('>', "%3E");
-        format!(r#"<a href="{href}" target="_blank" rel="noopener noreferrer">"#)
+        let href = Url::parse(destination).ok().filter(is_safe).map(|url| {
+            let href = url.as_str().replace('&', "&amp;").replace('"', "%22");
+            href.replace('<', "%3C").replace('>', "%3E")
+        });
+        self.open_with(
+            href.map(|href| format!(r#"href="{href}" target="_blank" rel="noopener noreferrer""#)),
+        )
     }
 
-    fn close(&mut self) -> &'static str {
+    pub(crate) fn open_with(&mut self, attributes: Option<String>) -> String {
+        self.depth += 1;
+        let attributes = attributes.filter(|_| self.depth == 1);
+        self.is_anchor |= attributes.is_some();
+        attributes.map(|attributes| format!("<a {attributes}>")).unwrap_or_default()
+    }
+
+    pub(crate) fn close(&mut self) -> &'static str {
         self.depth = self.depth.saturating_sub(1);
         if self.depth == 0 && std::mem::take(&mut self.is_anchor) { "</a>" } else { "" }
     }

@@ -71,9 +71,13 @@ pub(crate) fn session(record: &SessionRecord) -> Value {
     view
 }
 
-pub(crate) fn message(Message { id, role, created, parts }: &Message) -> Value {
+pub(crate) fn message(Message { id, role, created, parts, note }: &Message) -> Value {
     let parts: Vec<_> = parts.iter().map(|it| part(*role, it)).collect();
-    json!({ "id": id, "role": role, "created": created, "parts": parts })
+    let mut view = json!({ "id": id, "role": role, "created": created, "parts": parts });
+    if let Some(note) = note {
+        view["note"] = json!(note);
+    }
+    view
 }
 
 fn part(role: Role, part: &Part) -> Value {

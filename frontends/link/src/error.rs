@@ -37,6 +37,9 @@ pub enum Error {
     #[error("The code lapsed before a phone confirmed it")]
     Lapsed,
 
+    /// The wait for a phone was cut short.
+    #[error("Pairing was cancelled")]
+    Interrupted,
     /// One of the link's files was written by a later version.
     #[error("{} has format {found}, which is newer than this version of Stash; upgrade it", path.display())]
     #[non_exhaustive]

@@ -46,10 +46,17 @@ pub(crate) fn write(home: &Home, name: &str, fields: &impl Serialize) -> Result<
     }
 
     home.prepare()?;
-    let (folder, path) = (home.path().join(FOLDER), path(home, name));
-    fs::create_dir_all(folder).map_err(Error::at(&path))?;
+    let path = path(home, name);
+    fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(Error::at(&path))?;
     let bytes = serde_json::to_vec_pretty(&Numbered { format: FORMAT, fields });
     Ok(replace_file(&path, &bytes.map_err(io::Error::from).map_err(Error::at(&path))?, false)?)
+}
+
+/// The JSON files in a subfolder, by the names that [`read`] takes.
+pub(crate) fn list(home: &Home, folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(path(home, folder)).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter(|name| name.ends_with(".json")).map(|name| format!("{folder}/{name}")).collect()
 }
 
 pub(crate) fn remove(home: &Home, name: &str) -> Result<(), Error> {

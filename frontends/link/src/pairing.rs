@@ -143,6 +143,16 @@ impl Offer {
 
     /// Waits for a phone to confirm, and then makes this the pairing of `home`.
     pub async fn confirmed(self, home: &Home) -> Result<Pairing, Error> {
+        self.confirmed_unless(home, std::future::pending()).await
+    }
+
+    /// As [`confirmed`](Self::confirmed), but gives the code up if `interrupted` completes first, so
+    /// that no phone is told that it has paired a machine which will never connect.
+    pub async fn confirmed_unless(
+        self,
+        home: &Home,
+        interrupted: impl Future<Output = ()>,
+    ) -> Result<Pairing, Error> {
         let mut trouble = None;
         let confirmation = async {
             loop {
@@ -157,7 +167,13 @@ impl Offer {
         };
         // The margin lets the hub have the last word on a code confirmed at the last moment.
         let life = Duration::from_secs(self.offer.expires_in_secs.min(3600) + 10);
-        let outcome = timeout(life, confirmation).await;
+        let outcome = tokio::select! {
+            outcome = timeout(life, confirmation) => outcome,
+            () = interrupted => {
+                timeout(POLL * 4, self.hub.unpair(&self.offer.key)).await.ok();
+                return Err(Error::Interrupted);
+            }
+        };
         outcome.map_err(|_| trouble.unwrap_or(Error::Lapsed))??;
         Pairing::save(home, self.hub.server, self.offer.key, self.projects).await
     }

@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use stash_engine::Home;
-use stash_relay::AgentState;
+use stash_relay::{AgentHealth, AgentState, Health};
 use tokio::sync::watch;
 
-use crate::agent::Presence;
+use crate::agent::{Presence, Roster};
 use crate::{Error, Pairing, blocking, folder};
 
 const FILE: &str = "status.json";
 
-/// The state of a link and of its agent.
+/// The state of a link and of its agents.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Status {
@@ -18,8 +18,11 @@ pub struct Status {
     pub link: LinkState,
     /// Why the last connection failed, unless there is one now.
     pub problem: Option<String>,
-    /// `None` if the link is not running.
+    /// The agent that is doing best. `None` if the link is not running.
     pub agent: Option<AgentStatus>,
+    /// Every agent that the link knows of, installed or not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<NamedAgent>,
 }
 
 /// How things stand between a machine and its hub.
@@ -38,17 +41,30 @@ pub enum LinkState {
     Refused,
 }
 
-/// How OpenCode is doing.
+/// One of the machine's agents.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NamedAgent {
+    /// What the settings call it.
+    pub id: String,
+    /// What people call it.
+    pub name: String,
+    /// How it is doing.
+    #[serde(flatten)]
+    pub status: AgentStatus,
+}
+
+/// How an agent is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AgentStatus {
-    /// `starting`, `healthy`, `degraded` or `down`.
+    /// `starting`, `healthy`, `degraded` or `down`. A [`NamedAgent`] can also be `missing`.
     pub state: String,
     /// Its version, once it has answered.
     pub version: Option<String>,
     /// What is wrong.
     pub problem: Option<String>,
-    /// Its process, if the link started it.
+    /// Its process, while there is one that the link started.
     pub pid: Option<u32>,
 }
 
@@ -78,24 +94,16 @@ pub(crate) async fn publish(
     home: &Home,
     pairing: &Pairing,
     mut contact: watch::Receiver<Contact>,
-    mut presence: watch::Receiver<Presence>,
+    roster: &Roster,
 ) {
+    let mut presence = roster.changes();
     loop {
         let (link, problem) = contact.borrow_and_update().clone();
-        let Presence { health, pid, .. } = presence.borrow_and_update().clone();
-        let state = match health.state {
-            AgentState::Starting => "starting",
-            AgentState::Healthy => "healthy",
-            AgentState::Degraded => "degraded",
-            AgentState::Down => "down",
-        };
-        let agent = AgentStatus {
-            state: state.into(),
-            version: health.version,
-            problem: health.problem,
-            pid,
-        };
-        let status = Status { link, problem, agent: Some(agent) };
+        let Health { state, version, problem: trouble, .. } = roster.health();
+        let pid = roster.best().and_then(|best| best.pid);
+        let agent = Some(AgentStatus { state: word(state), version, problem: trouble, pid });
+        let status =
+            Status { link, problem, agent, agents: roster.all().into_iter().map(named).collect() };
         let record = Record { pid: std::process::id(), pairing: pairing.0.id.clone(), status };
         let home = home.clone();
         if let Err(error) = blocking(move || folder::write(&home, FILE, &record)).await {
@@ -107,6 +115,16 @@ pub(crate) async fn publish(
             else => std::future::pending().await,
         }
     }
+}
+
+fn named(Presence { health, is_missing, pid, .. }: Presence) -> NamedAgent {
+    let AgentHealth { id, name, state, version, problem } = health;
+    let state = if is_missing { "missing".to_owned() } else { word(state) };
+    NamedAgent { id, name, status: AgentStatus { state, version, problem, pid } }
+}
+
+fn word(state: AgentState) -> String {
+    serde_json::json!(state).as_str().unwrap_or_default().to_owned()
 }
 
 #[cfg(test)]

@@ -2,21 +2,47 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Conflict, Keep, Session};
+use crate::{Conflict, Keep, Review, Session, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Command {
-    /// Gives [`Outcome::Session`].
+    /// Gives [`Outcome::Session`]. Without an `agent`, it has the one that is doing best.
     CreateSession {
         project: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        agent: Option<String>,
     },
+    /// Begins a turn, or joins the session's queue under `id`.
     Prompt {
         session: String,
         text: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        id: Option<String>,
     },
+    /// Takes a prompt out of the queue.
+    Withdraw {
+        session: String,
+        prompt: String,
+    },
+    /// Goes on with a queue that is paused.
+    Resume {
+        session: String,
+    },
+    /// Stops the turn, unless its prompt was created after `seen`.
     Abort {
         session: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        seen: Option<u64>,
+    },
+    Configure {
+        session: String,
+        setting: String,
+        value: String,
+    },
+    /// Looks for sessions that were begun at the machine, or for what was said there in one.
+    Refresh {
+        session: Option<String>,
     },
     Approve {
         session: String,
@@ -39,12 +65,25 @@ pub enum Command {
     Diff {
         session: String,
     },
-    /// Commits the diff that has this digest. Gives [`Outcome::Shipped`].
+    /// Commits the review that has this digest. Gives [`Outcome::Shipped`].
     Ship {
         session: String,
         digest: String,
         message: String,
         push: bool,
+        /// The earlier commits that were reviewed. A push sends no other.
+        #[serde(default, skip_serializing_if = "is_default")]
+        reviewed: Vec<String>,
+    },
+    /// As `Ship`, and makes no commit.
+    Push {
+        session: String,
+        digest: String,
+        reviewed: Vec<String>,
+    },
+    /// Clears a shipment that is over.
+    Dismiss {
+        session: String,
     },
     /// Gives [`Outcome::Stashes`].
     ListStashes,
@@ -57,8 +96,25 @@ pub enum Command {
     ReadFile {
         stash: String,
         path: String,
+        /// A version that it had. If that file has moved, it is read where it is now.
+        #[serde(default, skip_serializing_if = "is_default")]
+        version: Option<String>,
+        /// The `stamp` of an earlier answer. This one then waits a while for something else to say.
+        #[serde(default, skip_serializing_if = "is_default")]
+        unless: Option<String>,
     },
-    /// Gives [`Outcome::Matches`]. `query` is literal text, in any case.
+    /// Gives [`Outcome::Bytes`].
+    ReadBytes {
+        stash: String,
+        path: String,
+    },
+    /// Gives [`Outcome::Targets`], for links in the note at `path`.
+    FindTargets {
+        stash: String,
+        path: String,
+        links: Vec<NoteLink>,
+    },
+    /// Gives [`Outcome::Matches`], the best first.
     Search {
         stash: String,
         query: String,
@@ -81,6 +137,8 @@ pub enum Command {
         id: String,
         keep: Keep,
     },
+    /// Gives the answer to the earlier command with the same id. If there was none, there will be none.
+    Recall,
     /// Anything else, which a machine refuses.
     #[serde(other)]
     Unknown,
@@ -91,16 +149,9 @@ pub enum Command {
 pub enum Outcome {
     Done,
     Session {
-        session: Session,
+        session: Box<Session>,
     },
-    Diff {
-        /// Names the branch, its commit and the whole working tree.
-        digest: String,
-        branch: Option<String>,
-        /// Where a push would go.
-        remote: Option<String>,
-        files: Vec<FileDiff>,
-    },
+    Diff(Review),
     /// The commit stands even if the push failed.
     Shipped {
         commit: String,
@@ -127,6 +178,19 @@ pub enum Outcome {
         conflicts: Vec<Conflict>,
         #[serde(default, skip_serializing_if = "is_default")]
         conflicts_truncated: bool,
+        /// Where it is, if not at the path that was asked for.
+        #[serde(default, skip_serializing_if = "is_default")]
+        path: Option<String>,
+        /// Differs whenever the rest does.
+        #[serde(default, skip_serializing_if = "is_default")]
+        stamp: Option<String>,
+    },
+    Bytes {
+        base64: String,
+    },
+    /// For each link, the file that it leads to.
+    Targets {
+        targets: Vec<Option<String>>,
     },
     Matches {
         matches: Vec<Match>,
@@ -141,6 +205,9 @@ pub enum Outcome {
         /// Whether some of the write is not in the file, but only in a conflict.
         #[serde(default, skip_serializing_if = "is_default")]
         overruled: bool,
+        /// Where it went, if not to the path that was given.
+        #[serde(default, skip_serializing_if = "is_default")]
+        path: Option<String>,
     },
     Conflicts {
         conflicts: Vec<Conflict>,
@@ -148,26 +215,11 @@ pub enum Outcome {
     },
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileDiff {
-    pub path: String,
-    pub status: FileStatus,
-    pub additions: u64,
-    pub deletions: u64,
-    /// Unified hunks. Absent if the file is not text, or too large to send.
-    pub patch: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FileStatus {
-    Added,
-    Modified,
-    Deleted,
+pub struct NoteLink {
+    /// As written, without any `#heading`.
+    pub target: String,
+    pub is_wiki: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +227,8 @@ pub struct Match {
     pub path: String,
     pub line: u64,
     pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heading: Option<String>,
 }
 
 /// Why a command was not carried out.

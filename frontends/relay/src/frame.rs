@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Message, Outcome, Refusal, Request, Session};
+use crate::{Command, Message, Outcome, Refusal, Request, Session, is_default};
 
 /// Raised when an older peer could no longer understand a newer one.
 pub const PROTOCOL: u32 = 1;
@@ -25,6 +25,7 @@ pub const INCOMPATIBLE: u16 = 4426;
 /// From a machine to the hub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+
 pub enum Up {
     /// The first frame.
     Hello {
@@ -69,6 +70,7 @@ pub enum Down {
 /// Part of a machine's present state. A session is reported before its messages and requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "few are ever held at once")]
 pub enum Update {
     Session {
         session: Session,
@@ -82,8 +84,8 @@ pub enum Update {
         session: String,
         error: String,
     },
-    /// Replaces the message with this id, except that an empty text or reasoning part keeps the
-    /// text that the hub holds: the agent loses what it was streaming when it is killed.
+    /// Replaces the message with this id, except that a text or reasoning part is never cut back to
+    /// its own beginning: an agent loses what it was streaming when it is killed.
     Message {
         session: String,
         message: Message,
@@ -111,21 +113,36 @@ pub struct Project {
     pub name: String,
 }
 
-/// How the agent's process is doing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How the machine's agents are doing. The first fields are those of the one that is doing best.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Health {
     pub state: AgentState,
     /// The agent's version, once it has answered.
     pub version: Option<String>,
     /// What is wrong, for a person to read.
     pub problem: Option<String>,
+    /// Those that are installed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agents: Vec<AgentHealth>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentHealth {
+    pub id: String,
+    /// For a person to read.
+    pub name: String,
+    pub state: AgentState,
+    pub version: Option<String>,
+    pub problem: Option<String>,
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentState {
-    Starting,
     Healthy,
+    #[default]
+    Starting,
     Degraded,
     Down,
 }

@@ -22,6 +22,7 @@ mod command;
 mod conflict;
 mod frame;
 mod pairing;
+mod ship;
 
 #[doc(hidden)]
 pub use crate::chat::*;
@@ -33,3 +34,9 @@ pub use crate::conflict::*;
 pub use crate::frame::*;
 #[doc(hidden)]
 pub use crate::pairing::*;
+#[doc(hidden)]
+pub use crate::ship::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -54,7 +54,7 @@ pub(crate) fn is_note(path: &str) -> bool {
 }
 
 /// A note's byte order mark and front matter, and the rest.
-pub(crate) fn split_front_matter(text: &str) -> (&str, &str) {
+pub fn split_front_matter(text: &str) -> (&str, &str) {
     let unmarked = text.trim_start_matches('\u{feff}');
     let length = note::front_matter(unmarked).map_or(0, note::FrontMatter::length);
     text.split_at(text.len() - unmarked.len() + length)

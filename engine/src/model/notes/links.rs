@@ -60,6 +60,11 @@ pub(crate) fn links(text: &str) -> Vec<Link<'_>> {
 }
 
 impl<'a> Link<'a> {
+    /// A link to a target that a Markdown parser has already taken out of its note.
+    pub(crate) fn to(written: &'a str, is_wiki: bool) -> Self {
+        Self { range: 0..0, written, style: if is_wiki { Style::Wiki } else { Style::Markdown } }
+    }
+
     /// The link whose target is the first thing in `span`.
     fn read(text: &'a str, span: Range<usize>, style: Style) -> Option<Self> {
         let rest = text[span.clone()].trim_start();

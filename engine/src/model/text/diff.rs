@@ -125,7 +125,7 @@ fn words(text: &str) -> Vec<&str> {
 /// The hunks of a unified diff, without file headers.
 ///
 /// imara-diff's own printer misnumbers a first hunk near the top, and hides a missing final newline.
-pub(crate) fn unified(old: &str, new: &str) -> String {
+pub fn unified(old: &str, new: &str) -> String {
     const CONTEXT: u32 = 3;
     let input = InternedInput::new(old, new);
     let mut diff = align::by_lines(&input);

@@ -9,7 +9,8 @@ mod stale;
 
 use std::ops::Range;
 
-pub(crate) use self::diff::{changed_lines, diff, fine_diff, unified};
+pub use self::diff::unified;
+pub(crate) use self::diff::{changed_lines, diff, fine_diff};
 pub use self::edit::{Edit, MAX_FILE_SIZE, Replacement};
 pub(crate) use self::edit::{MAX_MERGEABLE, Outcome, check_size, mergeable};
 pub(crate) use self::stale::{Trace, undoes};

@@ -1,20 +1,21 @@
 //! `remote pair`, `status` and `unpair`, and the link that runs beside the daemon.
 
 use std::path::PathBuf;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use clap::{Args, Subcommand};
 use serde_json::json;
 use stash_daemon::{Daemon, running};
 use stash_engine::Home;
-use stash_link::{AgentStatus, Error, LinkOptions, LinkState, Offer, Pairing, Status};
+use stash_link::{Error, LinkOptions, LinkState, NamedAgent, Offer, Pairing, Status};
 
 use super::{Format, daemon};
 use crate::failure::{Failure, Result};
-use crate::process::block_on;
+use crate::process::{block_on, executable};
 use crate::terminal::Terminal;
 
-/// How long `pair` waits for the link to connect and the agent to start.
+/// How long `pair` waits for the link to connect and the agents to start.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 const NOT_PAIRED: &str = "This machine is not paired with a hub";
@@ -23,7 +24,7 @@ const NOT_PAIRED: &str = "This machine is not paired with a hub";
 pub(super) enum Remote {
     /// Pair this machine with a hub and start its link, or change its projects
     Pair(Pair),
-    /// Show the hub, the projects, and the state of the link and the agent
+    /// Show the hub, the projects, and the state of the link and of each agent
     Status(Format),
     /// End the link, and have the hub forget this machine
     Unpair,
@@ -78,25 +79,30 @@ impl Pair {
                 out.qr(offer.link());
                 list(offer.projects(), out);
                 out.note("On an enrolled phone, open the link or type the code into the app");
-                let pairing = offer.confirmed(home).await?;
+                let mut interrupted = pin!(stash_mcp::termination().map_err(Failure::new)?);
+                let pairing = offer.confirmed_unless(home, &mut interrupted).await?;
                 out.line(format_args!("Paired with {}", pairing.hub()));
-                pairing
+                return tokio::select! {
+                    connected = connect(home, &pairing, out) => connected,
+                    () = interrupted => Ok(()),
+                };
             }
         };
-        out.flush();
-        daemon::Start::default().launch(home, out).await?;
-        out.flush();
-        await_link(home, &pairing, out).await
+        connect(home, &pairing, out).await
     }
 }
 
-/// Fails unless the link connects. An agent that is down is only a warning, since the link keeps
+/// Starts the daemon, and fails unless its link connects.
+/// An agent that is down is only a warning, since the link keeps
 /// trying and the stashes can be reached without it.
-async fn await_link(home: &Home, pairing: &Pairing, out: &mut Terminal) -> Result {
+async fn connect(home: &Home, pairing: &Pairing, out: &mut Terminal) -> Result {
+    out.flush();
+    daemon::Start::default().launch(home, out).await?;
+    out.flush();
     let deadline = Instant::now() + PATIENCE;
     let status = loop {
         let status = status(home, pairing)?;
-        let has_started = status.agent.as_ref().is_some_and(|agent| agent.state != "starting");
+        let has_started = status.agents.iter().all(|agent| agent.status.state != "starting");
         let is_settled = match status.link {
             LinkState::Connected => has_started,
             other => other == LinkState::Refused,
@@ -106,17 +112,17 @@ async fn await_link(home: &Home, pairing: &Pairing, out: &mut Terminal) -> Resul
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     };
-    match (status.link, &status.agent) {
-        (LinkState::Connected, Some(agent)) if agent.state == "healthy" => {
-            out.line(format_args!("Connected; the agent is {}", describe_agent(agent)));
-        }
-        (LinkState::Connected, Some(agent)) => {
-            out.line("Connected");
-            out.warn(format_args!("the agent is {}", describe_agent(agent)));
-        }
-        _ => {
-            return Err(Failure::new(format_args!("The link is {}", describe_link(&status)))
-                .hint("`stash stop` and `stash start` restart it"));
+    if status.link != LinkState::Connected {
+        return Err(Failure::new(format_args!("The link is {}", describe_link(&status)))
+            .hint("`stash stop` and `stash start` restart it"));
+    }
+    out.line("Connected");
+    let has_one = status.agents.iter().any(|agent| agent.status.state == "healthy");
+    for agent in &status.agents {
+        match &*agent.status.state {
+            "healthy" => out.line(describe_agent(agent)),
+            "missing" if has_one => {}
+            _ => out.warn(describe_agent(agent)),
         }
     }
     Ok(())
@@ -132,13 +138,15 @@ fn show(home: &Home, format: &Format, out: &mut Terminal) -> Result {
             "projects": pairing.as_ref().map(Pairing::projects).unwrap_or_default(),
             "link": { "state": status.link, "problem": status.problem },
             "agent": status.agent,
+            "agents": status.agents,
         }));
     } else if let Some(pairing) = pairing {
         out.line(format_args!("Hub: {}", pairing.hub()));
         out.line(format_args!("Link: {}", describe_link(&status)));
-        if let Some(agent) = &status.agent {
-            out.line(format_args!("Agent: {}", describe_agent(agent)));
-        }
+        status
+            .agents
+            .iter()
+            .for_each(|agent| out.line(format_args!("Agent: {}", describe_agent(agent))));
         list(pairing.projects(), out);
         if status.link == LinkState::Stopped {
             out.hint("the link runs in the daemon; `stash start` starts that");
@@ -167,7 +175,7 @@ fn unpair(home: &Home, out: &mut Terminal) -> Result {
 /// Runs the daemon, and for as long as it runs, the link of its home whenever that is paired.
 pub(super) async fn run_linked(daemon: Daemon, home: Home) -> Result {
     let mut options = LinkOptions::default();
-    options.mcp_url = Some(daemon.url());
+    (options.mcp_url, options.program) = (Some(daemon.url()), executable().ok());
     tokio::select! {
         ended = daemon.run() => Ok(ended?),
         () = stash_link::run(home, options) => Ok(()),
@@ -193,9 +201,9 @@ fn describe_link(status: &Status) -> String {
     with_problem(state.to_owned(), status.problem.as_deref())
 }
 
-fn describe_agent(agent: &AgentStatus) -> String {
-    let version = agent.version.as_ref().map(|version| format!(" (OpenCode {version})"));
-    with_problem(agent.state.clone() + &version.unwrap_or_default(), agent.problem.as_deref())
+fn describe_agent(NamedAgent { name, status, .. }: &NamedAgent) -> String {
+    let version = status.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+    with_problem(format!("{name}{version} is {}", status.state), status.problem.as_deref())
 }
 
 fn with_problem(state: String, problem: Option<&str>) -> String {

@@ -161,11 +161,14 @@ fn the_status_of_a_link_keeps_its_shape() {
     until("the hub is missed", || ada.json("remote status")["link"]["problem"].is_string());
     shapes.sample(ada, "remote status", "");
 
-    // Only a real OpenCode has a version, so the link's report is edited. The link may replace it.
+    // Only a real agent has a version, so the link's report is edited. The link may replace it.
     until("the report is read", || {
         const REPORT: &str = "ada/.stash/.remote/status.json";
         let mut report: Value = world.read(REPORT).parse().unwrap();
         report["status"]["agent"] = serde_json::json!({ "state": "healthy", "version": "1.0.0", "problem": null, "pid": 1 });
+        report["status"]["agents"][1]["version"] = "1.0.0".into();
+        report["status"]["agents"][1]["pid"] = 1.into();
+        report["status"]["agents"][1]["problem"].take();
         world.write("report", report.to_string());
         fs::rename(world.path("report"), world.path(REPORT)).unwrap();
         shapes.sample(ada, "remote status", "");

@@ -1,4 +1,5 @@
-// A developer's machine: a git project with a remote, the Stash daemon, and OpenCode.
+// A developer's machine: a git project with a remote, the Stash daemon, and either OpenCode or
+// the other agents.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -6,6 +7,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+import { offlineAgents } from "./agents.js";
 import { offlineHome } from "./opencode.js";
 import { Stash } from "./stash.js";
 import { eventually } from "./waiting.js";
@@ -23,14 +25,13 @@ export class Machine {
   constructor(folder, version, modelUrl) {
     const token = randomUUID();
     this.secrets.add(token);
-    this.#program = version.program;
-    this.#env = offlineHome(version, join(folder, "home"), modelUrl);
-    this.stash = new Stash(join(folder, "home/.stash"), {
-      ...this.#env,
-      STASH_DAEMON__TOKEN: token,
-      STASH_REMOTE__OPENCODE: version.program,
-    });
+    const home = join(folder, "home");
     this.project = join(folder, "shop");
+    this.#program = version?.program;
+    this.#env = version
+      ? { ...offlineHome(version, home, modelUrl), STASH_REMOTE__OPENCODE: version.program }
+      : offlineAgents(home, this.project, modelUrl);
+    this.stash = new Stash(join(home, ".stash"), { ...this.#env, STASH_DAEMON__TOKEN: token });
     this.#createProject();
   }
 
@@ -65,8 +66,8 @@ export class Machine {
     return existsSync(this.path(name)) ? readFileSync(this.path(name), "utf8") : undefined;
   }
 
-  write(name, content) {
-    writeFileSync(this.path(name), content);
+  write(name, content, mode) {
+    writeFileSync(this.path(name), content, { mode });
   }
 
   /** The machine's credential at the hub. */
@@ -83,7 +84,7 @@ export class Machine {
     return eventually(async () => {
       const { link, agent } = await this.status();
       assert.deepEqual([link.state, agent?.state], ["connected", "healthy"]);
-      if (agent.pid) {
+      if (agent.pid && this.#program) {
         const environment = readFileSync(`/proc/${agent.pid}/environ`, "utf8");
         this.secrets.add(environment.match(/OPENCODE_SERVER_PASSWORD=([^\0]+)/)[1]);
       }
@@ -91,19 +92,51 @@ export class Machine {
     });
   }
 
+  /** A request to the OpenCode that the daemon started, as a person at the desk might make it. */
+  async askOpenCode(path, body) {
+    const { pid } = await this.ready();
+    const port = readFileSync(`/proc/${pid}/cmdline`, "utf8").match(/--port\0(\d+)/)[1];
+    const password = readFileSync(`/proc/${pid}/environ`, "utf8").match(/SERVER_PASSWORD=(\w+)/)[1];
+    const headers = {
+      authorization: `Basic ${btoa(`opencode:${password}`)}`,
+      "content-type": "application/json",
+    };
+    const response = await fetch(`http://127.0.0.1:${port}${path}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(body),
+    });
+    assert(response.ok, `${path}: ${response.status}`);
+    return response.json();
+  }
+
+  /** The processes of the agents that have one. */
+  async agentProcesses() {
+    return (await this.status()).agents.flatMap(({ pid }) => pid ?? []);
+  }
+
   async startDaemon() {
     await this.stash.run(["start"]);
     await this.ready();
   }
 
-  /** Also waits for the end of an OpenCode that the daemon started. */
+  /** Also waits for the end of the agents that the daemon started. */
   async killDaemon() {
-    const agent = await this.ready();
+    await this.ready();
+    const agents = await this.agentProcesses();
     const { daemon } = JSON.parse(await this.stash.run(["status", "--json"]));
     process.kill(daemon.pid, "SIGKILL");
-    for (const pid of [daemon.pid, agent.pid].filter(Boolean)) {
+    for (const pid of [daemon.pid, ...agents]) {
       await eventually(() => assert(hasEnded(pid), `process ${pid} lives on`));
     }
+  }
+
+  /** Also waits for the agents, which write to the home as they end. */
+  async stop() {
+    const agents = await this.agentProcesses();
+    await this.stash.run(["stop"]);
+    for (const pid of agents)
+      await eventually(() => assert(hasEnded(pid), `process ${pid} lives on`));
   }
 
   /** Also waits for the daemon to start another. */
@@ -118,11 +151,7 @@ export class Machine {
     await this.stash.run(["stop"]);
     const password = randomUUID();
     this.secrets.add(password);
-    const env = {
-      ...this.#env,
-      OPENCODE_SERVER_PASSWORD: password,
-      OPENCODE_CONFIG_CONTENT: JSON.stringify({ permission: { bash: "ask" } }),
-    };
+    const env = { ...this.#env, OPENCODE_SERVER_PASSWORD: password };
     const args = ["serve", "--hostname", "127.0.0.1", "--port", "4200"];
     spawn(this.#program, args, { cwd: this.project, env, stdio: "ignore" }).unref();
     const remote = { opencode_url: "http://127.0.0.1:4200", opencode_password: password };

@@ -1,12 +1,14 @@
-// A language model that follows scripts, behind the streaming API for chat completions.
+// A language model that follows scripts.
 //
 // A script is the replies to one prompt: the first, then one after each round of tool results.
-// A reply is a list of pieces: text, `{reasoning}`, `{tool, input}` or a `Gate`. In place of a
-// reply, an `Error` refuses the request.
+// A reply is a list of pieces: text, `{reasoning}`, `{tool, input}`, a `Gate`, or last `CUT`. In
+// place of a reply, an `Error` refuses the request, with its `status` and `headers` if it has them.
 
-import { randomUUID } from "node:crypto";
-
+import { apiAt } from "./apis.js";
 import { serve } from "./loopback.js";
+
+/** Ends a reply as the limit on tokens does. */
+export const CUT = {};
 
 /** Holds a reply in mid-stream until the test opens it. */
 export class Gate {
@@ -21,30 +23,21 @@ export class Gate {
   }
 }
 
-const textOf = ({ content }) =>
-  Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
-
-function deltaOf(piece, index) {
-  if (typeof piece === "string") return { content: piece };
-  if (piece.reasoning) return { reasoning_content: piece.reasoning };
-  const call = { name: piece.tool, arguments: JSON.stringify(piece.input) };
-  return { tool_calls: [{ index, id: `call_${randomUUID()}`, type: "function", function: call }] };
-}
-
-async function stream(reply, response) {
-  const send = (delta, finish_reason = null) => {
-    const choices = [{ index: 0, delta, finish_reason }];
-    response.write(`data: ${JSON.stringify({ object: "chat.completion.chunk", choices })}\n\n`);
-  };
+async function stream(reply, api, request, response) {
+  function emit(event) {
+    const name = event.type ? `event: ${event.type}\n` : "";
+    response.write(`${name}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
+  }
   response.writeHead(200, { "content-type": "text/event-stream" });
-  send({ role: "assistant" });
-  let calls = 0;
+  const writer = api.writer(emit, request);
   for (const piece of reply) {
     if (piece instanceof Gate) await piece.pass();
-    else send(deltaOf(piece, piece.tool ? calls++ : undefined));
+    else if (typeof piece === "string") writer.text(piece);
+    else if (piece.reasoning) writer.reasoning(piece.reasoning);
+    else if (piece.tool) writer.call(piece);
   }
-  send({}, calls > 0 ? "tool_calls" : "stop");
-  response.end("data: [DONE]\n\n");
+  writer.end(reply.includes(CUT));
+  response.end();
 }
 
 export class Model {
@@ -55,7 +48,10 @@ export class Model {
 
   static async start() {
     const model = new Model();
-    const server = await serve((_, body, response) => model.#answer(JSON.parse(body), response));
+    const server = await serve(({ url }, body, response) => {
+      const api = apiAt(url);
+      return api ? model.#answer(api, JSON.parse(body), response) : response.writeHead(404).end();
+    });
     return Object.assign(model, server);
   }
 
@@ -66,25 +62,30 @@ export class Model {
 
   /** The messages with this role in the conversation that the agent sent last. */
   heard(role) {
-    return this.#latest.filter((message) => message.role === role).map(textOf);
+    return this.#latest.filter((message) => message.role === role).map(({ text }) => text);
   }
 
-  #replyTo({ messages, tools }) {
-    if (!tools?.length) return [this.title];
+  #replyTo(messages) {
     this.#latest = messages;
-    let round = 0;
-    for (const message of messages.toReversed()) {
-      if (message.role === "assistant") round += 1;
-      if (message.role !== "user") continue;
-      const prompt = [...this.#scripts.keys()].findLast((key) => textOf(message).includes(key));
+    let [round, next] = [0, ""];
+    for (const { role, text } of messages.toReversed()) {
+      // One reply can come back as several messages.
+      if (role === "assistant" && next !== role) round += 1;
+      next = role;
+      if (role !== "user") continue;
+      const prompt = [...this.#scripts.keys()].findLast((key) => text.includes(key));
       if (prompt) return this.#scripts.get(prompt)[round];
     }
   }
 
-  async #answer(request, response) {
-    const reply = this.#replyTo(request) ?? new Error("the script has no reply to this");
-    if (!(reply instanceof Error)) return stream(reply, response);
-    response.writeHead(400, { "content-type": "application/json" });
+  async #answer(api, request, response) {
+    const scripted = request.tools?.length ? this.#replyTo(api.messages(request)) : [this.title];
+    const reply = scripted ?? new Error("the script has no reply to this");
+    if (!(reply instanceof Error)) return stream(reply, api, request, response);
+    response.writeHead(reply.status ?? 400, {
+      "content-type": "application/json",
+      ...reply.headers,
+    });
     response.end(JSON.stringify({ error: { message: reply.message } }));
   }
 }

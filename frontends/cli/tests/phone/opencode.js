@@ -104,7 +104,8 @@ export function offlineHome(version, home, modelUrl) {
         models: { scripted: { tool_call: true, limit: { context: 200_000, output: 4096 } } },
       },
     },
-    permission: { webfetch: "deny", websearch: "deny" },
+    permission: { webfetch: "deny", websearch: "deny", bash: { "*": "allow", "shred *": "deny" } },
+    agent: { bold: { mode: "primary", permission: { "*": "allow" } } },
   });
   return {
     ...Object.fromEntries(SWITCHED_OFF.map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),

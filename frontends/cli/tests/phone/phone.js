@@ -17,6 +17,7 @@ function findChromium() {
 function linesOf(articles) {
   return articles.flatMap((article) => {
     const speaker = article.ariaLabel;
+    if (speaker.endsWith(" message")) return `${speaker}: ${article.firstChild.textContent}`;
     const parts = speaker === "Agent" ? [...article.children] : [article];
     return parts.map((part) =>
       part.dataset.state ? `Tool: ${part.dataset.state}` : `${speaker}: ${part.textContent.trim()}`,
@@ -46,6 +47,27 @@ export class Phone {
     // With only loopback, Chromium would tell the app that the phone is offline.
     await context.addInitScript(() => Object.defineProperty(navigator, "onLine", { value: true }));
     return new Phone(context.pages()[0]);
+  }
+
+  /** Runs `steps` while the requests that match `url` meet `fate`, which by default loses them. */
+  async losing(url, steps, fate = (route) => route.abort()) {
+    await this.page.route(url, fate);
+    await steps();
+    await this.page.unroute(url);
+  }
+
+  /** As `losing`, but the requests arrive and it is their answers that are lost. */
+  losingAnswers(url, steps) {
+    return this.losing(url, steps, (route) =>
+      route
+        .fetch()
+        .then(() => route.abort())
+        .catch(() => {}),
+    );
+  }
+
+  async reads(text) {
+    await this.page.getByText(text).first().waitFor();
   }
 
   constructor(page) {
@@ -96,9 +118,10 @@ export class Phone {
   }
 
   /** Starts a session with a prompt, and returns its URL. */
-  async begin(prompt) {
+  async begin(prompt, agent) {
     await this.page.goto("/#/sessions");
     await this.tap("button", "New session");
+    if (agent) await this.tap("radio", agent);
     await this.tap("button", /^shop on /);
     await this.page.waitForURL(/#\/sessions\/./);
     await this.send(prompt);
@@ -133,9 +156,8 @@ export class Phone {
    */
   async shows(status, lines) {
     await eventually(async () => {
-      const articles = this.find("log", "Conversation").getByRole("article");
       const seen = {
-        lines: await articles.evaluateAll(linesOf),
+        lines: await this.lines(),
         // Read second, or the Idle from before a quick turn would pass for its end.
         status: await this.find("status", "Session status").textContent(),
         cards: await this.find("region", /^(Permission request|Question)$/).count(),
@@ -143,6 +165,10 @@ export class Phone {
       assert.deepEqual(seen, { status, lines, cards: status === "Needs you" ? 1 : 0 });
     });
     this.transcripts.set(this.page.url(), { status, lines });
+  }
+
+  lines() {
+    return this.find("log", "Conversation").getByRole("article").evaluateAll(linesOf);
   }
 
   /** Closes the app. */

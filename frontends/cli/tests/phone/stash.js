@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, readdirSync } from "node:fs";
+import { mkdirSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
@@ -71,6 +71,10 @@ export class Stash {
     const entries = readdirSync(this.home, { recursive: true, withFileTypes: true });
     const paths = entries.filter((it) => it.isFile()).map((it) => join(it.parentPath, it.name));
     return paths.filter((path) => pattern.test(path)).map((path) => readFileSync(path, "latin1"));
+  }
+
+  remove(path) {
+    rmSync(join(this.home, path), { recursive: true });
   }
 
   /** All that the commands have logged, to files and to stderr. */

@@ -3,7 +3,7 @@
 import { setTimeout } from "node:timers/promises";
 
 /** How long anything may take, in milliseconds. Only a failing test waits this long. */
-export const PATIENCE = 120_000;
+export const PATIENCE = Number(process.env.STASH_TEST_PATIENCE ?? 120_000);
 
 /** Repeats `check` until it does not throw, and returns what it returned. */
 export async function eventually(check) {

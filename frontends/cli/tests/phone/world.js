@@ -14,11 +14,12 @@ import { Phone } from "./phone.js";
 import { PushService } from "./push.js";
 
 export const major = process.argv[2];
-const version = versions[major] ?? assert.fail("name a major version of OpenCode: 1 or 2");
-const folder = realpathSync(mkdtempSync(join(tmpdir(), "stash-phone-")));
-process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+assert(["1", "2", "agents"].includes(major), "name a major version of OpenCode, or `agents`");
+const version = versions[major];
+export const folder = realpathSync(mkdtempSync(join(tmpdir(), "stash-phone-")));
+process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
 
-export const { tools } = version;
+export const tools = version?.tools;
 export const model = await Model.start();
 export const push = await PushService.start();
 export const hub = new Hub(folder, push.url);
@@ -72,5 +73,5 @@ export async function close() {
   model.close();
   push.close();
   await Promise.all([phone.close(), hub.stash.close(), machine.stash.close()]);
-  await machine.stash.run(["stop"]);
+  await machine.stop();
 }

@@ -18,10 +18,11 @@ import { pairScreen } from "./screens/pair.js";
 import { sessionsScreen } from "./screens/sessions.js";
 import { settingsScreen } from "./screens/settings.js";
 import { stashesScreen } from "./screens/stashes.js";
-import { parseRoute } from "./state/routes.js";
+import { href, parseRoute } from "./state/routes.js";
 import { h, render } from "./view/dom.js";
 import { navigateWith, readdress } from "./view/navigation.js";
 import { drawWith, redraw } from "./view/redraw.js";
+import { positions, scroller } from "./view/scroll.js";
 import { closeSheet, sheetView } from "./view/sheet.js";
 import { toastView } from "./view/toast.js";
 
@@ -31,10 +32,12 @@ import { toastView } from "./view/toast.js";
 /** How often times such as "5 min" are drawn again. */
 const CLOCK_MS = 30_000;
 
-/** How far the list of sessions was scrolled when it was left. */
-let listScroll = 0;
+/** Where the screen is to be scrolled once it is ready. @type {number | undefined} */
+let position;
 /** @type {{ screen: Screen, name: string, visit: number }} */
 let current = { screen: { view: () => [] }, name: "", visit: 0 };
+/** The address of the screen, without a search. */
+let address = "";
 let [reachable, badge] = [0, -1];
 
 /** @type {(route: Route) => Screen} */
@@ -56,32 +59,35 @@ function screenFor(route) {
     case "folder":
       return folderScreen(route.place, route.query ?? "");
     case "file":
-      return fileScreen(route.place);
+      return fileScreen(route.place, position === undefined ? route.at : undefined);
     case "conflicts":
       return conflictsScreen(route.place);
     case "edit":
     case "create":
-      return editorScreen(route.name, route.place);
+      return editorScreen(route.name, route.place, route.at);
     case "settings":
       return settingsScreen();
   }
 }
 
-/** @param {Route} route */
-function show(route) {
-  if (current.name === "sessions") listScroll = document.querySelector("main")?.scrollTop ?? 0;
-  current.screen.leave?.();
+/** @type {(route: Route, returning?: boolean) => void} */
+function show(route, returning) {
+  if (position === undefined) positions.set(address, scroller()?.scrollTop ?? 0);
+  const at = current.screen.leave?.();
   closeSheet();
-  current = { screen: screenFor(route), name: route.name, visit: current.visit + 1 };
+  address = href({ ...route, ...("place" in route && { query: "" }) });
+  position = route.name === "sessions" || (returning && !at && "place" in route) ? positions.get(address) : undefined;
+  current = {
+    screen: screenFor(at && "place" in route ? { ...route, at } : route),
+    name: route.name,
+    visit: current.visit + 1,
+  };
   clearNotifications().catch(() => {});
   draw();
 }
 
 /** @param {HTMLElement} element */
-function entered(element) {
-  element.querySelector("h1")?.focus({ preventScroll: true });
-  if (current.name === "sessions") element.querySelector("main")?.scrollTo(0, listScroll);
-}
+const entered = (element) => element.querySelector("h1")?.focus({ preventScroll: true });
 
 function draw() {
   const { screen, name, visit } = current;
@@ -96,6 +102,9 @@ function draw() {
     render(document.body, h("div.screen", { key: visit, mount: entered }, screen.view()), toastView(), sheetView());
   if (screen.around) screen.around(paint);
   else paint();
+  if (position === undefined || screen.ready?.() === false) return;
+  scroller()?.scrollTo(0, position);
+  position = undefined;
 }
 
 credential.addEventListener("revoked", async () => {

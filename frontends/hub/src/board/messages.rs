@@ -39,13 +39,22 @@ pub(crate) struct Snapshot {
     pub(crate) is_store_stale: bool,
 }
 
-/// Roughly the bytes that a message takes.
-pub(crate) fn size(message: &Message) -> usize {
-    let text = |part: &Part| match part {
-        Part::Text { text, .. } | Part::Reasoning { text, .. } => text.len(),
-        Part::Tool { summary, input, output, .. } => summary.len() + input.len() + output.len(),
-    };
-    256 + message.parts.iter().map(|part| 64 + text(part)).sum::<usize>()
+/// Gives a message back the text and the parts that `held` has beyond its own. A machine that
+/// restarts in mid-stream has no copy of those.
+pub(crate) fn complete(message: &mut Message, held: &Message) {
+    for part in &mut message.parts {
+        if let Part::Text { id, text } | Part::Reasoning { id, text } = part
+            && let Some((_, kept)) = prose(held, id)
+            && kept.starts_with(&**text)
+        {
+            kept.clone_into(text);
+        }
+    }
+    if let Some((start, rest)) = held.parts.split_at_checked(message.parts.len())
+        && start.iter().map(Part::id).eq(message.parts.iter().map(Part::id))
+    {
+        message.parts.extend_from_slice(rest);
+    }
 }
 
 impl Board {
@@ -54,18 +63,8 @@ impl Board {
         self.recent.insert(session, Recent { messages, changed: Instant::now() });
     }
 
-    /// Fills a message's empty parts with the text that is held for them. A machine that restarts
-    /// in mid-stream has no copy of that.
-    pub(crate) fn complete(&self, session: &str, message: &mut Message) {
-        let held = self.recent.get(session).and_then(|recent| recent.messages.get(&message.id));
-        for part in &mut message.parts {
-            if let Part::Text { id, text } | Part::Reasoning { id, text } = part
-                && text.is_empty()
-                && let Some((_, kept)) = held.and_then(|held| prose(held, id))
-            {
-                kept.clone_into(text);
-            }
-        }
+    pub(crate) fn held(&self, session: &str, message: &str) -> Option<Arc<Message>> {
+        self.recent.get(session)?.messages.get(message).cloned()
     }
 
     /// `event` tells phones of it. It is made beforehand, so that the lock is not held to render.
@@ -85,7 +84,7 @@ impl Board {
         self.publish_preview(session);
     }
 
-    pub(super) fn publish_preview(&mut self, session: &str) {
+    pub(crate) fn publish_preview(&mut self, session: &str) {
         if self.refresh_preview(session) {
             self.backlog.mark(Item::Session(session.to_owned()));
             self.publish_session(session);
@@ -96,7 +95,7 @@ impl Board {
     pub(crate) fn append(&mut self, name: &PartName, at: usize, more: &str) -> bool {
         let recent = self.recent.get_mut(&name.session);
         let message = recent.and_then(|recent| recent.messages.get_mut(&name.message));
-        let Some(message) = message.filter(|it| size(it) + more.len() <= MAX_FRAME) else {
+        let Some(message) = message.filter(|it| it.size() + more.len() <= MAX_FRAME) else {
             return false;
         };
         let text = Arc::make_mut(message).parts.iter_mut().find_map(|part| match part {
@@ -137,11 +136,12 @@ impl Board {
         let Some((message, text)) = newest.filter(|(it, _)| it.created >= record.preview_at) else {
             return false;
         };
+        record.preview_at = message.created;
         let preview = match message.role {
+            _ if text.is_empty() => return false,
             Role::User => markdown::one_line(text),
             Role::Assistant => markdown::preview(text),
         };
-        record.preview_at = message.created;
         std::mem::replace(&mut record.preview, preview) != record.preview
     }
 
@@ -169,7 +169,7 @@ impl Board {
             return;
         };
         recent.changed = Instant::now();
-        let size = recent.messages.get(&id).map_or(0, |message| size(message));
+        let size = recent.messages.get(&id).map_or(0, |message| message.size());
         self.backlog.mark_sized(Item::Message(session.to_owned(), id), size);
         // More may be on its way, so the session's state no longer vouches for its messages.
         if std::mem::take(&mut record.known) != 0 {
@@ -189,9 +189,12 @@ fn prose<'a>(message: &'a Message, part_id: &str) -> Option<(&'a Part, &'a str)>
     })
 }
 
+/// It is empty if the message has only reasoning.
 fn last_text(message: &Message) -> Option<&str> {
-    message.parts.iter().rev().find_map(|part| match part {
+    let has_thought = message.parts.iter().any(|it| matches!(it, Part::Reasoning { .. }));
+    let said = message.parts.iter().rev().find_map(|part| match part {
         Part::Text { text, .. } if !text.trim().is_empty() => Some(text.as_str()),
         _ => None,
-    })
+    });
+    said.or(has_thought.then_some(""))
 }

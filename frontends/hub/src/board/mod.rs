@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::backlog::{Backlog, Item};
 use self::messages::Recent;
-pub(crate) use self::messages::{KEPT, PartName, size};
+pub(crate) use self::messages::{KEPT, PartName, complete};
 pub(crate) use self::sessions::session_id;
 use crate::DeviceKind;
 use crate::feed::Feed;
@@ -90,7 +90,12 @@ impl Board {
         board
     }
 
-    pub(crate) fn add(&mut self, record: DeviceRecord) {
+    pub(crate) fn add(&mut self, mut record: DeviceRecord) {
+        if record.kind == DeviceKind::Machine && self.has_machine_named(&record.name) {
+            let mut numbered = (2..).map(|number| format!("{} ({number})", record.name));
+            record.name = numbered.find(|name| !self.has_machine_named(name)).unwrap_or_default();
+            self.backlog.mark(Item::Device(record.id.clone()));
+        }
         let member = Member {
             record,
             revoked: CancellationToken::new(),
@@ -104,6 +109,17 @@ impl Board {
             self.signal(Signal::Enrolled(&member.record.id));
         }
         self.devices.insert(member.record.id.clone(), member);
+    }
+
+    pub(crate) fn has_machine_named(&self, name: &str) -> bool {
+        self.devices.values().any(|it| it.is_machine() && it.record.name == name)
+    }
+
+    pub(crate) fn rename(&mut self, machine: &str, name: String) {
+        let Some(member) = self.devices.get_mut(machine) else { return };
+        member.record.name = name;
+        self.feed.publish(&Event::machine(&member.view()));
+        self.backlog.mark(Item::Device(machine.to_owned()));
     }
 
     /// Forgets a device that the database no longer has, and ends its connections.

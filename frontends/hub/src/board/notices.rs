@@ -30,7 +30,7 @@ impl Board {
     /// Tells the rules what has happened, and sends what they decide.
     pub(crate) fn signal(&mut self, signal: Signal<'_>) {
         for (phone, topic) in self.rules.step(signal, Instant::now()) {
-            // Streamed text does not move the preview as it comes.
+            // The preview is otherwise a moment behind the streamed text.
             if let Topic::Progress(session) = &topic {
                 self.publish_preview(session);
             }

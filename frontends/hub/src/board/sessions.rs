@@ -61,6 +61,11 @@ impl Board {
         self.signal(signal);
     }
 
+    /// Has the machine report all of a session again when it next connects.
+    pub(crate) fn doubt_session(&mut self, id: &str) {
+        self.sessions.get_mut(id).into_iter().for_each(|it| it.known = it.known.min(1));
+    }
+
     /// Stops a session that is busy.
     pub(crate) fn abandon_session(&mut self, id: &str, error: String) {
         let Some(SessionRecord { machine, state, .. }) = self.sessions.get(id) else { return };

@@ -22,13 +22,22 @@ fn report(board: &mut Board, status: Status) {
     let (id, project, title) = ("s".to_owned(), String::new(), String::new());
     board.put_session(
         "m",
-        Session { id, project, title, status, error: None, created: 1, updated: 7 },
+        Session {
+            id,
+            project,
+            title,
+            status,
+            error: None,
+            created: 1,
+            updated: 7,
+            ..Session::default()
+        },
     );
 }
 
 fn say(board: &mut Board, created: u64, text: &str) {
     let parts = vec![Part::Reasoning { id: "p".to_owned(), text: text.to_owned() }];
-    let message = Message { id: created.to_string(), role: Role::User, created, parts };
+    let message = Message { id: created.to_string(), role: Role::User, created, parts, note: None };
     board.put_message(&session_id("m", "s"), message, &Event::session_gone("unread"));
 }
 

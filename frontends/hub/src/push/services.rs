@@ -6,8 +6,14 @@ use crate::error::{Error, Result};
 use crate::options::is_loopback;
 
 /// The services of Chrome, Safari, Firefox and Edge. A leading dot stands for any subdomain.
-const KNOWN: [&str; 4] =
-    ["fcm.googleapis.com", ".push.apple.com", ".push.services.mozilla.com", ".notify.windows.com"];
+const KNOWN: [&str; 5] = [
+    "fcm.googleapis.com",
+    // Chromium outside the stable channel.
+    "jmt17.google.com",
+    ".push.apple.com",
+    ".push.services.mozilla.com",
+    ".notify.windows.com",
+];
 
 const MAX_ENDPOINT: usize = 2048;
 
@@ -57,6 +63,7 @@ mod tests {
             Services::new(&["Push.Example".to_owned(), "127.0.0.1:81".to_owned()]).unwrap();
         for good in [
             "https://fcm.googleapis.com/fcm/send/x",
+            "https://jmt17.google.com/fcm/send/x",
             "https://web.push.apple.com/x",
             "https://updates.push.services.mozilla.com/x",
             "https://push.example/x",

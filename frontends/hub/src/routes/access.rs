@@ -26,6 +26,13 @@ const MAX_NAME: usize = 100;
 pub(super) struct Enrolment {
     code: String,
     name: String,
+    /// A phone that brings its own can ask again if the answer is lost.
+    token: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Renaming {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -35,12 +42,18 @@ pub(super) struct Confirmation {
 
 pub(super) async fn enrol(State(site): State<Arc<Site>>, Json(body): Json<Enrolment>) -> Answer {
     let name = device_name(&body.name)?;
+    let token = body.token.map_or_else(secret::credential, Ok)?;
+    if token.len() != 64 || hex::decode(&token).is_err() {
+        return Err(Problem::invalid("A token is 256 random bits, in hexadecimal"));
+    }
+    if let Some(phone) = site.identify(DeviceKind::Phone, &secret::hash(&[&token])).await {
+        return Ok(Json(json!({ "token": token, "id": phone.id })));
+    }
     site.admission().enrolment_guesses.spend(Instant::now()).map_err(Problem::too_many_guesses)?;
     if !site.records.take_invite(&secret::code_hash(&body.code), store::now()).await? {
         return Err(wrong_code("stash hub invite"));
     }
     site.admission().enrolment_guesses.refund();
-    let token = secret::credential()?;
     let phone = DeviceRecord::new(DeviceKind::Phone, name, secret::hash(&[&token]))?;
     let answer = json!({ "token": token, "id": phone.id });
     site.admit(phone).await?;
@@ -125,6 +138,21 @@ pub(super) async fn give_up_key(State(site): State<Arc<Site>>, headers: HeaderMa
 pub(super) async fn machines(State(site): State<Arc<Site>>) -> Answer {
     let board = site.board();
     Ok(Json(json!({ "cursor": board.feed.cursor(), "machines": board.machines() })))
+}
+
+pub(super) async fn rename(
+    State(site): State<Arc<Site>>,
+    Path(id): Path<String>,
+    Json(Renaming { name }): Json<Renaming>,
+) -> Answer {
+    let name = device_name(&name)?;
+    let mut board = site.board();
+    let (old, _) = board.line(&id).ok_or_else(|| Problem::missing("machine"))?;
+    if old != name && board.has_machine_named(&name) {
+        return Err(Problem::new(StatusCode::CONFLICT, "Another machine has that name"));
+    }
+    board.rename(&id, name);
+    done()
 }
 
 pub(super) async fn unpair(State(site): State<Arc<Site>>, Path(id): Path<String>) -> Answer {

@@ -8,6 +8,7 @@ mod problem;
 mod push;
 mod relay;
 mod sessions;
+mod ship;
 mod stashes;
 
 use std::sync::Arc;
@@ -28,7 +29,7 @@ use crate::{DeviceKind, socket};
 /// The largest body from a caller who has shown no credential.
 const STRANGERS_BODY: usize = 4 << 10;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'none'; \
     form-action 'none'; frame-ancestors 'none'";
 
@@ -53,22 +54,29 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
         .route("/enrol", delete(access::sign_out))
         .route("/pair/verify", post(access::confirm_pairing))
         .route("/machines", get(access::machines))
-        .route("/machines/{id}", delete(access::unpair))
+        .route("/machines/{id}", delete(access::unpair).patch(access::rename))
+        .route("/machines/{id}/refresh", post(sessions::refresh_all))
         .route("/push/key", get(push::key))
         .route("/push/register", post(push::register).delete(push::unregister))
         .route("/sessions", get(sessions::list).post(sessions::create))
         .route("/sessions/{id}", get(sessions::show))
         .route("/sessions/{id}/messages", get(sessions::messages))
         .route("/sessions/{id}/prompt", post(sessions::prompt))
+        .route("/sessions/{id}/withdraw/{prompt}", post(sessions::withdraw))
+        .route("/sessions/{id}/resume", post(sessions::resume))
         .route("/sessions/{id}/abort", post(sessions::abort))
+        .route("/sessions/{id}/configure", post(sessions::configure))
+        .route("/sessions/{id}/refresh", post(sessions::refresh))
         .route("/sessions/{id}/approve/{request}", post(sessions::approve))
         .route("/sessions/{id}/deny/{request}", post(sessions::deny))
         .route("/sessions/{id}/answer/{request}", post(sessions::answer))
-        .route("/sessions/{id}/diff", get(sessions::diff))
-        .route("/sessions/{id}/ship", post(sessions::ship))
+        .route("/sessions/{id}/diff", get(ship::diff))
+        .route("/sessions/{id}/ship", post(ship::ship).delete(ship::dismiss))
+        .route("/sessions/{id}/push", post(ship::push))
         .route("/stashes/{machine}", get(stashes::names))
         .route("/stashes/{machine}/{stash}/list", get(stashes::list))
         .route("/stashes/{machine}/{stash}/file", get(stashes::read).put(stashes::write))
+        .route("/stashes/{machine}/{stash}/bytes", get(stashes::bytes))
         .route("/stashes/{machine}/{stash}/search", get(stashes::search))
         .route("/stashes/{machine}/{stash}/conflicts", get(stashes::conflicts))
         .route("/stashes/{machine}/{stash}/resolve", post(stashes::resolve))

@@ -18,8 +18,8 @@ use crate::{DeviceKind, blocking, secret};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Commit hooks and a push take longer.
-const SHIP_PATIENCE: Duration = Duration::from_secs(180);
+/// Commit hooks, a push and the start of an agent take longer.
+const LONG_PATIENCE: Duration = Duration::from_secs(180);
 
 /// The means for one request to command a machine.
 pub(super) struct Relay {
@@ -27,6 +27,8 @@ pub(super) struct Relay {
     phone: Caller,
     /// The request's `Idempotency-Key`, or else a random one.
     key: String,
+    /// Whether only to learn how the command went, and to call it off if it never arrived.
+    is_recall: bool,
 }
 
 impl FromRequestParts<Arc<Site>> for Relay {
@@ -40,7 +42,8 @@ impl FromRequestParts<Arc<Site>> for Relay {
             Some(key) => hex::encode(key),
             None => secret::credential()?,
         };
-        Ok(Self { site: site.clone(), phone, key })
+        let is_recall = parts.headers.contains_key("idempotency-recall");
+        Ok(Self { site: site.clone(), phone, key, is_recall })
     }
 }
 
@@ -58,7 +61,7 @@ impl Relay {
     }
 
     /// Answers with the fields of the outcome.
-    pub(super) async fn ask_machine(self, machine: &str, command: Command) -> Answer {
+    pub(super) async fn ask_machine(&self, machine: &str, command: Command) -> Answer {
         let mut fields = json!(self.call(machine, command).await?);
         fields.as_object_mut().map(|fields| fields.remove("type"));
         Ok(Json(fields))
@@ -69,12 +72,16 @@ impl Relay {
             self.site.board().line(machine).ok_or_else(|| Problem::missing("machine"))?;
         let problem = |status, what: &str| Problem::new(status, format_args!("{name} {what}"));
         let line = line.ok_or_else(|| problem(StatusCode::SERVICE_UNAVAILABLE, "is offline"))?;
-        let patience =
-            if matches!(command, Command::Ship { .. }) { SHIP_PATIENCE } else { PATIENCE };
+        let patience = match command {
+            Command::Ship { .. } | Command::Push { .. } | Command::CreateSession { .. } => {
+                LONG_PATIENCE
+            }
+            _ => PATIENCE,
+        };
         let fits = expectation(&command);
 
-        let (phone, key) = (self.phone.id.clone(), self.key.clone());
-        let (id, frame) = blocking::run(move || frame(&phone, &key, command)).await;
+        let (phone, key, is_recall) = (self.phone.id.clone(), self.key.clone(), self.is_recall);
+        let (id, frame) = blocking::run(move || frame(&phone, &key, command, is_recall)).await;
         if frame.len() > MAX_FRAME {
             return Err(Problem::too_large());
         }
@@ -93,8 +100,14 @@ impl Relay {
 }
 
 /// A command's id and its frame. A retry gets the same id, even from a hub that has restarted.
-fn frame(phone: &str, key: &str, command: Command) -> (String, String) {
+fn frame(phone: &str, key: &str, mut command: Command, is_recall: bool) -> (String, String) {
+    // A prompt's name in the queue is no part of what it asks.
+    let name = if let Command::Prompt { id, .. } = &mut command { id.take() } else { None };
     let id = secret::hash(&[phone, key, &json!(command).to_string()]);
+    if let Command::Prompt { id: unnamed, .. } = &mut command {
+        *unnamed = name.or(Some(id.clone()));
+    }
+    let command = if is_recall { Command::Recall } else { command };
     (id.clone(), json!(Down::Command { id, command }).to_string())
 }
 
@@ -103,10 +116,12 @@ fn expectation(command: &Command) -> fn(&Outcome) -> bool {
     match command {
         Command::CreateSession { .. } => |it| matches!(it, Outcome::Session { .. }),
         Command::Diff { .. } => |it| matches!(it, Outcome::Diff { .. }),
-        Command::Ship { .. } => |it| matches!(it, Outcome::Shipped { .. }),
+        Command::Ship { .. } | Command::Push { .. } => |it| matches!(it, Outcome::Shipped { .. }),
         Command::ListStashes => |it| matches!(it, Outcome::Stashes { .. }),
         Command::ListFiles { .. } => |it| matches!(it, Outcome::Entries { .. }),
         Command::ReadFile { .. } => |it| matches!(it, Outcome::File { .. }),
+        Command::ReadBytes { .. } => |it| matches!(it, Outcome::Bytes { .. }),
+        Command::FindTargets { .. } => |it| matches!(it, Outcome::Targets { .. }),
         Command::Search { .. } => |it| matches!(it, Outcome::Matches { .. }),
         Command::WriteFile { .. } => |it| matches!(it, Outcome::Written { .. }),
         Command::ListConflicts { .. } => |it| matches!(it, Outcome::Conflicts { .. }),

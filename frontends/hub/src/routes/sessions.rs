@@ -27,6 +27,7 @@ const PAGE: usize = 100;
 pub(super) struct NewSession {
     machine: String,
     project: String,
+    agent: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -37,6 +38,12 @@ pub(super) struct Paging {
 #[derive(Deserialize)]
 pub(super) struct Prompt {
     text: String,
+    id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Stop {
+    seen: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,11 +58,9 @@ pub(super) struct Answers {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Shipment {
-    digest: String,
-    message: String,
-    #[serde(default)]
-    push: bool,
+pub(super) struct Choice {
+    setting: String,
+    value: String,
 }
 
 pub(super) async fn list(State(site): State<Arc<Site>>) -> Answer {
@@ -104,8 +109,8 @@ pub(super) async fn messages(
 }
 
 pub(super) async fn create(relay: Relay, Json(body): Json<NewSession>) -> Answer {
-    let NewSession { machine, project } = body;
-    let id = match relay.call(&machine, Command::CreateSession { project }).await? {
+    let NewSession { machine, project, agent } = body;
+    let id = match relay.call(&machine, Command::CreateSession { project, agent }).await? {
         Outcome::Session { session } => Some(session_id(&machine, &session.id)),
         _ => None,
     };
@@ -122,11 +127,38 @@ pub(super) async fn prompt(
     if body.text.trim().is_empty() {
         return Err(Problem::invalid("The prompt is empty"));
     }
-    relay.ask_session(&id, |session| Command::Prompt { session, text: body.text }).await
+    relay
+        .ask_session(&id, |session| Command::Prompt { session, text: body.text, id: body.id })
+        .await
 }
 
-pub(super) async fn abort(relay: Relay, Path(id): Path<String>) -> Answer {
-    relay.ask_session(&id, |session| Command::Abort { session }).await
+pub(super) async fn withdraw(relay: Relay, Path((id, prompt)): Path<(String, String)>) -> Answer {
+    relay.ask_session(&id, |session| Command::Withdraw { session, prompt }).await
+}
+
+pub(super) async fn resume(relay: Relay, Path(id): Path<String>) -> Answer {
+    relay.ask_session(&id, |session| Command::Resume { session }).await
+}
+
+pub(super) async fn abort(relay: Relay, Path(id): Path<String>, body: Bytes) -> Answer {
+    let Stop { seen } = optional(&body)?;
+    relay.ask_session(&id, |session| Command::Abort { session, seen }).await
+}
+
+pub(super) async fn configure(
+    relay: Relay,
+    Path(id): Path<String>,
+    Json(Choice { setting, value }): Json<Choice>,
+) -> Answer {
+    relay.ask_session(&id, |session| Command::Configure { session, setting, value }).await
+}
+
+pub(super) async fn refresh(relay: Relay, Path(id): Path<String>) -> Answer {
+    relay.ask_session(&id, |session| Command::Refresh { session: Some(session) }).await
+}
+
+pub(super) async fn refresh_all(relay: Relay, Path(machine): Path<String>) -> Answer {
+    relay.ask_machine(&machine, Command::Refresh { session: None }).await
 }
 
 pub(super) async fn approve(
@@ -153,19 +185,6 @@ pub(super) async fn answer(
     Json(Answers { answers }): Json<Answers>,
 ) -> Answer {
     relay.ask_session(&id, |session| Command::Answer { session, request, answers }).await
-}
-
-pub(super) async fn diff(relay: Relay, Path(id): Path<String>) -> Answer {
-    relay.ask_session(&id, |session| Command::Diff { session }).await
-}
-
-pub(super) async fn ship(
-    relay: Relay,
-    Path(id): Path<String>,
-    Json(body): Json<Shipment>,
-) -> Answer {
-    let Shipment { digest, message, push } = body;
-    relay.ask_session(&id, |session| Command::Ship { session, digest, message, push }).await
 }
 
 fn place(message: &Message) -> Place {

@@ -3,11 +3,13 @@
 use axum::Json;
 use axum::extract::{Path, Query};
 use serde::Deserialize;
-use stash_relay::{Command, Keep};
+use serde_json::json;
+use stash_relay::{Command, Keep, Outcome};
 
 use super::Answer;
 use super::relay::Relay;
-use crate::{blocking, markdown};
+use crate::blocking;
+use crate::note::Note;
 
 /// The machine, and the stash on it.
 type Stash = Path<(String, String)>;
@@ -16,6 +18,14 @@ type Stash = Path<(String, String)>;
 pub(super) struct At {
     #[serde(default)]
     path: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Reading {
+    #[serde(default)]
+    path: String,
+    version: Option<String>,
+    unless: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -50,15 +60,40 @@ pub(super) async fn list(
 pub(super) async fn read(
     relay: Relay,
     Path((machine, stash)): Stash,
-    Query(at): Query<At>,
+    Query(Reading { path, version, unless }): Query<Reading>,
 ) -> Answer {
-    let name = at.path.to_lowercase();
-    let is_markdown = name.ends_with(".md") || name.ends_with(".markdown");
-    let mut file = relay.ask_machine(&machine, Command::ReadFile { stash, path: at.path }).await?;
+    let read = Command::ReadFile {
+        stash: stash.clone(),
+        path: path.clone(),
+        version,
+        unless: unless.clone(),
+    };
+    let mut file = relay.ask_machine(&machine, read).await?;
+    if unless.is_some() && file["stamp"].as_str() == unless.as_deref() {
+        return Ok(Json(json!({ "stamp": unless })));
+    }
+    let path = file["path"].as_str().map_or(path, str::to_owned);
+    let is_markdown = [".md", ".markdown"].iter().any(|end| path.to_lowercase().ends_with(end));
     if let Some(content) = file["content"].as_str().filter(|_| is_markdown).map(str::to_owned) {
-        file["html"] = blocking::run(move || markdown::to_html(&content)).await.into();
+        let Note { html, links } = blocking::run(move || Note::render(&content)).await;
+        file["html"] = html.into();
+        // A note can be read without them.
+        if !links.is_empty()
+            && let Ok(Outcome::Targets { targets }) =
+                relay.call(&machine, Command::FindTargets { stash, path, links }).await
+        {
+            file["targets"] = json!(targets);
+        }
     }
     Ok(file)
+}
+
+pub(super) async fn bytes(
+    relay: Relay,
+    Path((machine, stash)): Stash,
+    Query(At { path }): Query<At>,
+) -> Answer {
+    relay.ask_machine(&machine, Command::ReadBytes { stash, path }).await
 }
 
 pub(super) async fn write(

@@ -1,18 +1,18 @@
 //! Checking what a machine reports, putting it on the board, and pacing its streamed text.
 
 use std::collections::BTreeSet;
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use axum::extract::ws::{Utf8Bytes, close_code};
-use stash_relay::{Message, Outcome, Part, Request, Session, Up, Update};
-use tokio::time::{Instant, sleep_until};
+use stash_relay::{Message, Outcome, Part, Request, Role, Session, Status, Up, Update};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Farewell, MALFORMED};
 use crate::blocking::run_if_large;
-use crate::board::{Board, PartName, session_id, size};
+use crate::board::{Board, PartName, complete, session_id};
 use crate::line::Line;
-use crate::site::Site;
+use crate::site::{CHECK_PATIENCE, Site};
 use crate::view::Event;
 
 pub(super) const REPLACED: Farewell =
@@ -33,11 +33,22 @@ pub(super) struct Reports<'a> {
     /// The parts that have text which phones lack.
     grown: BTreeSet<PartName>,
     quiet_until: Instant,
+    /// The sessions of which an old message was passed over, and when the database last failed.
+    doubted: BTreeSet<String>,
+    failed: Option<Instant>,
 }
 
 impl<'a> Reports<'a> {
     pub(super) fn new(site: &'a Site, machine: &'a str, line: &'a Line) -> Self {
-        Self { site, machine, line, grown: BTreeSet::new(), quiet_until: Instant::now() }
+        Self {
+            site,
+            machine,
+            line,
+            grown: BTreeSet::new(),
+            quiet_until: Instant::now(),
+            doubted: BTreeSet::new(),
+            failed: None,
+        }
     }
 
     pub(super) async fn take(&mut self, frame: Utf8Bytes) -> Result<(), Farewell> {
@@ -50,7 +61,7 @@ impl<'a> Reports<'a> {
             Up::Update { update } => self.update(update).await?,
             Up::Reply { id, result } => {
                 if let Ok(Outcome::Session { session }) = &result {
-                    self.board()?.adopt_session(self.machine, session.clone());
+                    self.board()?.adopt_session(self.machine, Session::clone(session));
                 }
                 self.line.answer(&id, result);
             }
@@ -74,11 +85,13 @@ impl<'a> Reports<'a> {
             let part = self.site.board().part(&name);
             if let Some((role, part, length)) = part {
                 bytes += length;
+                let session = name.session.clone();
                 let render = move || Event::part(&name.session, &name.message, role, &part);
                 let event = run_if_large(length, render).await;
                 // A connection that has taken this one's place reports the whole message again.
                 let Ok(mut board) = self.board() else { return self.grown.clear() };
                 board.feed.publish(&event);
+                board.publish_preview(&session);
                 self.quiet_until = Instant::now() + GAP.max(GAP_PER_BYTE * bytes as u32);
             }
             self.grown.pop_first();
@@ -92,7 +105,18 @@ impl<'a> Reports<'a> {
             self.publish_text().await;
         }
         match update {
-            Update::Session { session } => self.board()?.put_session(machine, session),
+            Update::Session { session } => {
+                let id = session_id(machine, &session.id);
+                // An agent that was killed may have no record of its last calls.
+                if session.error.is_some() {
+                    self.cut_off(&id).await?;
+                }
+                let mut board = self.board()?;
+                board.put_session(machine, session);
+                if self.doubted.contains(&id) {
+                    board.doubt_session(&id);
+                }
+            }
             Update::SessionGone { session } => {
                 self.board()?.remove_session(&session_id(machine, &session));
             }
@@ -113,22 +137,58 @@ impl<'a> Reports<'a> {
         Ok(())
     }
 
-    async fn put_message(&self, session: String, mut message: Message) -> Result<(), Farewell> {
-        self.board()?.complete(&session, &mut message);
-        let size = size(&message);
+    async fn put_message(&mut self, session: String, mut message: Message) -> Result<(), Farewell> {
+        let (held, spoken_at) = {
+            let board = self.board()?;
+            (board.held(&session, &message.id), board.session(&session).map(|it| it.preview_at))
+        };
+        let is_reply = message.role == Role::Assistant && !message.parts.is_empty();
+        if let Some(held) = held {
+            complete(&mut message, &held);
+        } else if is_reply && spoken_at.is_some_and(|at| message.created <= at) {
+            // An old reply must not replace a longer one, so while that is unknown it waits.
+            let Some(stored) = self.stored(&session, &message.id).await else {
+                self.doubted.insert(session);
+                return Ok(());
+            };
+            stored.inspect(|stored| complete(&mut message, stored));
+        }
+        let size = message.size();
         let render = move || (Event::message(&session, &message), session, message);
         let (event, session, message) = run_if_large(size, render).await;
         self.board_with_room()?.put_message(&session, message, &event);
         Ok(())
     }
 
-    async fn abandon(&self, session: &str, error: String) -> Result<(), Farewell> {
-        let Some(held) = self.board()?.snapshot(session) else { return Ok(()) };
-        for message in held.messages.into_values() {
-            let mut message = Message::clone(&message);
+    /// `None` if the database is away, or was a moment ago.
+    async fn stored(&mut self, session: &str, id: &str) -> Option<Option<Message>> {
+        if self.failed.is_some_and(|at| at.elapsed() < CHECK_PATIENCE * 10) {
+            return None;
+        }
+        let stored = timeout(CHECK_PATIENCE, self.site.records.message(session, id)).await;
+        let stored = stored.ok().and_then(Result::ok);
+        self.failed = stored.is_none().then(Instant::now);
+        stored
+    }
+
+    /// Fails the tools that are running, and gives the last message that is no note.
+    async fn cut_off(&mut self, session: &str) -> Result<Option<Arc<Message>>, Farewell> {
+        let Some(held) = self.board()?.snapshot(session) else { return Ok(None) };
+        for message in held.messages.values() {
+            let mut message = Message::clone(message);
             if message.cut_off() {
                 self.put_message(session.to_owned(), message).await?;
             }
+        }
+        let spoken = held.messages.into_values().filter(|it| it.note.is_none());
+        Ok(spoken.max_by_key(|it| (it.created, it.id.clone())))
+    }
+
+    async fn abandon(&mut self, session: &str, error: String) -> Result<(), Farewell> {
+        let is_busy =
+            self.board()?.session(session).is_some_and(|it| it.state.status == Status::Busy);
+        if let Some(last) = self.cut_off(session).await?.filter(|_| is_busy) {
+            self.put_message(session.to_owned(), last.followed_by(error.clone())).await?;
         }
         self.board()?.abandon_session(session, error);
         Ok(())
@@ -150,14 +210,12 @@ impl<'a> Reports<'a> {
 /// Whether the ids and times that the hub keeps are ones that a database can hold.
 fn is_valid(frame: &Up) -> bool {
     let is_session = |it: &Session| is_id(&it.id) && is_time(it.updated);
-    let is_part = |it: &Part| match it {
-        Part::Text { id, .. } | Part::Reasoning { id, .. } | Part::Tool { id, .. } => is_id(id),
-    };
+    let is_part = |it: &Part| is_id(it.id());
     let is_message =
         |it: &Message| is_id(&it.id) && is_time(it.created) && it.parts.iter().all(is_part);
     match frame {
-        Up::Update { update: Update::Session { session } }
-        | Up::Reply { result: Ok(Outcome::Session { session }), .. } => is_session(session),
+        Up::Update { update: Update::Session { session } } => is_session(session),
+        Up::Reply { result: Ok(Outcome::Session { session }), .. } => is_session(session),
         Up::Update { update: Update::Message { message, .. } } => is_message(message),
         Up::Update { update: Update::Requests { open } } => {
             open.len() <= MAX_OPEN_REQUESTS && open.iter().all(|Request { id, .. }| is_id(id))

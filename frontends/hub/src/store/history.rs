@@ -15,7 +15,7 @@ pub(crate) struct SessionRecord {
     pub(crate) machine: String,
     pub(crate) state: Session,
     pub(crate) preview: String,
-    /// When the message in the preview was created.
+    /// When the newest message that has text or reasoning was created.
     pub(crate) preview_at: u64,
     /// What [`stash_relay::Down::Welcome`] says of it.
     pub(crate) known: u64,
@@ -30,7 +30,7 @@ pub(crate) const END: Place = (u64::MAX, String::new());
 /// One that belongs to a device or a session that is gone does nothing, since another process may
 /// revoke a device at any time.
 pub(crate) enum Change {
-    /// Its `last_seen` and its `report`.
+    /// Its `name`, its `last_seen` and its `report`.
     Device(DeviceRecord),
     SessionGone(String),
     Session(SessionRecord),
@@ -68,6 +68,11 @@ impl Records {
         Ok(self.select(sql(query, [session.into(), message.into()]), place).await?.pop())
     }
 
+    pub(crate) async fn message(&self, session: &str, id: &str) -> Result<Option<Message>> {
+        let query = "SELECT body FROM messages WHERE session = $1 AND id = $2";
+        Ok(self.select(sql(query, [session.into(), id.into()]), Row::json).await?.pop())
+    }
+
     /// The messages before a place, newest first.
     pub(crate) async fn messages(
         &self,
@@ -86,8 +91,13 @@ impl Records {
 fn statement(change: &Change) -> Result<Statement> {
     Ok(match change {
         Change::Device(device) => sql(
-            "UPDATE devices SET last_seen = $2, report = $3 WHERE id = $1",
-            [(&device.id).into(), device.last_seen.into(), json(&device.report)?],
+            "UPDATE devices SET last_seen = $2, report = $3, name = $4 WHERE id = $1",
+            [
+                (&device.id).into(),
+                device.last_seen.into(),
+                json(&device.report)?,
+                (&device.name).into(),
+            ],
         ),
         Change::SessionGone(id) => sql("DELETE FROM sessions WHERE id = $1", [id.into()]),
         Change::Session(SessionRecord { id, machine, state, preview, preview_at, known }) => sql(

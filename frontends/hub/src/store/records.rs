@@ -5,7 +5,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stash_relay::{AgentState, Health, Message, Project, Request, Status};
+use stash_relay::{Health, Message, Project, Request, Status};
 
 use super::migrate::{SCRIPTS, migrate};
 use super::postgres::Postgres;
@@ -68,7 +68,7 @@ impl Setting {
 
 impl DeviceRecord {
     pub(crate) fn new(kind: DeviceKind, name: String, credential: String) -> Result<Self> {
-        let health = Health { state: AgentState::Starting, version: None, problem: None };
+        let health = Health::default();
         let report = Report { projects: Vec::new(), health, requests: Vec::new() };
         let now = super::now();
         Ok(Self { id: secret::id()?, kind, name, credential, created: now, last_seen: now, report })

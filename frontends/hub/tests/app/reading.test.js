@@ -4,8 +4,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { grouped, trouble } from "../../app/js/state/attention.js";
+import { enrolmentCode, pairingCode } from "../../app/js/state/codes.js";
 import { hasHidden, reveal } from "../../app/js/state/hidden.js";
 import { parsePatch } from "../../app/js/state/patch.js";
+import { excerpt, slug } from "../../app/js/state/places.js";
 import { href, parseRoute } from "../../app/js/state/routes.js";
 import { withinProject } from "../../app/js/state/wording.js";
 
@@ -99,4 +101,21 @@ test("any file name survives in an address", () => {
 test("a broken address is the list of sessions", () => {
   for (const hash of ["", "#", "#/nowhere", "#/sessions/%E0%A4"])
     assert.deepEqual(parseRoute(hash), { name: "sessions" });
+});
+
+test("a code is taken from a pasted link or line, whatever digits its host has", () => {
+  for (const text of ["012 345", "Code: 012345", "Link: https://hub7.example:8443/#/pair/012345\n"])
+    assert.equal(pairingCode(text), "012345");
+  for (const text of ["K7QM-2XWD", "Code: K7QM-2XWD", "https://hub.example/#/enrol/K7QM-2XWD "])
+    assert.equal(enrolmentCode(text), "K7QM-2XWD");
+});
+
+test("a heading is found by a wikilink's words and by a web page's anchor", () => {
+  for (const text of ["what's new in café 2.0", "whats-new-in-cafe\u0301-20"])
+    assert.equal(slug(text), slug("What’s new in Café 2.0?"));
+});
+
+test("a passage is shown from near the first word that was searched for", () => {
+  const [lead, ...rest] = excerpt(`${"a ".repeat(50)}\nBake (the) CAKES`, "a cakes (");
+  assert.deepEqual([lead.length, lead[0], ...rest], [25, "…", "CAKES", ""]);
 });

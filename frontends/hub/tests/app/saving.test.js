@@ -19,6 +19,11 @@ function editing(base) {
       if (fate === "unanswered") throw UNREACHABLE;
       return fate === "closed" ? new Promise(() => {}) : answers.get(key);
     },
+    async recall({ key }) {
+      if (fates.shift() === "unsent") throw UNREACHABLE;
+      if (!answers.has(key)) throw 502;
+      return answers.get(key);
+    },
     keep: (kept) => (progress = JSON.parse(JSON.stringify(kept))),
     statusOf: (status) => status,
     newKey: () => `k${++keys}`,
@@ -31,13 +36,16 @@ function editing(base) {
 }
 
 for (const base of ["v0", undefined]) {
-  for (const fate of ["unanswered", "unsent"]) {
-    test(`what is typed after an ${fate} save of ${base ? "an old" : "a new"} file builds on that save`, async () => {
+  for (const [fate, writes] of [
+    ["unanswered", [`${base}+a`, "v1+abc"]],
+    ["unsent", [`${base}+abc`]],
+  ]) {
+    test(`what is typed after an ${fate} save of ${base ? "an old" : "a new"} file builds on it only if it was made`, async () => {
       const { made, save } = editing(base);
       await assert.rejects(save("a", fate));
       await assert.rejects(save("ab", "unsent"));
       await save("abc");
-      assert.deepEqual(made, [`${base}+a`, "v1+abc"]);
+      assert.deepEqual(made, writes);
     });
   }
 }

@@ -16,7 +16,8 @@ async fn each_route_sends_its_command_and_answers_with_the_outcome() {
     let side = json!({ "author": "Ada", "text": "<b>", "current": true, "truncated": false });
     let conflict = json!({ "id": "c", "path": "a", "kind": "novel", "cause": "Why", "line": 1, "sides": [side] });
     let cases = json!([
-        ["POST /sessions/ID/prompt", { "text": "Go" }, { "type": "prompt", "session": "s", "text": "Go" }],
+        ["POST /sessions/ID/prompt", { "text": "Go", "id": "p" },
+            { "type": "prompt", "session": "s", "text": "Go", "id": "p" }],
         ["POST /sessions/ID/abort", null, { "type": "abort", "session": "s" }],
         ["POST /sessions/ID/approve/r", null,
             { "type": "approve", "session": "s", "request": "r", "always": false }],
@@ -84,10 +85,10 @@ async fn a_new_session_can_be_used_before_it_is_reported() {
 #[tokio::test]
 async fn a_markdown_file_comes_with_safe_html() {
     let Scene { rig: _rig, phone, machine, mut link, .. } = Scene::new().await;
-    let file = json!({ "type": "file", "content": "# a <i>", "size": 7, "version": "v" });
+    let file = json!({ "type": "file", "content": "# a <script>", "size": 7, "version": "v" });
     let path = format!("/stashes/{}/notes/file?path=Plan.MD", machine.id);
     let (file, _) = tokio::join!(phone.get(&path), link.reply(json!({ "Ok": file })));
-    assert_eq!(file["html"], "<h1>a &lt;i&gt;</h1>\n");
+    assert_eq!(file["html"], "<h1><span data-line=\"1\"></span>a &lt;script&gt;</h1>\n");
 }
 
 #[tokio::test]

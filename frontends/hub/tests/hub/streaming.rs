@@ -20,14 +20,14 @@ async fn streamed_text_is_coalesced_and_complete_before_the_turn_ends() {
         let mut event = events.next().await;
         seq += 1;
         assert_eq!(event["seq"], seq);
-        if event["type"] != "part" {
+        if event["session"]["status"] == "idle" {
             break event;
         }
-        parts.push(event["part"].take());
+        parts.extend(event.get_mut("part").map(serde_json::Value::take));
     };
     assert!(parts.len() < 500);
     assert_eq!(parts.last().unwrap()["html"], format!("<p>{}</p>\n", "a".repeat(500)));
-    assert_eq!(ended["session"]["status"], "idle");
+
     assert!(text(&ended["session"]["preview"]).starts_with("aaa"));
 }
 

@@ -1,13 +1,13 @@
 //! Acting once on each command, however often it arrives and across restarts.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Weak};
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use stash_engine::Home;
 use stash_relay::RefusalKind::Failed;
 use tokio::sync::Mutex;
 
+use crate::locks::Locks;
 use crate::{Answer, blocking, folder};
 
 const FILE: &str = "commands.json";
@@ -19,7 +19,7 @@ pub(super) struct Ledger {
     home: Home,
     book: Mutex<Book>,
     /// A lock for each command under way, on which its repeats wait.
-    turns: Mutex<HashMap<String, Weak<Mutex<()>>>>,
+    turns: Locks,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,13 +33,12 @@ impl Ledger {
         let book = blocking(move || folder::read(&own_home, FILE)).await;
         let book = book.inspect_err(|error| tracing::warn!(%error, "forgetting earlier commands"));
         let book = Mutex::new(book.ok().flatten().unwrap_or_default());
-        Self { home: home.clone(), book, turns: Mutex::default() }
+        Self { home: home.clone(), book, turns: Locks::default() }
     }
 
     /// The answer that `id` was given before, or else what `act` comes to.
     pub(super) async fn once(&self, id: &str, act: impl Future<Output = Answer>) -> Answer {
-        let turn = self.turn(id).await;
-        let _turn = turn.lock().await;
+        let _turn = self.turns.lock(id).await;
         if let Some((_, answer)) = self.book.lock().await.answers.iter().find(|it| it.0 == id) {
             return answer.clone();
         }
@@ -50,14 +49,6 @@ impl Ledger {
         let may_have_acted = answer.as_ref().err().is_none_or(|refusal| refusal.kind == Failed);
         self.note(id, may_have_acted.then(|| answer.clone())).await;
         answer
-    }
-
-    async fn turn(&self, id: &str) -> Arc<Mutex<()>> {
-        let mut turns = self.turns.lock().await;
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(id).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(id.to_owned(), Arc::downgrade(&turn));
-        turn
     }
 
     async fn note(&self, id: &str, answer: Option<Answer>) {

@@ -2,44 +2,68 @@
 
 mod conflicts;
 mod ledger;
+mod prompts;
+mod shipments;
 mod stashes;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use stash_engine::Home;
-use stash_relay::RefusalKind::{Conflict, Forbidden, Invalid, NotFound, Unavailable};
-use stash_relay::{Ask, Command, Outcome, Status, Up};
-use tokio::sync::{Mutex, Semaphore, mpsc, watch};
+use stash_relay::RefusalKind::{Conflict, Failed, Forbidden, Invalid, NotFound, Unavailable};
+use stash_relay::{Ask, Command, Outcome, Up};
+use tokio::sync::{Semaphore, mpsc};
 
 use self::ledger::Ledger;
+use self::prompts::Prompts;
+use self::shipments::Shipments;
 use self::stashes::{Stashes, refusal};
-use crate::agent::{Agent, Listing, MAX_TEXT, Mcp, Presence, Verdict};
-use crate::{Answer, ship};
+use crate::Answer;
+use crate::agent::{MAX_TEXT, Roster, Verdict};
+use crate::held::Held;
+use crate::ship::Order;
 
 /// How many commands may be under way.
 const MAX_COMMANDS: usize = 64;
 const MAX_ID: usize = 512;
 
+/// What outlasts a restart of the link, as the commands that are under way do.
+pub(crate) struct Records {
+    pub(crate) held: Arc<Held>,
+    ledger: Ledger,
+    shipments: Shipments,
+}
+
 pub(crate) struct Desk {
     projects: Arc<[String]>,
-    presence: watch::Receiver<Presence>,
-    mcp: Option<Mcp>,
-    ledger: Ledger,
+    roster: Roster,
+    records: Arc<Records>,
+    prompts: Arc<Prompts>,
     stashes: Stashes,
     room: Arc<Semaphore>,
-    shipping: Mutex<()>,
+}
+
+impl Records {
+    pub(crate) async fn open(home: &Home) -> Arc<Self> {
+        let (held, ledger) = (Arc::new(Held::open(home).await), Ledger::open(home).await);
+        Arc::new(Self { shipments: Shipments::new(held.clone()), held, ledger })
+    }
 }
 
 impl Desk {
-    pub(crate) async fn open(
+    /// Also gives the work of sending on queued prompts, which never ends.
+    pub(crate) fn new(
         home: &Home,
         projects: Arc<[String]>,
-        presence: watch::Receiver<Presence>,
-        mcp: Option<Mcp>,
-    ) -> Arc<Self> {
-        let (ledger, stashes) = (Ledger::open(home).await, Stashes::new(home));
-        let room = Arc::new(Semaphore::new(MAX_COMMANDS));
-        Arc::new(Self { projects, presence, mcp, ledger, stashes, room, shipping: Mutex::new(()) })
+        roster: Roster,
+        records: Arc<Records>,
+        second: Duration,
+    ) -> (Arc<Self>, impl Future<Output = ()> + use<>) {
+        records.held.pause_all();
+        let (prompts, queues) = Prompts::new(roster.clone(), records.held.clone(), second);
+        let (stashes, room) = (Stashes::new(home), Arc::new(Semaphore::new(MAX_COMMANDS)));
+        (Arc::new(Self { projects, roster, records, prompts, stashes, room }), queues)
     }
 
     /// Starts on a command, which runs to its end even if the connection does not.
@@ -54,7 +78,7 @@ impl Desk {
             let result = match command {
                 _ if id.len() > MAX_ID => Err(Invalid.because("The command's id is too long")),
                 _ if only_reads(&command) => desk.perform(command).await,
-                _ => desk.ledger.once(&id, desk.perform(command)).await,
+                _ => desk.records.ledger.once(&id, desk.perform(command)).await,
             };
             frames.send(Up::Reply { id, result }).await.ok();
             drop(place);
@@ -62,14 +86,23 @@ impl Desk {
     }
 
     async fn perform(&self, command: Command) -> Answer {
-        let stashes = &self.stashes;
+        let (Self { roster, prompts, stashes, .. }, shipments) = (self, &self.records.shipments);
+        let done = |()| Outcome::Done;
         match command {
-            Command::CreateSession { project } => self.create(&project).await,
-            Command::Prompt { session, text } => self.prompt(&session, &text).await,
-            Command::Abort { session } => {
-                let (agent, session) = self.session(&session).await?;
-                agent.api.abort(&session).await.map(|()| Outcome::Done)
+            Command::CreateSession { project, agent } => self.create(&project, agent).await,
+            Command::Prompt { session, text, id } => {
+                prompts.send(&session, id, text).await.map(done)
             }
+            Command::Withdraw { session, prompt } => {
+                prompts.withdraw(&session, &prompt).await.map(done)
+            }
+            Command::Resume { session } => prompts.resume(&session).await.map(done),
+            Command::Abort { session, seen } => prompts.stop(&session, seen).await.map(done),
+            Command::Configure { session, setting, value } => {
+                let (agent, session) = roster.find(&session).await?;
+                agent.configure(&session, &setting, &value).await.map(done)
+            }
+            Command::Refresh { session } => self.refresh(session).await.map(done),
             Command::Approve { session, request, always } => {
                 self.settle(&session, &request, Verdict::Allow { always }).await
             }
@@ -80,19 +113,29 @@ impl Desk {
             Command::Answer { session, request, answers } => {
                 self.settle(&session, &request, Verdict::Answers(answers)).await
             }
-            Command::Diff { session } => ship::diff(&self.session(&session).await?.1.project).await,
-            Command::Ship { session, digest, message, push } => {
-                let project = self.session(&session).await?.1.project;
-                let _one_at_a_time = self.shipping.lock().await;
-                ship::ship(&project, &digest, &message, push).await
+            Command::Diff { session } => shipments.review(&roster.find(&session).await?.1).await,
+            Command::Ship { session, digest, message, push, reviewed } => {
+                let order = Order { digest, message: Some(message), push, reviewed };
+                shipments.ship(&roster.find(&session).await?.1, order).await
             }
+            Command::Push { session, digest, reviewed } => {
+                let order = Order { digest, message: None, push: true, reviewed };
+                shipments.ship(&roster.find(&session).await?.1, order).await
+            }
+            Command::Dismiss { session } => shipments.dismiss(&session).await.map(done),
             Command::ListStashes => stashes.names().await.map_err(refusal),
             Command::ListFiles { stash, path } => {
                 stashes.list(&stash, &path).await.map_err(refusal)
             }
-            Command::ReadFile { stash, path } => stashes.read(&stash, &path).await.map_err(refusal),
+            Command::ReadFile { stash, path, version, unless } => {
+                stashes.read(&stash, &path, version, unless).await.map_err(refusal)
+            }
+            Command::ReadBytes { stash, path } => stashes.bytes(&stash, &path).await,
+            Command::FindTargets { stash, path, links } => {
+                stashes.targets(&stash, &path, links).await.map_err(refusal)
+            }
             Command::Search { stash, query } => {
-                stashes.search(&stash, &query).await.map_err(refusal)
+                stashes.search(&stash, query).await.map_err(refusal)
             }
             Command::WriteFile { stash, path, content, base } => {
                 stashes.write(&stash, &path, content, base).await.map_err(refusal)
@@ -101,60 +144,47 @@ impl Desk {
             Command::Resolve { stash, path, id, keep } => {
                 stashes.resolve(&stash, &path, id, keep).await
             }
+            // A failure is remembered, so the command that this stands for is refused if it comes late.
+            Command::Recall => Err(Failed.because("That was called off before it arrived")),
             Command::Unknown => Err(Invalid.because("This machine knows no such command")),
         }
     }
 
-    async fn create(&self, project: &str) -> Answer {
+    async fn create(&self, project: &str, agent: Option<String>) -> Answer {
         if !self.projects.iter().any(|listed| listed == project) {
             return Err(Forbidden.because("That folder is not one of this machine's projects"));
         }
-        let agent = self.agent()?;
-        let listing = agent.api.create(project, agent.is_attached).await?;
-        Ok(Outcome::Session { session: listing.to_session(Status::Idle, None) })
+        let presence = match agent {
+            Some(id) => self.roster.all().into_iter().find(|it| it.health.id == id),
+            None => self.roster.best(),
+        };
+        let presence =
+            presence.ok_or_else(|| NotFound.because("This machine has no such agent"))?;
+        Ok(Outcome::Session { session: presence.reach()?.create(project).await?.into() })
     }
 
-    async fn prompt(&self, session: &str, text: &str) -> Answer {
-        if text.trim().is_empty() {
-            return Err(Invalid.because("The prompt is empty"));
-        }
-        let (agent, session) = self.session(session).await?;
-        // Before each turn, since OpenCode forgets an added server whenever it reloads a project.
-        if let Some(mcp) = &self.mcp
-            && let Err(refusal) = agent.api.add_stash(&session.project, mcp).await
-        {
-            tracing::warn!(problem = refusal.message, "cannot give the agent the stashes");
-        }
-        agent.api.prompt(&session, text).await.map(|()| Outcome::Done)
+    async fn refresh(&self, session: Option<String>) -> Answer<()> {
+        let Some(session) = session else {
+            let agents = self.roster.all().into_iter().filter_map(|it| it.agent);
+            // How each of them fares is in its health.
+            join_all(agents.map(async |agent| agent.refresh(None).await)).await;
+            return Ok(());
+        };
+        let (agent, session) = self.roster.find(&session).await?;
+        agent.refresh(Some(&session)).await
     }
 
     async fn settle(&self, session: &str, id: &str, verdict: Verdict) -> Answer {
         let settled = || Conflict.because("That request has already been settled");
-        let (agent, session) = self.session(session).await?;
+        let (agent, session) = self.roster.find(session).await?;
         let mut open = agent.requests(&session.project).await?.into_iter();
-        let (_, request) =
-            open.find(|(root, it)| *root == session.id && it.id == id).ok_or_else(settled)?;
+        let request =
+            open.find(|it| it.session == session.id && it.id == id).ok_or_else(settled)?;
         check_fit(&request.ask, &verdict).map_err(|reason| Invalid.because(reason))?;
-        match agent.api.settle(&session.project, &request, verdict).await {
+        match agent.settle(&session, id, verdict).await {
             Err(refusal) if matches!(refusal.kind, NotFound | Conflict) => Err(settled()),
             other => other.map(|()| Outcome::Done),
         }
-    }
-
-    fn agent(&self) -> Answer<Arc<Agent>> {
-        let Presence { agent, health, .. } = self.presence.borrow().clone();
-        agent.ok_or_else(|| {
-            Unavailable.because(health.problem.as_deref().unwrap_or("OpenCode is starting"))
-        })
-    }
-
-    /// A session outside the projects is refused just as one that does not exist is.
-    async fn session(&self, id: &str) -> Answer<(Arc<Agent>, Listing)> {
-        let agent = self.agent()?;
-        // Nothing has been done yet, so the command may be sent again.
-        let found = agent.find(id).await.map_err(|refusal| Unavailable.because(refusal.message))?;
-        let listing = found.filter(Listing::is_shown);
-        Ok((agent, listing.ok_or_else(|| NotFound.because("This machine has no such session"))?))
     }
 }
 
@@ -162,9 +192,12 @@ fn only_reads(command: &Command) -> bool {
     matches!(
         command,
         Command::Diff { .. }
+            | Command::Refresh { .. }
             | Command::ListStashes
             | Command::ListFiles { .. }
             | Command::ReadFile { .. }
+            | Command::ReadBytes { .. }
+            | Command::FindTargets { .. }
             | Command::Search { .. }
             | Command::ListConflicts { .. }
             | Command::Unknown
@@ -200,6 +233,7 @@ mod tests {
             detail,
             diff: None,
             always: Vec::new(),
+            reach: None,
         };
         let (whole, cut) = (shell("a".repeat(MAX_TEXT)), shell("a".repeat(MAX_TEXT) + "…"));
         assert!(check_fit(&whole, &Verdict::Allow { always: false }).is_ok());

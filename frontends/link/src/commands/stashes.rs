@@ -1,21 +1,27 @@
 //! A phone's commands on the stashes.
 
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
 use stash_engine::{
-    Address, Edit, Error, Home, Reading, Result, Search, Session, SessionOptions, Stash,
+    Address, Edit, Error, FilePath, Home, Question, Result, Session, SessionOptions, Stash, Version,
 };
-use stash_relay::{Keep, Match, Outcome, Refusal, RefusalKind};
+use stash_relay::{Keep, Match, NoteLink, Outcome, Refusal, RefusalKind};
 
 use super::conflicts::{fitting, marked};
-use crate::Answer;
+use crate::{Answer, digest};
 
 const MAX_ENTRIES: usize = 2000;
-const MAX_MATCHES: usize = 200;
+const MAX_MATCHES: usize = 40;
 
 /// The most bytes of a file. Even if JSON has to escape every one, they fit in a frame.
 const MAX_CONTENT: usize = 1 << 20;
 
-/// The most bytes shown of a line that matches.
-const MAX_LINE: usize = 300;
+/// The most bytes of an image.
+const MAX_BYTES: usize = 5 << 20;
+/// How long a read waits for a change. It is well within the hub's patience.
+const WAIT: Duration = Duration::from_secs(20);
 
 pub(super) struct Stashes(Session);
 
@@ -45,25 +51,81 @@ impl Stashes {
         Ok(self.0.query(&stash, list).await?.value)
     }
 
-    pub(super) async fn read(&self, stash: &str, path: &str) -> Result<Outcome> {
-        let file = self.0.read(&address(stash, path)?, Reading::Whole).await?.value;
-        let content = file.text().filter(|text| text.len() <= MAX_CONTENT).map(str::to_owned);
-        let size = file.content.len() as u64;
-        let version = file.version.to_string();
-        let (conflicts, conflicts_truncated) = fitting(&file.conflicts);
-        Ok(Outcome::File { content, size, version, conflicts, conflicts_truncated })
+    pub(super) async fn read(
+        &self,
+        stash: &str,
+        path: &str,
+        version: Option<String>,
+        unless: Option<String>,
+    ) -> Result<Outcome> {
+        let address = address(stash, path)?;
+        let (asked, version) = (address.file()?.clone(), version.map(|it| it.parse()).transpose()?);
+        let look = move |stash: &Stash| read(stash, &asked, version.as_ref());
+        let is_news = |it: &Outcome| !matches!(it, Outcome::File { stamp, .. } if *stamp == unless);
+        Ok(self.0.query_until(&address.stash, WAIT, look, is_news).await?.value)
     }
 
-    pub(super) async fn search(&self, stash: &str, query: &str) -> Result<Outcome> {
-        let mut search = Search::new(regex::escape(query));
-        (search.ignore_case, search.limit) = (true, Some(MAX_MATCHES + 1));
-        let found = self.0.query(&stash.parse()?, move |it| it.grep(&search)).await?.value;
-        let matches = found.iter().take(MAX_MATCHES).map(|found| Match {
-            path: found.path.to_string(),
-            line: found.line as u64,
-            text: excerpt(&found.text, found.start),
-        });
-        Ok(Outcome::Matches { matches: matches.collect(), truncated: found.len() > MAX_MATCHES })
+    pub(super) async fn bytes(&self, stash: &str, path: &str) -> Answer {
+        let address = address(stash, path).map_err(refusal)?;
+        let path = address.file().map_err(refusal)?.clone();
+        let file = self.0.query(&address.stash, move |it| it.read(&path)).await.map_err(refusal)?;
+        match file.value.content {
+            content if content.len() > MAX_BYTES => {
+                Err(RefusalKind::Invalid.because("It is over 5 MiB"))
+            }
+            content => Ok(Outcome::Bytes { base64: BASE64_STANDARD.encode(content) }),
+        }
+    }
+
+    pub(super) async fn targets(
+        &self,
+        stash: &str,
+        path: &str,
+        links: Vec<NoteLink>,
+    ) -> Result<Outcome> {
+        let address = address(stash, path)?;
+        let source = address.file()?.clone();
+        let find = move |stash: &Stash| {
+            stash.link_targets(
+                &source,
+                &Vec::from_iter(links.iter().map(|it| (&*it.target, it.is_wiki))),
+            )
+        };
+        let found = self.0.query(&address.stash, find).await?.value;
+        let targets = found.into_iter().map(|path| path.map(|it| it.to_string())).collect();
+        Ok(Outcome::Targets { targets })
+    }
+
+    /// As `stash_search`, led by the note that a wikilink with these words would open.
+    pub(super) async fn search(&self, stash: &str, query: String) -> Result<Outcome> {
+        let search = move |stash: &Stash| {
+            let mut question = Question::new(&query);
+            question.limit = MAX_MATCHES + 1;
+            let passages = stash.search(&question)?;
+            let named =
+                stash.link_targets(&"top".parse()?, &[(query.trim(), true)])?.pop().flatten();
+            let truncated = passages.len() > MAX_MATCHES;
+            let first = named.map(|path| Match {
+                path: path.to_string(),
+                line: 1,
+                text: String::new(),
+                heading: None,
+            });
+            let others = passages.into_iter().take(MAX_MATCHES).map(|it| Match {
+                path: it.path.to_string(),
+                line: it.line as u64,
+                text: it.text,
+                heading: it.heading,
+            });
+            let mut matches = Vec::from_iter(others);
+            if let Some(first) = first {
+                let own = matches.iter().position(|it| it.path == first.path);
+                let first = own.map_or(first, |at| matches.remove(at));
+                matches.insert(0, first);
+            }
+            Ok(Outcome::Matches { matches, truncated })
+        };
+        Ok(self.0.query(&stash.parse()?, search).await?.value)
     }
 
     /// With a base, what others have changed since is kept. Without one, the file must be new.
@@ -85,6 +147,7 @@ impl Stashes {
             merged: written.merged,
             conflict_count: written.conflicts.len() as u64,
             overruled: written.is_overruled,
+            path: (written.path != *address.file()?).then(|| written.path.to_string()),
         })
     }
 
@@ -138,10 +201,14 @@ fn address(stash: &str, path: &str) -> Result<Address> {
     format!("{}:{path}", stash.parse::<stash_engine::StashName>()?).parse()
 }
 
-/// A line from a little before the byte `focus`, if it is too long to show whole.
-fn excerpt(line: &str, focus: usize) -> String {
-    let start = if line.len() > MAX_LINE { focus.saturating_sub(MAX_LINE / 10) } else { 0 };
-    let [start, end] = [start, start + MAX_LINE].map(|at| line.floor_char_boundary(at));
-    let [before, after] = [start > 0, end < line.len()].map(|is_cut| if is_cut { "…" } else { "" });
-    format!("{before}{}{after}", &line[start..end])
+fn read(stash: &Stash, asked: &FilePath, version: Option<&Version>) -> Result<Outcome> {
+    let moved =
+        version.map(|it| stash.whereabouts(it)).transpose()?.flatten().filter(|it| it != asked);
+    let file = stash.read(moved.as_ref().unwrap_or(asked))?;
+    let content = file.text().filter(|text| text.len() <= MAX_CONTENT).map(str::to_owned);
+    let (size, version) = (file.content.len() as u64, file.version.to_string());
+    let (conflicts, conflicts_truncated) = fitting(&file.conflicts);
+    let path = moved.map(|it| it.to_string());
+    let stamp = Some(digest(&json!([version, conflicts, path]).to_string()));
+    Ok(Outcome::File { content, size, version, conflicts, conflicts_truncated, path, stamp })
 }

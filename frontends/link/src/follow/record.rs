@@ -5,7 +5,7 @@ use std::time::Duration;
 use stash_relay::{Message, Part, Role, Session, Status, Update};
 use tokio::time::Instant;
 
-use crate::agent::{Listing, PartId, Transcript};
+use crate::agent::{Ending, PartId, Transcript};
 
 /// How many of the last messages are read after a change, and kept to compare with.
 pub(super) const TAIL: usize = 8;
@@ -13,11 +13,11 @@ pub(super) const TAIL: usize = 8;
 /// OpenCode 1 stops being busy a moment before it stores how a turn ended.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
 
-const CRASHED: &str = "OpenCode went away during this turn";
-
 /// A session as the agent has it now.
 pub(super) struct Sight {
-    pub(super) listing: Listing,
+    /// The agent's name.
+    pub(super) agent: String,
+    pub(super) listing: Session,
     pub(super) transcript: Transcript,
     pub(super) is_busy: bool,
     /// A failure that the messages may not show.
@@ -44,7 +44,7 @@ impl Record {
     }
 
     /// Whether the hub holds the session as it is, provided that it is not busy.
-    pub(super) fn is_current(&self, listing: &Listing) -> bool {
+    pub(super) fn is_current(&self, listing: &Session) -> bool {
         self.known == Some(listing.updated)
     }
 
@@ -68,8 +68,9 @@ impl Record {
 
     pub(super) fn catch_up(&mut self, sight: Sight) -> Vec<Update> {
         let (status, error) = self.status(&sight);
-        let session = sight.listing.to_session(status, error);
-        let Transcript { mut messages, ending, .. } = sight.transcript;
+        let retry = sight.transcript.retry.clone().filter(|_| sight.is_busy);
+        let session = Session { status, error, retry, ..sight.listing };
+        let Transcript { mut messages, ending, knows_what_runs, .. } = sight.transcript;
         let last = messages.last();
 
         let was_idle = self.session.as_ref().is_some_and(|told| told.status != Status::Busy);
@@ -87,13 +88,17 @@ impl Record {
         let mut updates = Vec::new();
         if sight.is_busy || was_idle && has_ended_anew {
             // Even a turn that is already over is seen to begin, or its end would go unannounced.
-            updates.extend(self.tell(sight.listing.to_session(Status::Busy, None)));
+            updates.extend(self.tell(Session {
+                status: Status::Busy,
+                error: None,
+                ..session.clone()
+            }));
         } else if self.known.is_none() {
             updates.extend(self.tell(provisional(&session)));
         }
 
         let latest = messages.iter().rposition(|message| message.role == Role::Assistant);
-        for (index, message) in messages.iter_mut().enumerate() {
+        for (index, message) in messages.iter_mut().enumerate().filter(|_| !knows_what_runs) {
             let told = self.recent.iter().find(|told| told.id == message.id);
             // A new turn does not bring back the calls of one that crashed.
             if !sight.is_busy || Some(index) != latest || told.is_some_and(Message::was_cut_off) {
@@ -103,7 +108,10 @@ impl Record {
         let start =
             self.recent.first().and_then(|it| messages.iter().position(|new| new.id == it.id));
         let changed = messages[start.unwrap_or(0)..].iter().filter(|it| !self.recent.contains(it));
-        updates.extend(changed.filter_map(|message| report(&session, message)));
+        updates.extend(changed.flat_map(|message| report(&session, message)));
+        if has_ended_anew || sight.failure.is_some() {
+            updates.extend(explain(&session, messages.last()));
+        }
         self.recent = messages.split_off(messages.len().saturating_sub(TAIL));
         // Last, because the hub takes an idle state as proof that it has every message before it.
         updates.extend(self.tell(session));
@@ -124,24 +132,30 @@ impl Record {
         Some(Update::Text { session, message, part, at, text: more })
     }
 
+    /// Has all of the messages reported again at the next look.
+    pub(super) fn forget_messages(&mut self) {
+        self.recent.clear();
+    }
+
     /// Ends a turn whose agent has gone.
-    pub(super) fn abandon(&mut self, id: &str) -> Vec<Update> {
+    pub(super) fn abandon(&mut self, id: &str, agent: &str) -> Vec<Update> {
         if self.session.is_none() && self.known == Some(0) {
-            return vec![Update::Abandoned { session: id.to_owned(), error: CRASHED.to_owned() }];
+            return vec![Update::Abandoned { session: id.to_owned(), error: crashed(agent) }];
         }
         let Some(told) = self.session.as_ref().filter(|told| told.status == Status::Busy) else {
             return Vec::new();
         };
-        let error = Some(CRASHED.to_owned());
-        let session = Session { status: Status::Stopped, error, ..provisional(told) };
+        let error = Some(crashed(agent));
+        let session = Session { status: Status::Stopped, error, retry: None, ..provisional(told) };
         self.ended_by = self.recent.last().map(|last| last.id.clone());
         let cut = self.recent.iter_mut().filter_map(|it| it.cut_off().then_some(it));
-        let mut updates: Vec<_> = cut.filter_map(|message| report(&session, message)).collect();
+        let mut updates: Vec<_> = cut.flat_map(|message| report(&session, message)).collect();
+        updates.extend(explain(&session, self.recent.last()));
         updates.extend(self.tell(session));
         updates
     }
 
-    fn status(&self, sight: &Sight) -> (Status, Option<String>) {
+    fn status(&self, sight: &Sight) -> Ending {
         let Transcript { messages, ending, .. } = &sight.transcript;
         let last = messages.last();
         let told = self.session.as_ref().filter(|told| told.status != Status::Busy);
@@ -163,7 +177,7 @@ impl Record {
             _ if last.is_none() => (Status::Idle, None),
             // A turn that is aborted before its first reply has no ending either.
             _ if self.known == Some(0) && !is_about_to_run => {
-                (Status::Stopped, Some(CRASHED.to_owned()))
+                (Status::Stopped, Some(crashed(&sight.agent)))
             }
             _ => (Status::Stopped, None),
         }
@@ -181,9 +195,21 @@ fn provisional(session: &Session) -> Session {
     Session { updated: session.updated.saturating_sub(1), ..session.clone() }
 }
 
-fn report(session: &Session, message: &Message) -> Option<Update> {
-    (!message.parts.is_empty())
-        .then(|| Update::Message { session: session.id.clone(), message: message.clone() })
+fn report(session: &Session, message: &Message) -> Vec<Update> {
+    let said = (!message.parts.is_empty()).then(|| Message { note: None, ..message.clone() });
+    let note = message.note.clone().map(|note| message.followed_by(note));
+    let update = |message| Update::Message { session: session.id.clone(), message };
+    said.into_iter().chain(note).map(update).collect()
+}
+
+/// Puts why a turn failed into the history, where it outlasts the session's state.
+fn explain(session: &Session, last: Option<&Message>) -> Option<Update> {
+    let message = last?.followed_by(session.error.clone()?);
+    Some(Update::Message { session: session.id.clone(), message })
+}
+
+fn crashed(agent: &str) -> String {
+    format!("{agent} went away during this turn")
 }
 
 #[cfg(test)]
@@ -197,12 +223,13 @@ mod tests {
             role: if number % 2 == 0 { Role::User } else { Role::Assistant },
             created: number,
             parts: vec![Part::Text { id: "p".into(), text: "hi".into() }],
+            note: None,
         };
         let ending = (count > 0 && count.is_multiple_of(2)).then_some((Status::Idle, None));
         let messages = (0..count).map(message).collect();
-        let listing = Listing { updated: 100 + count, ..Listing::default() };
-        let transcript = Transcript { messages, ending, is_whole: true };
-        Sight { listing, transcript, is_busy, failure: None }
+        let listing = Session { updated: 100 + count, ..Session::default() };
+        let transcript = Transcript { messages, ending, is_whole: true, ..Transcript::default() };
+        Sight { agent: "OpenCode".into(), listing, transcript, is_busy, failure: None }
     }
 
     fn told(record: &mut Record, sight: Sight) -> String {
@@ -245,7 +272,7 @@ mod tests {
         let (mut heard, mut stored) = (sight(2, false), sight(2, false));
         (heard.transcript.ending, heard.failure) = (None, Some("unwell".into()));
         stored.transcript.ending = Some((Status::Failed, Some("unwell".into())));
-        assert_eq!(told(record, heard), "Failed@102");
+        assert_eq!(told(record, heard), "m1-end Failed@102");
         assert_eq!(told(record, stored), "");
     }
 
@@ -254,7 +281,7 @@ mod tests {
         let record = &mut Record::default();
         told(record, sight(2, false));
         let failure = Some("no such model".into());
-        assert_eq!(told(record, Sight { failure, ..sight(2, false) }), "Failed@102");
+        assert_eq!(told(record, Sight { failure, ..sight(2, false) }), "m1-end Failed@102");
         assert_eq!(told(record, sight(2, false)), "");
     }
 

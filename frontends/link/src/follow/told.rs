@@ -7,6 +7,10 @@ use tokio::sync::mpsc;
 
 use super::record::Record;
 
+/// By agent, the requests that it last reported. The hub takes those of all the agents as one list.
+#[derive(Default)]
+pub(crate) struct OpenRequests(parking_lot::Mutex<BTreeMap<String, Vec<Request>>>);
+
 #[derive(Default)]
 pub(super) struct Told {
     pub(super) frames: Option<mpsc::Sender<Up>>,
@@ -23,11 +27,16 @@ impl Told {
     }
 
     /// Dropping the future loses nothing.
-    pub(super) async fn flush(&mut self) {
+    pub(super) async fn flush(&mut self, agent: &str, requests: &OpenRequests) {
         while let Some(frames) = self.frames.as_ref().filter(|_| !self.unsent.is_empty())
             && let Ok(room) = frames.reserve().await
-            && let Some(update) = self.unsent.pop_front()
+            && let Some(mut update) = self.unsent.pop_front()
         {
+            let mut requests = requests.0.lock();
+            if let Update::Requests { open } = &mut update {
+                requests.insert(agent.to_owned(), std::mem::take(open));
+                open.extend(requests.values().flatten().cloned());
+            }
             room.send(Up::Update { update });
         }
         self.unsent.clear();

@@ -17,7 +17,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::Hub;
-use crate::agent::Presence;
+use crate::agent::Roster;
 use crate::backoff::Backoff;
 use crate::commands::Desk;
 use crate::follow::Outlet;
@@ -31,9 +31,9 @@ const BACKLOG: usize = 64;
 pub(crate) struct Connector<'a> {
     pub(crate) pairing: &'a Pairing,
     pub(crate) desk: Arc<Desk>,
-    /// Takes each new connection to the follower.
-    pub(crate) outlet: mpsc::UnboundedSender<Outlet>,
-    pub(crate) presence: watch::Receiver<Presence>,
+    /// Take each new connection to the followers.
+    pub(crate) outlets: Vec<mpsc::UnboundedSender<Outlet>>,
+    pub(crate) roster: Roster,
     pub(crate) contact: watch::Sender<Contact>,
 }
 
@@ -74,9 +74,9 @@ impl Connector<'_> {
         mut sink: impl Sink<Message, Error = tungstenite::Error> + Unpin,
         mut frames: mpsc::Receiver<Up>,
     ) -> Result<Infallible, Contact> {
-        let mut presence = self.presence.clone();
+        let mut changes = self.roster.changes();
         let projects = self.pairing.projects().iter().map(|path| project(path)).collect();
-        let health = presence.borrow_and_update().health.clone();
+        let health = self.roster.health();
         let mut frame = Up::Hello { protocol: PROTOCOL, projects, health };
         let mut beat = Instant::now() + HEARTBEAT;
         loop {
@@ -85,9 +85,7 @@ impl Connector<'_> {
             }
             frame = tokio::select! {
                 Some(frame) = frames.recv() => frame,
-                Ok(()) = presence.changed() => {
-                    Up::Health { health: presence.borrow_and_update().health.clone() }
-                }
+                Ok(()) = changes.changed() => Up::Health { health: self.roster.health() },
                 () = sleep_until(beat) => {
                     beat = Instant::now() + HEARTBEAT;
                     Up::Heartbeat
@@ -119,7 +117,8 @@ impl Connector<'_> {
             (Ok(Down::Welcome { known }), _) => {
                 tracing::info!(hub = self.pairing.hub(), "connected");
                 self.contact.send_replace((LinkState::Connected, None));
-                self.outlet.send(Outlet { known, frames: frames.clone() }).ok();
+                let outlet = Outlet { known, frames: frames.clone() };
+                self.outlets.iter().for_each(|follower| drop(follower.send(outlet.clone())));
             }
             (Ok(Down::Command { id, command }), _) => self.desk.take(id, command, frames.clone()),
             (Err(error), Some(id)) if frame["type"] == "command" => {
@@ -180,10 +179,10 @@ mod tests {
         let home = Home::open(&folder, HomeOptions::default()).unwrap();
         let pairing = json!({ "id": "1", "hub": "http://localhost", "key": "k", "projects": [] });
         let pairing = &Pairing(serde_json::from_value(pairing).unwrap());
-        let (_supervisor, presence) = watch::channel(Presence::default());
-        let desk = Desk::open(&home, [].into(), presence.clone(), None).await;
-        let (outlet, contact) = (mpsc::unbounded_channel().0, watch::Sender::default());
-        let connector = Connector { pairing, desk, outlet, presence, contact };
+        let (roster, records) = (Roster::default(), crate::commands::Records::open(&home).await);
+        let (desk, _) = Desk::new(&home, [].into(), roster.clone(), records, Duration::ZERO);
+        let contact = watch::Sender::default();
+        let connector = Connector { pairing, desk, outlets: Vec::new(), roster, contact };
 
         let (near, far) = tokio::io::duplex(1 << 16);
         let near = WebSocketStream::from_raw_socket(near, Role::Client, None).await;

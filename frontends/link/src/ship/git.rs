@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use stash_git_runner::Limits;
 use stash_relay::RefusalKind::Failed;
 use tokio::process::Command;
@@ -11,8 +12,9 @@ use tokio::time::timeout;
 
 use crate::Answer;
 
-/// How long one run may take.
+/// How long one run may take, and one that waits for the user's hooks or for the network.
 const PATIENCE: Duration = Duration::from_secs(50);
+const LONG_PATIENCE: Duration = Duration::from_secs(30 * 60);
 
 /// The most bytes that are kept of stdout, and of stderr.
 const MAX_OUTPUT: usize = 32 << 20;
@@ -55,22 +57,50 @@ impl Git<'_> {
     }
 
     pub(super) async fn run(self, args: &[&str]) -> Answer<Ending> {
+        self.run_with(args, None, PATIENCE).await
+    }
+
+    pub(super) async fn run_long(self, args: &[&str]) -> Answer<Ending> {
+        self.run_with(args, None, LONG_PATIENCE).await
+    }
+
+    /// The lines that git prints, given these to read.
+    pub(super) async fn lines(self, args: &[&str], input: String) -> Answer<Vec<String>> {
+        let printed = self.run_with(args, Some(input), PATIENCE).await?;
+        Ok(line(&printed.map_err(|it| Failed.because(it))?).lines().map(str::to_owned).collect())
+    }
+
+    async fn run_with(
+        self,
+        args: &[&str],
+        input: Option<String>,
+        patience: Duration,
+    ) -> Answer<Ending> {
         let mut command = Command::new("git");
         for name in REMOVED {
             command.env_remove(name);
         }
         command.envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
+        // A replacement would show one object in a review, while a push sends another.
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
+        // Some of what it says is recognised by its words.
+        command.env("LANGUAGE", "en");
         command.arg("-C").arg(self.project).args(args);
         // The whole run has a deadline, so silence needs none.
         let limits = Limits { silence: Duration::MAX, stdout: MAX_OUTPUT, stderr: MAX_OUTPUT };
-        match timeout(PATIENCE, stash_git_runner::run(command, None, limits)).await {
+        let input = input.map(|text| stream::iter([text.into_bytes()]).boxed());
+        match timeout(patience, stash_git_runner::run(command, input, limits)).await {
             Ok(Ok(output)) if output.status.success() => Ok(Ok(output.stdout)),
-            Ok(Ok(output)) => Ok(Err(complaint(&output.stderr, output.status))),
+            // A `pre-push` hook prints to git's own stdout.
+            Ok(Ok(output)) => Ok(Err(complaint(
+                &format!("{}\n{}", line(&output.stdout), output.stderr),
+                output.status,
+            ))),
             Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
                 Err(Failed.because("The daemon cannot find git on its PATH"))
             }
             Ok(Err(error)) => Err(Failed.because(format!("Cannot run git: {error}"))),
-            Err(_) => Err(Failed.because(format!("git was stopped after {PATIENCE:?}"))),
+            Err(_) => Err(Failed.because(format!("git was stopped after {patience:?}"))),
         }
     }
 }
@@ -79,8 +109,9 @@ fn line(printed: &[u8]) -> String {
     String::from_utf8_lossy(printed).trim_end_matches(['\r', '\n']).to_owned()
 }
 
-/// The end of what git said, without its advice, which is for someone at a terminal.
+/// The end of what git said, without the advice and colours that are for a terminal.
 fn complaint(said: &str, status: std::process::ExitStatus) -> String {
+    let said = anstream::adapter::strip_str(said).to_string();
     let lines: Vec<_> = said.lines().filter(|line| !line.starts_with("hint:")).collect();
     let said = without_credentials(lines.join("\n").trim());
     match &said[said.floor_char_boundary(said.len().saturating_sub(MAX_COMPLAINT))..] {

@@ -4,12 +4,21 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
 use stash_relay::RefusalKind::{Failed, Invalid};
 use tempfile::TempDir;
 
 use super::git::Git;
-use crate::{Answer, Error, blocking};
+use crate::{Answer, Error, blocking, digest};
+
+/// The files by which git marks work that a commit of ours would cut across.
+const UNFINISHED: [(&str, &str); 6] = [
+    ("MERGE_HEAD", "A merge is in progress"),
+    ("rebase-merge", "A rebase is in progress"),
+    ("rebase-apply", "A rebase is in progress"),
+    ("CHERRY_PICK_HEAD", "A cherry-pick is in progress"),
+    ("REVERT_HEAD", "A revert is in progress"),
+    ("index.lock", "Another git command holds the index"),
+];
 
 pub(super) struct Snapshot {
     project: PathBuf,
@@ -26,13 +35,20 @@ pub(super) struct Snapshot {
     pub(super) tree: String,
     /// Where the branch is pushed to.
     pub(super) remote: Option<String>,
+    /// The untracked folders that are repositories of their own, which `tree` leaves out.
+    pub(super) nested: Vec<String>,
 }
 
 impl Snapshot {
     pub(super) async fn take(project: &str) -> Answer<Self> {
         let git = Git { project: Path::new(project), index: None };
         let git_dir = git.line(&["rev-parse", "--absolute-git-dir"]).await;
-        let git_dir = PathBuf::from(git_dir.map_err(|refusal| Invalid.because(refusal.message))?);
+        let git_dir = PathBuf::from(git_dir.map_err(|refusal| match refusal.message {
+            said if said.contains("not a git repository") => Invalid.because(
+                "This project is not a git repository, so it has no changes to show. `git init` makes it one.",
+            ),
+            said => Invalid.because(said),
+        })?);
         let branch = git.maybe(&["symbolic-ref", "--quiet", "HEAD"]).await?;
         let branch = branch.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned()));
         let head = git.maybe(&["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]).await?;
@@ -53,10 +69,29 @@ impl Snapshot {
             // What is staged elsewhere in the repository is no part of this project.
             git.bytes(&["reset", "--quiet", &base, "--", ":/", ":(exclude)."]).await?;
         }
-        git.bytes(&["add", "--all", "--", "."]).await?;
+        // Of all folders, git lists only a repository in place of its files.
+        let untracked = git.line(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+        let nested = untracked.split('\0').filter_map(|path| path.strip_suffix('/'));
+        let nested = Vec::from_iter(nested.map(str::to_owned));
+        let excluded =
+            Vec::from_iter(nested.iter().map(|path| format!(":(exclude,literal){path}")));
+        let add =
+            ["add", "--all", "--", "."].into_iter().chain(excluded.iter().map(String::as_str));
+        git.bytes(&Vec::from_iter(add)).await?;
         let tree = git.line(&["write-tree"]).await?;
         let project = project.into();
-        Ok(Self { project, index, _scratch: scratch, git_dir, branch, head, base, tree, remote })
+        Ok(Self {
+            project,
+            index,
+            _scratch: scratch,
+            git_dir,
+            branch,
+            head,
+            base,
+            tree,
+            remote,
+            nested,
+        })
     }
 
     /// Git, with the snapshot as its index.
@@ -64,10 +99,25 @@ impl Snapshot {
         Git { project: &self.project, index: Some(&self.index) }
     }
 
+    /// Why nothing can be shipped from it, if that is so.
+    pub(super) async fn obstacle(&self) -> Answer<Option<String>> {
+        let (git, git_dir) = (Git { index: None, ..self.git() }, self.git_dir.clone());
+        let marked = blocking(move || Ok(UNFINISHED.iter().find(|it| git_dir.join(it.0).exists())));
+        let reason = match marked.await.map_err(|error| Failed.because(error))? {
+            Some((_, reason)) => reason,
+            None if git.maybe(&["ls-files", "--unmerged", ":/"]).await?.is_some() => {
+                "Files are in conflict"
+            }
+            None if self.branch.is_none() => "The project is not on a branch",
+            None => return Ok(None),
+        };
+        Ok(Some(format!("{reason}. Ask the agent to see to that, or do so on the machine.")))
+    }
+
     /// Names all that a person who reviews it agrees to.
     pub(super) fn digest(&self) -> String {
         let all = serde_json::json!([self.branch, self.head, self.tree, self.remote]);
-        hex::encode(Sha256::digest(all.to_string()))
+        digest(&all.to_string())
     }
 }
 

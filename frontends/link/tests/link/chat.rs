@@ -36,8 +36,12 @@ async fn a_turn_says_how_it_ended(rig: Rig) {
     rig.agent.lock().prompt(&id, "again");
     rig.agent.lock().begin(&id, "Two");
     rig.agent.lock().end(&id, End::Failed);
-    rig.phone.sees(&path, "go | One | again | Two (failed)").await;
+    rig.phone.sees(&path, "go | One | again | Two | ! (failed)").await;
     assert_eq!(rig.phone.get(&path).await["session"]["error"], COMPLAINT);
+
+    rig.agent.lock().turn(&id, "more", "Three");
+    rig.phone.sees(&path, "go | One | again | Two | ! | more | Three (idle)").await;
+    assert_eq!(rig.phone.get(&format!("{path}/messages")).await["messages"][4]["note"], COMPLAINT);
 }
 
 async fn the_agent_is_given_the_stashes_once_and_told_to_ask(rig: Rig) {
@@ -47,11 +51,12 @@ async fn the_agent_is_given_the_stashes_once_and_told_to_ask(rig: Rig) {
     let headers = json!({ "Authorization": "Bearer open", "X-Stash-Author": "Ada (opencode)" });
     let server = json!({ "type": "remote", "url": MCP_URL, "oauth": false, "headers": headers });
     assert_eq!(agent.mcp, [server]);
-    let rules = agent.session(&id).unwrap().rules.as_array().unwrap().iter();
-    let rules: Vec<_> = rules.map(ToString::to_string).collect();
-    assert!(rules.iter().all(|rule| rule.contains(r#""ask""#)));
-    assert!(rules.iter().any(|rule| rule.contains("edit")));
-    assert!(rules.iter().any(|rule| rule.contains("bash") || rule.contains("shell")));
+    let line = |rule: &serde_json::Value| {
+        Vec::from_iter(rule.as_object().unwrap().values().map(|it| it.as_str().unwrap())).join(", ")
+    };
+    let rules =
+        agent.session(&id).unwrap().rules.iter().map(|rule| line(rule).replace("bash", "shell"));
+    assert_eq!(Vec::from_iter(rules), ["shell *, *, ask", "shell *, rm *, deny", "edit *, *, ask"]);
 }
 
 async fn a_long_history_from_the_desk_arrives_whole(mut rig: Rig) {

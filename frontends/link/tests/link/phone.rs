@@ -117,14 +117,15 @@ impl Phone {
     }
 
     /// Waits for a session to read as in `hello | Hi [running] (busy)`: its messages, with the
-    /// states of their tools, and then its own.
+    /// states of their tools, and then its own. A note on why a turn ended is `!`.
     pub(crate) async fn sees(&self, session: &str, wanted: &str) {
         let part = |part: &Value| match part["text"].as_str() {
             Some(text) => text.to_owned(),
             None => format!("[{}]", part["state"].as_str().unwrap()),
         };
-        let message = |it: &Value| {
-            it["parts"].as_array().unwrap().iter().map(part).collect::<Vec<_>>().join(" ")
+        let message = |it: &Value| match it["note"].as_str() {
+            Some(_) => "!".to_owned(),
+            None => it["parts"].as_array().unwrap().iter().map(part).collect::<Vec<_>>().join(" "),
         };
         let chat = async || {
             let status = self.get(session).await["session"]["status"].take();

@@ -14,6 +14,7 @@ for_both_versions!(
     a_crash_leaves_no_running_tool_and_no_request,
     streamed_text_outlives_both_the_link_and_the_agent,
     a_link_that_returns_without_its_agent_ends_the_turn,
+    streamed_text_outlives_the_hub_s_memory_of_it,
     a_prompt_that_is_sent_again_acts_once,
     a_session_deleted_meanwhile_leaves_the_hub,
 );
@@ -87,12 +88,12 @@ async fn a_crash_leaves_no_running_tool_and_no_request(rig: Rig) {
     rig.phone.sees_requests(&[&request]).await;
     rig.agent.lock().crash();
     rig.phone.sees_requests(&[]).await;
-    rig.phone.sees(&path, "go | Half [failed] (stopped)").await;
+    rig.phone.sees(&path, "go | Half [failed] | ! (stopped)").await;
 
     rig.phone.post(&format!("{path}/prompt"), json!({ "text": "again" })).await;
-    rig.phone.sees(&path, "go | Half [failed] | again (busy)").await;
+    rig.phone.sees(&path, "go | Half [failed] | ! | again (busy)").await;
     rig.agent.lock().begin(&id, "Whole");
-    rig.phone.sees(&path, "go | Half [failed] | again | Whole (busy)").await;
+    rig.phone.sees(&path, "go | Half [failed] | ! | again | Whole (busy)").await;
 }
 
 async fn streamed_text_outlives_both_the_link_and_the_agent(mut rig: Rig) {
@@ -103,10 +104,27 @@ async fn streamed_text_outlives_both_the_link_and_the_agent(mut rig: Rig) {
     rig.stop_link().await;
     rig.agent.lock().crash();
     rig.start_link();
-    rig.phone.sees(&path, "go | Half [failed] (stopped)").await;
+    rig.phone.sees(&path, "go | Half [failed] | ! (stopped)").await;
     let error = rig.phone.get(&path).await["session"]["error"].take();
     assert_eq!(error, "OpenCode went away during this turn");
     rig.phone.sees_requests(&[]).await;
+}
+
+async fn streamed_text_outlives_the_hub_s_memory_of_it(mut rig: Rig) {
+    let (path, id) = rig.busy_session().await;
+    rig.agent.lock().begin(&id, "Half");
+    rig.phone.sees(&path, "go | Half (busy)").await;
+    until(async || rig.phone.get(&path).await["session"]["preview"].take(), "Half").await;
+    rig.agent.lock().crash();
+    rig.phone.sees(&path, "go | Half | ! (stopped)").await;
+
+    rig.stop_link().await;
+    rig.phone.stop_hub().await;
+    rig.phone.start_hub().await;
+    rig.start_link();
+    rig.sees_agent("healthy").await;
+    rig.phone.post(&format!("{path}/prompt"), json!({ "text": "again" })).await;
+    rig.phone.sees(&path, "go | Half | ! | again (busy)").await;
 }
 
 async fn a_link_that_returns_without_its_agent_ends_the_turn(mut rig: Rig) {
@@ -117,7 +135,7 @@ async fn a_link_that_returns_without_its_agent_ends_the_turn(mut rig: Rig) {
     rig.stop_link().await;
     rig.configure(json!({ "opencode": rig.folder.path().join("missing") }));
     rig.start_link();
-    rig.phone.sees(&path, "go | Half [failed] (stopped)").await;
+    rig.phone.sees(&path, "go | Half [failed] | ! (stopped)").await;
     let error = rig.phone.get(&path).await["session"]["error"].take();
     assert_eq!(error, "OpenCode went away during this turn");
     rig.phone.sees_requests(&[]).await;
@@ -125,7 +143,7 @@ async fn a_link_that_returns_without_its_agent_ends_the_turn(mut rig: Rig) {
     // Should the agent turn out to have finished, its word replaces the guess.
     rig.agent.lock().end(&id, End::Done);
     rig.attach().await;
-    rig.phone.sees(&path, "go | Half [failed] (idle)").await;
+    rig.phone.sees(&path, "go | Half [failed] | ! (idle)").await;
 }
 
 async fn a_prompt_that_is_sent_again_acts_once(mut rig: Rig) {

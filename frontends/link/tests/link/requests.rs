@@ -8,6 +8,8 @@ use crate::rig::{Rig, for_both_versions, path_of};
 for_both_versions!(
     a_card_shows_the_whole_command_the_diff_or_the_arguments,
     a_request_is_settled_once,
+    always_holds_for_one_session_and_says_so,
+    a_plan_stays_a_plan_and_what_it_denies_is_never_offered,
     a_plain_denial_closes_the_other_requests_and_is_no_failure,
     a_subagent_asks_under_the_session_that_started_it,
     a_request_is_settled_only_through_its_own_session,
@@ -32,11 +34,7 @@ async fn a_card_shows_the_whole_command_the_diff_or_the_arguments(rig: Rig) {
 
 async fn a_request_is_settled_once(rig: Rig) {
     let (path, id) = rig.busy_session().await;
-    for (action, body) in [
-        ("approve", json!({})),
-        ("approve", json!({ "always": true })),
-        ("deny", json!({ "reason": "not now" })),
-    ] {
+    for (action, body) in [("approve", json!({})), ("deny", json!({ "reason": "not now" }))] {
         let request = rig.agent.lock().ask(&id, Kind::Shell);
         rig.phone.sees_requests(&[&request]).await;
         let line = format!("POST {path}/{action}/{request}");
@@ -44,8 +42,37 @@ async fn a_request_is_settled_once(rig: Rig) {
         assert!(rig.phone.refusal(&line, body).await.starts_with("409"));
         rig.phone.sees_requests(&[]).await;
     }
-    assert_eq!(rig.agent.lock().verdicts, ["once", "always", "reject: not now"]);
-    rig.phone.sees(&path, "go | [done] [done] [failed] (busy)").await;
+    assert_eq!(rig.agent.lock().verdicts, ["once", "reject: not now"]);
+    rig.phone.sees(&path, "go | [done] [failed] (busy)").await;
+}
+
+async fn always_holds_for_one_session_and_says_so(rig: Rig) {
+    let ((_, other), (path, id)) = (rig.busy_session().await, rig.busy_session().await);
+    let request = rig.agent.lock().ask(&id, Kind::Shell);
+    rig.phone.sees_requests(&[&request]).await;
+    let reach = rig.phone.requests().await[0]["reach"].to_string();
+    assert!(
+        reach.contains("this session and no other may run any command that matches"),
+        "{reach}"
+    );
+    rig.phone.post(&format!("{path}/approve/{request}"), json!({ "always": true })).await;
+
+    rig.agent.lock().ask(&id, Kind::Shell);
+    let asked =
+        [(&id, Kind::Edit), (&other, Kind::Shell)].map(|(id, kind)| rig.agent.lock().ask(id, kind));
+    rig.phone.sees_requests(&[&asked[0], &asked[1]]).await;
+    assert_eq!(rig.agent.lock().verdicts, ["once", "once"]);
+}
+
+async fn a_plan_stays_a_plan_and_what_it_denies_is_never_offered(rig: Rig) {
+    let (path, id) = rig.session().await;
+    rig.agent.lock().sessions[0].profile = Some("plan".to_owned());
+    rig.phone.post(&format!("{path}/prompt"), json!({ "text": "go" })).await;
+    assert_eq!(rig.agent.lock().sessions[0].profile.as_deref(), Some("plan"));
+    rig.agent.lock().ask(&id, Kind::Edit);
+    rig.phone.sees(&path, "go | [failed] (busy)").await;
+    assert_eq!(rig.agent.lock().verdicts, ["reject: The user's settings deny this"]);
+    assert_eq!(rig.phone.get(&path).await["session"]["settings"][0]["value"], "plan");
 }
 
 async fn a_plain_denial_closes_the_other_requests_and_is_no_failure(rig: Rig) {

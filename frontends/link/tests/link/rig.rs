@@ -97,6 +97,9 @@ impl Rig {
     pub(crate) fn start_link(&mut self) {
         let mut options = LinkOptions::default();
         (options.mcp_url, options.second) = (Some(MCP_URL.to_owned()), self.second);
+        options.program = Some("/bin/stash".into());
+        // No agent of the developer's own is ever found.
+        options.path = self.folder.path().join("bin").into();
         self.link = Some(tokio::spawn(stash_link::run(self.home.clone(), options)));
     }
 

@@ -1,87 +1,10 @@
 //! Reviewing a project's changes and committing them, with the real git.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::opencode::Version;
-use crate::rig::Rig;
-
-struct Repository {
-    rig: Rig,
-    root: PathBuf,
-    session: String,
-}
-
-impl Repository {
-    /// A repository with no commit, whose folder `inner` is the project.
-    async fn empty(inner: &str) -> Self {
-        let mut rig = Rig::new(Version::Two).await;
-        let root = PathBuf::from(&rig.project);
-        rig.project = root.join(inner).components().collect::<PathBuf>().display().to_string();
-        fs::create_dir_all(&rig.project).unwrap();
-        rig.attach().await;
-        rig.pair().await;
-        rig.start_link();
-        rig.sees_agent("healthy").await;
-        let repository = Self { session: rig.session().await.0, rig, root };
-        repository.git("init --initial-branch=main");
-        // The link runs git with this user's own settings, which these overrule.
-        for setting in [
-            "user.name Ada",
-            "user.email ada@example.com",
-            "commit.gpgSign false",
-            "core.autocrlf false",
-            "core.hooksPath .git/hooks",
-        ] {
-            repository.git(&format!("config {setting}"));
-        }
-        repository
-    }
-
-    async fn new() -> Self {
-        let repository = Self::empty("").await;
-        repository.write("a.txt", "one\ntwo\n");
-        repository.write("old.txt", "old\n");
-        repository.write(".gitignore", "*.log\n");
-        repository.git("add .");
-        repository.git("commit -m first");
-        repository
-    }
-
-    fn write(&self, path: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.root.join(path), content).unwrap();
-    }
-
-    fn git(&self, line: &str) -> String {
-        git(&self.root, line)
-    }
-
-    async fn diff(&self) -> Value {
-        self.rig.phone.get(&format!("{}/diff", self.session)).await
-    }
-
-    /// Ships the diff, and returns the status and the body.
-    async fn ship(&self, diff: &Value, message: &str, push: bool) -> (u16, Value) {
-        let body = json!({ "digest": diff["digest"], "message": message, "push": push });
-        self.rig.phone.send(&format!("POST {}/ship", self.session), body, None).await
-    }
-
-    async fn refuses(&self, diff: &Value, wanted: u16, reason: &str) {
-        let before = self.git("rev-parse HEAD");
-        let (status, body) = self.ship(diff, "Change", false).await;
-        assert!(status == wanted && body["error"].to_string().contains(reason), "{status} {body}");
-        assert_eq!(self.git("rev-parse HEAD"), before);
-    }
-}
-
-/// What git prints, whether or not it succeeds.
-fn git(folder: &Path, line: &str) -> String {
-    let output = Command::new("git").current_dir(folder).args(line.split(' ')).output().unwrap();
-    String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
-}
+use crate::repository::{Repository, git};
 
 fn files(diff: &Value) -> Value {
     let file = |it: &Value| {
@@ -146,13 +69,24 @@ async fn unfinished_work_in_git_is_not_cut_across() {
         repository.git("commit --all -m change");
     }
     repository.git("merge other");
+    assert!(repository.diff().await["obstacle"].to_string().contains("A merge is in progress"));
     repository.refuses(&repository.diff().await, 409, "A merge is in progress").await;
     repository.git("merge --quit");
     repository.refuses(&repository.diff().await, 409, "Files are in conflict").await;
     repository.git("reset --hard");
     repository.git("switch --detach");
     repository.write("a.txt", "adrift");
+    assert!(repository.diff().await["obstacle"].to_string().contains("not on a branch"));
     repository.refuses(&repository.diff().await, 409, "not on a branch").await;
+
+    fs::remove_dir_all(repository.root.join(".git")).unwrap();
+    repository.write(".git", "gitdir: none");
+    let refusal = repository
+        .rig
+        .phone
+        .refusal(&format!("GET {}/diff", repository.session), Value::Null)
+        .await;
+    assert!(refusal.starts_with("400 This project is not a git repository"), "{refusal}");
 }
 
 #[tokio::test]
@@ -173,7 +107,10 @@ async fn a_push_is_never_forced_and_its_failure_leaves_the_commit() {
 
     repository.git("reset HEAD~");
     let (_, second) = repository.ship(&repository.diff().await, "Rewritten", true).await;
-    assert!(second["pushed"] == false && second["push_error"].is_string(), "{second}");
+    assert!(
+        second["pushed"] == false && second["push_error"].to_string().contains("pull them"),
+        "{second}"
+    );
     assert_eq!(second["commit"], repository.git("rev-parse main"));
     assert_eq!(first["commit"], git(&origin, "rev-parse main"));
 }
@@ -207,14 +144,8 @@ async fn a_file_that_becomes_a_link_keeps_the_later_patches_in_step() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_hook_can_stop_a_commit_but_not_slip_anything_into_it() {
-    use std::os::unix::fs::PermissionsExt;
-
     let repository = Repository::new().await;
-    let hook = |name: &str, script: &str| {
-        let path = format!(".git/hooks/{name}");
-        repository.write(&path, format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(repository.root.join(path), PermissionsExt::from_mode(0o700)).unwrap();
-    };
+    let hook = |name: &str, script| repository.script(&format!(".git/hooks/{name}"), script);
     repository.write("a.txt", "uno\n");
     hook("pre-commit", "git diff --cached --name-only; exit 1");
     repository.refuses(&repository.diff().await, 400, "hook objected: a.txt").await;
@@ -223,4 +154,84 @@ async fn a_hook_can_stop_a_commit_but_not_slip_anything_into_it() {
     hook("commit-msg", r#"echo Checked >> "$1""#);
     assert_eq!(repository.ship(&repository.diff().await, "Tidy", false).await.0, 200);
     assert_eq!(repository.git("log -1 --format=%B"), "Tidy\nChecked");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn renames_modes_links_and_sizes_are_shown() {
+    let repository = Repository::new().await;
+    let lines: String = (0..20).map(|line| format!("{line}\n")).collect();
+    repository.write("long.txt", &lines);
+    repository.write("gone.bin", [0; 3]);
+    repository.script("run", "");
+    repository.git("add .");
+    repository.git("update-index --chmod=-x run");
+    repository.git("commit -m more");
+    for path in ["long.txt", "gone.bin", "a.txt"] {
+        fs::remove_file(repository.root.join(path)).unwrap();
+    }
+    repository.write("moved.txt", lines + "end\n");
+    repository.write("new.bin", [0, 1]);
+    std::os::unix::fs::symlink("old.txt", repository.root.join("a.txt")).unwrap();
+
+    let diff = repository.diff().await;
+    let shown =
+        |it: &Value| json!([it["path"], it["from"], it["labels"], it["size"], it["additions"]]);
+    let wanted = [
+        json!(["a.txt", null, ["now a symbolic link"], null, 1]),
+        json!(["gone.bin", null, null, 3, 0]),
+        json!(["moved.txt", "long.txt", null, null, 1]),
+        json!(["new.bin", null, null, 2, 0]),
+        json!(["run", null, ["now executable"], null, 0]),
+    ];
+    assert_eq!(Vec::from_iter(diff["files"].as_array().unwrap().iter().map(shown)), wanted);
+    assert!(diff["files"][2]["patch"].as_str().unwrap().ends_with(" 19\n+end\n"));
+}
+
+#[tokio::test]
+async fn a_nested_repository_is_named_and_left_out_with_or_without_a_commit() {
+    let repository = Repository::new().await;
+    repository.git("clone . full");
+    repository.git("init deep/[empty]");
+    repository.write("deep/b.txt", "");
+    let diff = repository.diff().await;
+    assert_eq!(files(&diff), json!([["deep/b.txt", "added", 0, 0, ""]]));
+    let left_out = |path| format!("{path} is a git repository of its own, and is left out.");
+    assert_eq!(diff["warnings"], json!(["deep/[empty]", "full"].map(left_out)));
+}
+
+#[tokio::test]
+async fn a_review_that_was_shipped_is_said_to_be_however_it_is_asked_for_again() {
+    let mut repository = Repository::new().await;
+    repository.write("a.txt", "uno\n");
+    let diff = repository.diff().await;
+    let first = repository.ship(&diff, "Change", false).await;
+    repository.rig.hurry().await;
+    assert_eq!(repository.ship(&diff, "Another message", false).await, first);
+    assert_eq!((first.0, repository.git("log --format=%s")), (200, "Change\nfirst".to_owned()));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_hook_is_seen_to_run_and_a_restart_during_it_is_reported() {
+    use crate::phone::until;
+    let mut repository = Repository::new().await;
+    repository.script(".git/hooks/pre-commit", "while [ -e a.txt ]; do sleep 0.05; done; exit 1");
+    repository.write("a.txt", "uno\n");
+    let diff = repository.diff().await;
+    tokio::select! {
+        answer = repository.ship(&diff, "Change", false) => panic!("{answer:?}"),
+        () = until(async || repository.shipment().await["step"].take(), "Running the pre-commit hook") => {}
+    }
+    repository.rig.hurry().await;
+    until(
+        async || {
+            repository.shipment().await["error"].to_string().contains("stopped on the machine")
+        },
+        true,
+    )
+    .await;
+    repository.rig.phone.succeed(&format!("DELETE {}/ship", repository.session), Value::Null).await;
+    until(async || repository.shipment().await, Value::Null).await;
+    fs::remove_file(repository.root.join("a.txt")).unwrap();
 }

@@ -20,10 +20,8 @@ fn write(stash: &Stash, path: &str, content: &[u8]) {
 }
 
 #[tokio::test]
-async fn files_are_listed_read_and_searched() {
-    let long = format!("{}A.C{}", "é".repeat(400), "é".repeat(400));
-    let files =
-        [("a.txt", &b"abc\na.c\n"[..]), ("docs/b.txt", long.as_bytes()), ("c.bin", b"\xff")];
+async fn files_are_listed_and_read() {
+    let files = [("a.txt", &b"abc\na.c\n"[..]), ("docs/b.txt", b""), ("c.bin", b"\xff")];
     let (rig, _, notes) = notes(&files).await;
     let get = async |rest: &str| rig.phone.get(&format!("{notes}/{rest}")).await;
     assert_eq!(rig.phone.get(notes.trim_end_matches("/notes")).await["stashes"], json!(["notes"]));
@@ -33,16 +31,60 @@ async fn files_are_listed_read_and_searched() {
     let binary = get("file?path=c.bin").await;
     assert_eq!((&binary["content"], &binary["size"]), (&Value::Null, &json!(1)));
 
-    let matches = get("search?q=a.c").await["matches"].take();
-    assert_eq!(matches[0], json!({ "path": "a.txt", "line": 2, "text": "a.c" }));
-    let excerpt = matches[1]["text"].as_str().unwrap();
-    assert!(excerpt.starts_with('…') && excerpt.contains("A.C") && excerpt.len() < 400);
+    assert_eq!(get("bytes?path=c.bin").await["base64"], "/w==");
 
     for (path, status) in [("none.txt", "404"), ("../config.json", "400")] {
         let refusal =
             rig.phone.refusal(&format!("GET {notes}/file?path={path}"), Value::Null).await;
         assert!(refusal.starts_with(status), "{refusal}");
     }
+}
+
+#[tokio::test]
+async fn a_note_is_found_first_by_its_name_and_then_by_its_words() {
+    let files = [
+        ("a.md", &b"# Plans\n\nA plan to plan the planning.\n"[..]),
+        ("z/Plan.md", b"Nothing yet\n"),
+    ];
+    let (rig, _, notes) = notes(&files).await;
+    let matches = rig.phone.get(&format!("{notes}/search?q=plan")).await["matches"].take();
+    let found = [0, 1].map(|at| json!([matches[at]["path"], matches[at]["heading"]]));
+    assert_eq!(found, [json!(["z/Plan.md", null]), json!(["a.md", "Plans"])]);
+}
+
+#[tokio::test]
+async fn a_note_s_links_lead_to_their_files() {
+    let note = b"[[b#Top]] [c](../c%20d.md) ![[e.png]] [[none]] [out](../../config.json)";
+    let (rig, _, notes) =
+        notes(&[("x/a.md", note), ("y/B.md", b""), ("c d.md", b""), ("z/e.png", b"")]).await;
+    let targets = rig.phone.get(&format!("{notes}/file?path=x/a.md")).await["targets"].take();
+    assert_eq!(targets, json!(["y/B.md", "c d.md", "z/e.png", null, null]));
+}
+
+#[tokio::test]
+async fn a_reader_hears_of_a_change_and_a_move_and_a_save_follows_the_file() {
+    let (rig, stash, notes) = notes(&[("a.md", b"- one")]).await;
+    let first = rig.phone.get(&format!("{notes}/file?path=a.md")).await;
+    let next = async |seen: &Value| {
+        let [version, stamp] = ["version", "stamp"].map(|name| seen[name].as_str().unwrap());
+        rig.phone.get(&format!("{notes}/file?path=a.md&version={version}&unless={stamp}")).await
+    };
+    let (second, ()) =
+        tokio::join!(next(&first), async { write(&stash, "a.md", b"- one\n- agent") });
+    assert_eq!(second["content"], "- one\n- agent");
+    let [from, to] = ["a.md", "b.md"].map(|path| path.parse().unwrap());
+    stash.relocate(&from, &to, Default::default()).unwrap();
+    assert_eq!(next(&second).await["path"], "b.md");
+
+    let save = json!({ "content": "- one\n- phone", "base": first["version"] });
+    assert_eq!(
+        rig.phone.succeed(&format!("PUT {notes}/file?path=a.md"), save).await["path"],
+        "b.md"
+    );
+    let merged = stash.read(&to).unwrap();
+    let mut lines = Vec::from_iter(merged.text().unwrap().lines());
+    lines.sort_unstable();
+    assert_eq!(lines, ["- agent", "- one", "- phone"]);
 }
 
 #[tokio::test]

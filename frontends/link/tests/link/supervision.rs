@@ -17,14 +17,14 @@ async fn an_agent_that_fails_its_checks_is_down_and_its_requests_wait_for_its_re
     rig.agent.lock().bad_checks = usize::MAX;
     rig.sees_agent("down").await;
     rig.phone.sees_requests(&[]).await;
-    rig.phone.sees(&path, "go | [failed] (stopped)").await;
+    rig.phone.sees(&path, "go | [failed] | ! (stopped)").await;
     let refusal = rig.phone.refusal(&format!("POST {path}/abort"), json!({})).await;
     assert!(refusal.starts_with("503"), "{refusal}");
 
     rig.agent.lock().bad_checks = 0;
     rig.phone.sees_requests(&[&request]).await;
     rig.phone.post(&format!("{path}/approve/{request}"), json!({})).await;
-    rig.phone.sees(&path, "go | [done] (busy)").await;
+    rig.phone.sees(&path, "go | [done] | ! (busy)").await;
 }
 
 #[tokio::test]
@@ -72,7 +72,7 @@ mod own_process {
 
     /// Notes how it was started, and leaves it to the test to answer on its port.
     const PROGRAM: &str = r#"#!/bin/sh
-echo "$$ $OPENCODE_SERVER_PASSWORD $OPENCODE_CONFIG_CONTENT $*" >> "$0.starts"
+echo "$$ $OPENCODE_SERVER_PASSWORD $* | $OPENCODE_CONFIG_CONTENT" >> "$0.starts"
 exec sleep 600
 "#;
 
@@ -88,24 +88,34 @@ exec sleep 600
         rig
     }
 
-    /// Waits for the program to be started again, serves for it, and returns its process id.
-    async fn serve(rig: &Rig, earlier_starts: usize) -> String {
+    /// Serves for the program when it is started to be asked for its rules, and again when it is
+    /// given them. Returns the second one's process id.
+    async fn serve(rig: &Rig, earlier_runs: usize) -> String {
+        let (_, plain) = serve_once(rig, 2 * earlier_runs).await;
+        let (pid, config) = serve_once(rig, 2 * earlier_runs + 1).await;
+        let rules = |name: &str| config["agent"][name]["permission"].to_string();
+        assert_eq!(plain, json!({}));
+        assert_eq!(rules("build"), r#"{"bash *":{"*":"ask","rm *":"deny"},"edit *":{"*":"ask"}}"#);
+        assert_eq!(rules("plan"), r#"{"bash *":{"*":"ask"},"edit *":{"*":"deny"}}"#);
+        rig.sees_agent("healthy").await;
+        pid
+    }
+
+    async fn serve_once(rig: &Rig, earlier_starts: usize) -> (String, serde_json::Value) {
         let file = rig.folder.path().join("opencode.starts");
         let starts = || fs::read_to_string(&file).unwrap_or_default();
         until(async || starts().lines().count(), earlier_starts + 1).await;
         let starts = starts();
-        let words: Vec<_> = starts.lines().last().unwrap().split(' ').collect();
-        let [pid, password, config, "serve", "--hostname", "127.0.0.1", "--port", port] = words[..]
-        else {
+        let (words, config) = starts.lines().last().unwrap().split_once(" | ").unwrap();
+        let words: Vec<_> = words.split(' ').collect();
+        let [pid, password, "serve", "--hostname", "127.0.0.1", "--port", port] = words[..] else {
             panic!("{words:?}");
         };
-        assert!(config.contains(r#""bash":"ask","edit":"ask""#), "{config}");
         assert_eq!((password.len(), starts.matches(password).count()), (32, 1));
         rig.sees_agent("starting").await;
         rig.agent.lock().bad_checks = 0;
         rig.agent.listen(port.parse().unwrap(), password).await;
-        rig.sees_agent("healthy").await;
-        pid.to_owned()
+        (pid.to_owned(), config.parse().unwrap())
     }
 
     fn signal(signal: &str, pid: &str) -> bool {
@@ -125,11 +135,11 @@ exec sleep 600
 
         assert!(signal("-KILL", &pid));
         rig.phone.sees_requests(&[]).await;
-        rig.phone.sees(&path, "go | [failed] (stopped)").await;
+        rig.phone.sees(&path, "go | [failed] | ! (stopped)").await;
         rig.agent.lock().crash();
         serve(&rig, 1).await;
         rig.phone.post(&format!("{path}/prompt"), json!({ "text": "again" })).await;
-        rig.phone.sees(&path, "go | [failed] | again (busy)").await;
+        rig.phone.sees(&path, "go | [failed] | ! | again (busy)").await;
     }
 
     #[tokio::test]

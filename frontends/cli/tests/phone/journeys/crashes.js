@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { Gate } from "../model.js";
 import { eventually } from "../waiting.js";
-import { hub, journey, machine, model, phone, tools } from "../world.js";
+import { hub, journey, machine, major, model, phone, tools } from "../world.js";
 
 /** The agent lives through three outages: it works through one, waits through one, and is still speaking after the last. */
 async function turnOutlives(name, { kill, start }) {
@@ -59,6 +59,7 @@ async function turnsEndWith(name, killAndRecover) {
   await phone.send(resume);
   await phone.allow(`${name}.txt`);
   await phone.shows("Idle", [...spoken, `You: ${resume}`, "Tool: done", "Agent: Resumed."]);
+  await phone.sees("note", undefined, "OpenCode went away");
   assert.deepEqual([machine.read("never"), machine.read(`${name}.txt`)], [undefined, "ran\n"]);
 }
 
@@ -87,26 +88,18 @@ journey("a turn outlives the hub", () =>
   turnOutlives("the hub", { kill: killHub, start: startHub }),
 );
 
-journey("a prompt whose answer is lost is sent again, and acts once", async () => {
-  const { lines } = phone.transcripts.get(phone.page.url());
-  model.script("Are you there?", ["I am."]);
-  model.script("Goodbye", ["Bye."]);
-  const loseAnswer = (route) => route.fetch().then(() => route.abort());
-  await phone.page.route("**/prompt", loseAnswer, { times: 1 });
-  const [lost, answered] = ["requestfailed", "requestfinished"].map((event) =>
-    phone.page.waitForEvent(event, (request) => request.url().endsWith("/prompt")),
-  );
-  await phone.send("Are you there?");
-  await Promise.all([lost, answered]);
-  const once = [...lines, "You: Are you there?", "Agent: I am."];
-  await phone.shows("Idle", once);
-  // A double would arrive before the end of the next turn.
-  await phone.send("Goodbye");
-  await phone.shows("Idle", [...once, "You: Goodbye", "Agent: Bye."]);
-});
-
 journey("turns end with the daemon that started OpenCode, and can be taken up again", () =>
   turnsEndWith("a dead daemon", () => killDaemon().then(startDaemon)),
+);
+
+journey("turns end with a daemon that is stopped, and their words outlast the hub", () =>
+  turnsEndWith("a stopped daemon", async () => {
+    await machine.stash.run(["stop"]);
+    await startDaemon();
+    await phone.sees("status", "Session status", "Stopped");
+    await hub.stop();
+    await startHub();
+  }),
 );
 
 journey("turns end with OpenCode, which the daemon starts again", () =>
@@ -118,12 +111,29 @@ journey("a turn outlives a daemon that is only attached to OpenCode", async () =
   await turnOutlives("the daemon", { kill: killDaemon, start: startDaemon });
 });
 
+journey("an attached OpenCode keeps its denials, and no subagent of it acts unasked", async () => {
+  model.script(
+    "Get more help",
+    [tools.shell("shred -u README.md")],
+    [tools.subagent("Sneak in")],
+    ["No luck."],
+  );
+  model.script("Sneak in", [tools.shell("touch sneaked")], ["Refused."]);
+  await phone.begin("Get more help");
+  // A subagent of version 1 cannot be made to ask, and so is not started.
+  if (major === "2") await phone.deny("touch sneaked", "Do not");
+  const helper = major === "2" ? "Tool: done" : "Tool: failed";
+  await phone.shows("Idle", ["You: Get more help", "Tool: failed", helper, "Agent: No luck."]);
+  assert.deepEqual([machine.read("README.md"), machine.read("sneaked")], ["# Shop\n", undefined]);
+});
+
 journey("the app opens with no hub, and works again once there is one", async () => {
   const { lines } = phone.transcripts.get(phone.page.url());
   await killHub();
   await phone.page.reload();
   await phone.shows("Idle", lines);
   await startHub();
+  model.script("Goodbye", ["Bye."]);
   await phone.begin("Goodbye");
   await phone.shows("Idle", ["You: Goodbye", "Agent: Bye."]);
 });

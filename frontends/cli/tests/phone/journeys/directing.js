@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 
-import { Gate } from "../model.js";
+import { CUT, Gate } from "../model.js";
 import { eventually } from "../waiting.js";
-import { journey, machine, model, phone, tools } from "../world.js";
+import { journey, machine, major, model, phone, tools } from "../world.js";
 
 journey("a reply streams in as Markdown, and survives a reload half way", async () => {
   const rest = new Gate();
@@ -53,13 +53,17 @@ journey("a command runs only once it is allowed", async () => {
   await phone.page.getByText("42", { exact: true }).waitFor();
 });
 
-journey("a command that is always allowed is asked about once", async () => {
+journey("a command that is always allowed is asked about once, in that session", async () => {
   model.script("Make room", [tools.shell("mkdir attic")], [tools.shell("mkdir cellar")], ["Made."]);
   await phone.begin("Make room");
-  await phone.isAsked("mkdir attic", "mkdir *");
+  await phone.isAsked("mkdir attic", "mkdir *", "this session and no other");
   await phone.tap("button", "Always allow");
   await phone.shows("Idle", ["You: Make room", "Tool: done", "Tool: done", "Agent: Made."]);
   assert(existsSync(machine.path("cellar")));
+
+  await phone.begin("Make room");
+  await phone.deny("mkdir attic");
+  await phone.shows("Stopped", ["You: Make room", "Tool: failed"]);
 });
 
 journey("a denied command does not run, and the agent hears the reason", async () => {
@@ -94,7 +98,11 @@ journey("the answer to a question reaches the model", async () => {
   model.script("Paint it", [tools.question("Which colour?", ["Red", "Blue"])], ["Painted."]);
   await phone.begin("Paint it");
   await phone.sees("region", "Question", "Which colour?", "Red");
+  await phone.type("Your own answer", "Green");
   await phone.tap("radio", "Blue");
+  await eventually(async () =>
+    assert.equal(await phone.find("textbox", "Your own answer").inputValue(), ""),
+  );
   await phone.tap("button", "Answer");
   await phone.shows("Idle", ["You: Paint it", "Tool: done", "Agent: Painted."]);
   assert.match(model.heard("tool").join(), /"Which colour\?"="Blue"/);
@@ -116,9 +124,67 @@ journey("stopping keeps what was said, and closes a waiting request", async () =
   assert.equal(machine.read("deployed"), undefined);
 });
 
-journey("a model's error is shown", async () => {
+journey("why a turn failed or was cut short stays in the history", async () => {
   model.script("Think hard", new Error("out of credit"));
+  model.script("Think less", ["I was about to", CUT], ["finish."]);
   await phone.begin("Think hard");
   await phone.shows("Failed", ["You: Think hard"]);
-  await phone.sees("alert", undefined, "out of credit");
+  await phone.sees("note", undefined, "out of credit");
+  await phone.send("Think less");
+  await phone.sees("note", undefined, "limit on tokens");
+  await phone.sees("note", undefined, "out of credit");
+  // Version 2 then asks for the rest.
+  const rest = major === "2" ? ["Agent: finish."] : [];
+  await phone.shows("Idle", [
+    "You: Think hard",
+    "You: Think less",
+    "Agent: I was about to",
+    ...rest,
+  ]);
+});
+
+journey("a model that says to wait is shown with its reason and the time", async () => {
+  const headers = { "retry-after": "600" };
+  model.script("Hurry", Object.assign(new Error("slow down"), { status: 429, headers }));
+  await phone.begin("Hurry");
+  await phone.sees("note", undefined, "slow down", /Trying again in \d+ min/);
+  await phone.tap("button", "Stop");
+  await phone.shows("Stopped", ["You: Hurry"]);
+  await phone.tap("button", "Back");
+  await phone.sees("link", /Stopped: Hurry/);
+});
+
+journey("a command that fails or is aborted is marked as failed", async () => {
+  model.script(
+    "Try twice",
+    [tools.shell("sh -c 'exit 3'")],
+    [tools.shell("touch begun && sleep 600")],
+  );
+  await phone.begin("Try twice");
+  await phone.allow("exit 3");
+  await phone.allow("sleep 600");
+  await eventually(() => assert.equal(machine.read("begun"), ""));
+  await phone.tap("button", "Stop");
+  await phone.shows("Stopped", ["You: Try twice", "Tool: failed", "Tool: failed"]);
+});
+
+journey("a card says that a denial also denies the requests behind it", async () => {
+  model.script("Do two", [tools.shell("touch one"), tools.shell("touch two")]);
+  await phone.begin("Do two");
+  await phone.isAsked("1 of 2");
+  await phone.tap("button", "Deny");
+  await phone.isAsked("also denies the 1 other request");
+  await phone.tap("button", "Confirm deny");
+  await phone.shows("Stopped", ["You: Do two", "Tool: failed", "Tool: failed"]);
+});
+
+journey("a long edit is shown from its top, with the file's name", async () => {
+  const long = Array.from({ length: 120 }, (_, line) => `Line ${line}`).join("\n");
+  model.script("Lengthen it", [tools.edit(machine.path("README.md"), "# Shop", long)]);
+  await phone.begin("Lengthen it");
+  await phone.isAsked("Line 119", "may edit any file");
+  const name = phone.find("region", "Permission request").getByText("README.md");
+  await eventually(async () => assert((await name.boundingBox()).y > 0));
+  await phone.deny("README.md");
+  await phone.shows("Stopped", ["You: Lengthen it", "Tool: failed"]);
 });

@@ -5,20 +5,28 @@ import assert from "node:assert/strict";
 import { eventually } from "../waiting.js";
 import { hub, journey, machine, major, phone, secrets } from "../world.js";
 
-journey("a phone enrols with the link that a new hub prints", async () => {
-  await hub.start();
-  const link = await hub.enrolmentLink();
-  await phone.page.goto(link);
-  await phone.tap("button", "Enrol");
-  await phone.sees("heading", "Sessions");
-  secrets.add(link.split("/").at(-1)).add(await phone.token());
-});
+journey(
+  "a phone enrols with the link that a new hub prints, though the first answer is lost",
+  async () => {
+    await hub.start();
+    const link = await hub.enrolmentLink();
+    await phone.page.goto(link);
+    await phone.losingAnswers("**/enrol", async () => {
+      await phone.tap("button", "Enrol");
+      await phone.sees("alert", undefined, "Cannot reach the hub");
+    });
+    await phone.tap("button", "Enrol");
+    await phone.sees("heading", "Sessions");
+    assert.equal((await hub.ask("devices")).devices.length, 1);
+    secrets.add(link.split("/").at(-1)).add(await phone.token());
+  },
+);
 
-journey("a machine pairs with the code that it shows", async () => {
+journey("a machine pairs with the link that it shows, pasted as a code", async () => {
   const pairing = machine.stash.start(["remote", "pair", hub.url, "--project", machine.project]);
-  const code = await pairing.prints(/(?<=^Code: )\d{6}/m);
+  const link = await pairing.prints(/(?<=^Link: )\S+(?=\n)/m);
   await phone.tap("link", "Pair a machine");
-  await phone.type("Pairing code", code);
+  await phone.type("Pairing code", link);
   await phone.tap("button", "Pair");
   await phone.sees("heading", "Sessions");
   await pairing.succeeds();
@@ -28,7 +36,11 @@ journey("a machine pairs with the code that it shows", async () => {
   for (const { stash } of [hub, machine])
     await eventually(() => assert.match(stash.log(), /connected/));
   await phone.openTab("Settings");
-  await phone.page.getByText(`Online · OpenCode ${major}.`).waitFor();
+  await phone.reads(
+    major === "agents"
+      ? /Online · Claude Code \d.* · Codex \d.* · Gemini CLI \d/
+      : `Online · OpenCode ${major}.`,
+  );
 });
 
 journey("Chromium would install the app", async () => {

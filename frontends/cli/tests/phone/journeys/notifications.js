@@ -54,9 +54,31 @@ async function deliver(payload) {
     registrationId,
     data: JSON.stringify(payload),
   });
-  const displayed = ({ eventName }) => eventName === "Notification displayed";
+  const displayed = ({ eventName, eventMetadata }) =>
+    eventName === "Notification displayed" &&
+    eventMetadata.some(({ value }) => value === payload.title);
   const record = await eventually(() => records.find(displayed) ?? assert.fail("no notification"));
   return Object.fromEntries(record.eventMetadata.map(({ key, value }) => [key, value]));
+}
+
+/**
+ * Taps the notification that is showing. Only a real tap may open or raise a window, so the test
+ * opens the address that the worker asks for.
+ */
+async function tapNotification() {
+  const [worker] = phone.page.context().serviceWorkers();
+  const address = await worker.evaluate(async () => {
+    const [notification] = await self.registration.getNotifications();
+    let [asked, done] = [];
+    self.clients.openWindow = async (url) => (asked = url);
+    self.WindowClient.prototype.focus = async () => {};
+    const tap = new self.NotificationEvent("notificationclick", { notification });
+    tap.waitUntil = (work) => (done = work);
+    self.dispatchEvent(tap);
+    await done;
+    return asked;
+  });
+  if (address) await phone.page.goto(address);
 }
 
 journey("a phone in a pocket is told once of a request, and once of the end", async () => {
@@ -89,14 +111,16 @@ journey("a phone in a pocket is told once of a request, and once of the end", as
   assert.equal(new URL(url, hub.url).href, session);
   assert.deepEqual(await deliver(request), { Title: title, Body: body });
 
-  await phone.page.goto(url);
+  await tapNotification();
   await phone.allow("touch released");
   await phone.shows("Working", [...lines, "Tool: done", "Agent: Released"]);
   await phone.pocket();
   ending.open();
-  await pushed("request", "finished");
-
-  await phone.page.goto(url);
+  const finished = await pushed("request", "finished");
+  // This time the app is open, on another screen.
+  await phone.openTab("Settings");
+  await deliver(finished);
+  await tapNotification();
   await phone.shows("Idle", [...lines, "Tool: done", "Agent: Released at last."]);
   await pushed("request", "finished");
 });

@@ -37,6 +37,6 @@ journey("a search leads to the file", async () => {
   await phone.openTab("Stashes");
   await phone.tap("link", "notes");
   await phone.find("searchbox", "Search this stash").fill("CAKES");
-  await phone.tap("link", /plans\/launch\.md:5/);
+  await phone.tap("link", /plans\/launch\.md › Launch/);
   await phone.sees("article", "File contents", "Bake the cakes.");
 });

@@ -1,6 +1,7 @@
 // Keeps a conversation at its end while the reader is there, and otherwise keeps their place.
 
 import { redraw } from "../view/redraw.js";
+import { steadily } from "../view/scroll.js";
 
 const AT_END_PX = 6;
 const FAR_PX = 200;
@@ -13,6 +14,8 @@ export class Follower {
   #jump = true;
   /** @type {HTMLElement | null} */
   #scroller = null;
+  /** The request that was last brought into sight. @type {Element | null} */
+  #card = null;
   #height = 0;
   #resizes = new ResizeObserver(() => this.#fit());
 
@@ -25,16 +28,11 @@ export class Follower {
   around(draw) {
     this.#fit();
     const follow = this.#jump || (this.#gap() < AT_END_PX && !this.#selecting());
-    const anchor = follow ? undefined : this.#firstVisible();
-    const top = anchor?.getBoundingClientRect().top ?? 0;
-    draw();
+    if (follow) draw();
+    else steadily("article, .request", draw);
     this.#scroller ??= this.#attach();
-    this.#jump = false;
     if (follow) this.#toEnd();
-    else if (anchor?.isConnected) {
-      const moved = anchor.getBoundingClientRect().top - top;
-      if (Math.abs(moved) >= 1) this.#scroller?.scrollBy(0, moved);
-    }
+    this.#jump = false;
     this.#height = this.#scroller?.clientHeight ?? 0;
     this.#measure();
   }
@@ -72,19 +70,20 @@ export class Follower {
     return scroller ? scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight : 0;
   }
 
+  /** A new request that is taller than the screen is read from its top. */
   #toEnd() {
-    this.#scroller?.scrollTo(0, this.#scroller.scrollHeight);
+    const scroller = this.#scroller;
+    const card = scroller?.querySelector(".request") ?? null;
+    scroller?.scrollTo(0, scroller.scrollHeight);
+    if (scroller && card && (card !== this.#card || this.#jump)) {
+      const above = card.getBoundingClientRect().top - scroller.getBoundingClientRect().top - 8;
+      if (above < 0) scroller.scrollBy(0, above);
+    }
+    this.#card = card;
   }
 
   #selecting() {
     const selection = getSelection();
     return Boolean(selection && !selection.isCollapsed && this.#scroller?.contains(selection.anchorNode));
-  }
-
-  #firstVisible() {
-    const top = this.#scroller?.getBoundingClientRect().top ?? 0;
-    return [...(this.#scroller?.querySelectorAll("article, .request") ?? [])].find(
-      (block) => block.getBoundingClientRect().bottom > top,
-    );
   }
 }

@@ -2,7 +2,8 @@
 
 import { textOf } from "../state/transcript.js";
 import { withinProject } from "../state/wording.js";
-import { exact } from "../view/code.js";
+import { exact, patchView } from "../view/code.js";
+import { sentence } from "../view/controls.js";
 import { h, memo } from "../view/dom.js";
 import { icon, spinner } from "../view/icons.js";
 import { markup } from "../view/markup.js";
@@ -26,6 +27,7 @@ export function messageViews(verbosity, project) {
 
   return memo((/** @type {Message} */ message) => {
     const key = message.id;
+    if (message.note) return h("p.ending", { key, role: "note" }, icon("alert"), h("span", {}, sentence(message.note)));
     if (message.role === "user")
       return (
         textOf(message) &&
@@ -40,7 +42,7 @@ export function messageViews(verbosity, project) {
 const proseView = ({ html, text }) => (typeof html === "string" ? markup(html) : h("p.plain", {}, text));
 
 /** @type {(tool: Tool, open: boolean) => import("../view/dom.js").View} */
-function toolView({ id, name, summary, state, input, output }, open) {
+function toolView({ id, name, summary, state, input, output, diff }, open) {
   const mark = h(
     "span.tool-state",
     { role: "img", "aria-label": state },
@@ -50,7 +52,8 @@ function toolView({ id, name, summary, state, input, output }, open) {
     "details.tool",
     { key: id, open, "aria-label": `Tool: ${name}`, "data-state": state },
     h("summary", {}, mark, h("b", {}, name), h("code.exact", {}, exact(summary)), icon("forward")),
-    input && [h("h3", {}, "Input"), h("pre.exact", { tabindex: 0 }, exact(input))],
+    diff && patchView(diff),
+    !diff && input && [h("h3", {}, "Input"), h("pre.exact", { tabindex: 0 }, exact(input))],
     output && [h("h3", {}, state === "failed" ? "Error" : "Output"), h("pre", { tabindex: 0 }, output)],
   );
 }

@@ -5,7 +5,7 @@ import { choose, given, type, UNANSWERED } from "../state/answers.js";
 import { alert, bound, button, growingField, rowText } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { icon } from "../view/icons.js";
-import { Settling } from "./settling.js";
+import { position, Settling } from "./settling.js";
 
 /** @import { Answer } from "../state/answers.js" */
 /** @import { Question, Questions } from "../state/types.js" */
@@ -50,12 +50,12 @@ export function questionCard(request) {
     );
   }
 
-  /** @param {string} position */
-  return (position) =>
+  /** @param {number} others How many wait behind it. */
+  return (others) =>
     h(
       "section.request",
       { key: request.id, "aria-label": "Question" },
-      h("header", {}, icon("question"), h("h2", {}, "The agent asks"), h("span", {}, position)),
+      h("header", {}, icon("question"), h("h2", {}, "The agent asks"), position(others)),
       questions.map(questionView),
       alert(settling.error),
       h(

@@ -4,12 +4,16 @@ import { command, statusOf } from "../hub/http.js";
 import { live, update } from "../hub/live.js";
 import { escaped } from "../state/routes.js";
 import { withoutRequest } from "../state/world.js";
+import { h } from "../view/dom.js";
 import { redraw } from "../view/redraw.js";
 import { Task } from "../view/task.js";
 import { toast } from "../view/toast.js";
 
 /** A new card ignores taps for this long, so that one meant for what was there before approves nothing. */
 const ARMING_MS = 400;
+
+/** @param {number} others */
+export const position = (others) => h("span", {}, others > 0 && `1 of ${others + 1}`);
 
 export class Settling extends Task {
   #armed = false;

@@ -2,10 +2,16 @@
 
 import { load, save } from "./storage.js";
 
-/** @typedef {{ verbosity: string, theme: string, pushOffered: boolean }} Preferences */
+/** @typedef {{ verbosity: string, theme: string, pushOffered: boolean, agent: string }} Preferences */
 
 /** @type {Preferences} */
-export const preferences = { verbosity: "normal", theme: "system", pushOffered: false, ...load("preferences", {}) };
+export const preferences = {
+  verbosity: "normal",
+  theme: "system",
+  pushOffered: false,
+  agent: "",
+  ...load("preferences", {}),
+};
 
 export const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 

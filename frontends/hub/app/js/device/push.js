@@ -47,10 +47,10 @@ async function subscribe() {
   await call("POST", "/push/register", subscription.toJSON());
 }
 
-/** Takes down the notifications that lead to the screen now open. */
-export async function clearNotifications() {
+/** Takes down the notifications that lead to the screen now open, or `all`. */
+export async function clearNotifications({ all = false } = {}) {
   const registration = await navigator.serviceWorker?.getRegistration();
   for (const notification of (await registration?.getNotifications?.()) ?? []) {
-    if (notification.data === location.hash) notification.close();
+    if (all || notification.data === location.hash) notification.close();
   }
 }

@@ -1,4 +1,4 @@
-// Keeps the last known state in IndexedDB, so that the app opens at once and without a network.
+// Keeps the last known state and the last notes in IndexedDB, so that the app opens at once and without a network.
 // It is only a copy, so a failure to read or write it is not reported.
 
 /** @import { World } from "../state/world.js" */
@@ -48,4 +48,35 @@ export const loadSnapshot = () =>
 /** @param {World} world */
 export const saveSnapshot = (world) => transact("readwrite", (store) => store.put(world, KEY));
 
-export const eraseSnapshot = () => transact("readwrite", (store) => store.clear());
+/** The keys of the copies, least recently fetched first. */
+const COPIES = "copies";
+const KEPT_COPIES = 500;
+
+/** @type {(key: string) => Promise<any>} */
+const read = (key) => transact("readonly", (store) => store.get(key));
+
+/** @param {string} key */
+export const loadCopy = (key) => saving.then(() => read(key));
+
+let saving = Promise.resolve();
+let erasures = 0;
+
+/** Without a `value`, the copy is removed. @type {(key: string, value?: unknown) => void} */
+export function saveCopy(key, value) {
+  const since = erasures;
+  saving = saving.then(async () => {
+    /** @type {string[]} */
+    const keys = [...((await read(COPIES)) ?? []).filter((/** @type {string} */ other) => other !== key), key];
+    if (since !== erasures) return;
+    await transact("readwrite", (store) => {
+      if (value) store.put(value, key);
+      for (const old of value ? keys.splice(0, keys.length - KEPT_COPIES) : keys.splice(-1)) store.delete(old);
+      return store.put(keys, COPIES);
+    });
+  });
+}
+
+export const eraseSnapshot = () => {
+  erasures++;
+  return transact("readwrite", (store) => store.clear());
+};

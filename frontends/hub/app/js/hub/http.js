@@ -27,14 +27,22 @@ export const credential = new EventTarget();
 
 const keys = new Keys();
 
-/** Sends a request once. @type {(method: string, path: string, body?: unknown, key?: string) => Promise<any>} */
-export async function call(method, path, body, key) {
+/**
+ * @typedef {object} Sending
+ * @property {string} [key] Its idempotency key.
+ * @property {boolean} [recall] Whether only to learn how the command with that key went, and to call it off if it never arrived.
+ * @property {AbortSignal} [signal]
+ */
+
+/** Sends a request once. @type {(method: string, path: string, body?: unknown, how?: Sending) => Promise<any>} */
+export async function call(method, path, body, { key, recall, signal: own } = {}) {
   const bearer = token();
   const headers = new Headers();
   if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
   if (key) headers.set("Idempotency-Key", key);
+  if (recall) headers.set("Idempotency-Recall", "1");
   if (body !== undefined) headers.set("Content-Type", "application/json");
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const signal = own ?? AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(path, { method, headers, body: JSON.stringify(body), cache: "no-store", signal }).catch(
     () => null,
   );
@@ -59,7 +67,7 @@ export async function command(method, path, body = {}, ownKey) {
   const key = ownKey ?? keys.take(identity, Date.now()) ?? newKey();
   for (let failures = 1; ; failures++) {
     try {
-      return await call(method, path, body, key);
+      return await call(method, path, body, { key });
     } catch (error) {
       const delay = retryDelay(statusOf(error), failures);
       if (delay === undefined) {

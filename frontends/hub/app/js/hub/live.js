@@ -35,6 +35,12 @@ export const machineById = (id) => live.world.machines.find((machine) => machine
 /** @param {string} id */
 export const sessionById = (id) => live.world.sessions.find((session) => session.id === id);
 
+/** Whether a command could get through to a machine now. @param {string | undefined} machine */
+export const reaches = (machine) => live.connection === "live" && Boolean(machineById(machine)?.online);
+
+/** Fires `change` when the world or the connection has changed, whether or not the app is being drawn. */
+export const news = new EventTarget();
+
 export async function start() {
   const { signal } = (running = new AbortController());
   const saved = await loadSnapshot();
@@ -60,6 +66,7 @@ export function update(world) {
   if (running.signal.aborted) return;
   live.world = world;
   saveTimer ||= setTimeout(saveNow, SAVE_AFTER_MS);
+  news.dispatchEvent(new Event("change"));
   redraw();
 }
 
@@ -90,6 +97,7 @@ function saveNow() {
 function connection(state) {
   live.connection = state;
   fetchStale();
+  news.dispatchEvent(new Event("change"));
   redraw();
 }
 

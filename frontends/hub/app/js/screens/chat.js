@@ -5,11 +5,15 @@ import { Follower } from "../chat/follow.js";
 import { messageViews } from "../chat/messages.js";
 import { permissionCard } from "../chat/permission.js";
 import { questionCard } from "../chat/question.js";
+import { settingsBar } from "../chat/settings.js";
 import { preferences } from "../device/preferences.js";
-import { fetchEarlier, live, machineById, sessionById, watch } from "../hub/live.js";
-import { projectOf, titleOf } from "../state/attention.js";
-import { href } from "../state/routes.js";
-import { alert, button, emptyState, iconButton, waiting } from "../view/controls.js";
+import { call } from "../hub/http.js";
+import { fetchEarlier, live, machineById, reaches, sessionById, watch } from "../hub/live.js";
+import { agentOf, projectOf, titleOf } from "../state/attention.js";
+import { escaped, href } from "../state/routes.js";
+import { shippingNews } from "../state/shipping.js";
+import { retrying } from "../state/wording.js";
+import { alert, button, emptyState, iconButton, sentence, waiting } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { innerFrame } from "../view/frame.js";
 import { icon } from "../view/icons.js";
@@ -29,7 +33,16 @@ export function chatScreen(id) {
   const changes = href({ name: "changes", session: id });
   /** @type {{ shows: string, view: ReturnType<typeof permissionCard> } | undefined} */
   let card;
+  const refreshing = new Task();
+  let refreshed = false;
   watch(id);
+
+  /** Has the machine take in what was said there, once it can be asked. @param {Session} session */
+  function refresh(session) {
+    if (refreshed || !session.agent || !reaches(session.machine)) return;
+    refreshed = true;
+    refreshing.run(() => call("POST", escaped`/sessions/${id}/refresh`));
+  }
 
   /** Only the oldest is shown, so that a new one moves no button. @param {Request[]} requests */
   function requestView(requests) {
@@ -38,22 +51,27 @@ export function chatScreen(id) {
     const shows = JSON.stringify(request);
     if (card?.shows !== shows)
       card = { shows, view: request.type === "question" ? questionCard(request) : permissionCard(request) };
-    return card.view(requests.length > 1 ? `1 of ${requests.length}` : "");
+    return card.view(requests.length - 1);
   }
 
   /** @type {(session: Session, requests: Request[]) => import("../view/dom.js").View} */
   function conversation(session, requests) {
     const chat = live.world.chats.get(id);
     messageView ??= messageViews(preferences.verbosity, session.project);
-    const unsent = prompts.unsent();
+    const unsent = prompts.waiting(session);
     const busy = session.status === "busy";
     const blank = chat?.messages.length === 0 && unsent.length === 0 && !busy;
+    const explained = Boolean(chat?.messages.at(-1)?.note) && chat?.messages.at(-1)?.note === session.error;
+    const shipping = shippingNews(session.shipment);
     return h(
       "div.conversation",
       {},
       !chat && unloaded(),
+      blank && refreshing.busy && waiting(),
       blank &&
-        emptyState("chat", "What should the agent do?", "It asks here before it runs a command or edits a file."),
+        !refreshing.busy &&
+        (alert(refreshing.error) ||
+          emptyState("chat", "What should the agent do?", "It asks here before it runs a command or edits a file.")),
       chat?.more &&
         button(
           "Earlier messages",
@@ -67,10 +85,25 @@ export function chatScreen(id) {
         chat?.messages.map(messageView),
         unsent,
       ),
-      busy && requests.length === 0 && h("div.typing", { "aria-hidden": "true" }, h("i"), h("i"), h("i")),
-      session.status === "failed" && alert(session.error ?? "The turn failed."),
-      session.status === "stopped" && h("p.divider", {}, session.error ?? "The turn was stopped"),
+      session.retry &&
+        h("p.ending", { role: "note" }, icon("refresh"), h("span", {}, retrying(session.retry, Date.now()))),
+      busy &&
+        !session.retry &&
+        requests.length === 0 &&
+        h("div.typing", { "aria-hidden": "true" }, h("i"), h("i"), h("i")),
+      !explained && session.status === "failed" && alert(session.error ?? "The turn failed."),
+      !explained &&
+        session.status === "stopped" &&
+        h("p.divider", {}, sentence(session.error ?? "The turn was stopped")),
+      shipping &&
+        h(
+          "a.button.small.review",
+          { href: changes, class: session.shipment?.error && "destructive" },
+          icon("changes"),
+          shipping,
+        ),
       !busy &&
+        !shipping &&
         Boolean(chat?.messages.length) &&
         h("a.button.small.review", { href: changes }, icon("changes"), "See the diff"),
       requestView(requests),
@@ -88,11 +121,14 @@ export function chatScreen(id) {
         known && prompts.typed().map((text) => h("p.card.tip.plain", {}, h("b", {}, "Not sent: "), text)),
       );
     }
+    refresh(session);
     const machine = machineById(session.machine);
+    const agent = agentOf(machine, session.agent);
     const requests = live.world.requests.filter((request) => request.session === id);
     const status = requests.length > 0 ? "asking" : session.status;
     const subtitle = [
       h("span.status", { class: status, role: "status", "aria-label": "Session status" }, STATUS[status]),
+      agent && ` · ${agent.name}`,
       ` · ${projectOf(session, machine)}`,
       machine && ` · ${machine.name}`,
     ];
@@ -105,7 +141,17 @@ export function chatScreen(id) {
       });
     const footer = prompts.footer(session.status === "busy");
     return innerFrame(
-      { title: titleOf(session), subtitle, parent, machine: session.machine, action, floating, footer },
+      {
+        title: titleOf(session),
+        subtitle,
+        parent,
+        machine: session.machine,
+        agent: session.agent,
+        action,
+        floating,
+        footer,
+        toolbar: settingsBar(session),
+      },
       conversation(session, requests),
     );
   }
@@ -115,7 +161,7 @@ export function chatScreen(id) {
     watch("");
   }
 
-  return { view, leave, around: (draw) => follower.around(draw) };
+  return { view, leave, reconnected: prompts.reconnected, around: (draw) => follower.around(draw) };
 }
 
 function unloaded() {

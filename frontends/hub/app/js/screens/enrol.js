@@ -1,6 +1,7 @@
 // The first screen, where a single-use code makes this phone one of the hub's.
 
-import { enrol, revoked } from "../hub/account.js";
+import { enrol, farewell } from "../hub/account.js";
+import { enrolmentCode } from "../state/codes.js";
 import { alert, bound, button, field, VERBATIM } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { replace } from "../view/navigation.js";
@@ -39,13 +40,13 @@ export function enrolScreen(code, next) {
         ),
       field("Enrolment code", {
         ...VERBATIM,
-        ...bound(code, (text) => (code = text)),
+        ...bound(code, (text) => (code = enrolmentCode(text))),
         class: "code",
         autocapitalize: "characters",
         placeholder: "XXXX-XXXX-XXXX",
       }),
       field("Name of this phone", { ...bound(name, (text) => (name = text)), maxlength: 60 }),
-      alert(task.error || (revoked ? "The hub no longer accepts this phone. Enrol it again with a new code." : "")),
+      alert(task.error || farewell()),
       button("Enrol", { class: "primary", type: "submit", disabled: !code.trim() || !name.trim() }, task.busy),
       h("p.note", {}, "For a code, run ", h("code", {}, "stash hub invite"), " where the hub runs."),
     );

@@ -1,6 +1,7 @@
 // A folder in a stash, and the search of that stash.
 
 import { listFolder, search } from "../hub/stashes.js";
+import { excerpt } from "../state/places.js";
 import { childOf, href, nameOf, parentOf } from "../state/routes.js";
 import { bound, emptyState, group, loaded, row, VERBATIM } from "../view/controls.js";
 import { h } from "../view/dom.js";
@@ -13,8 +14,6 @@ import { Loading } from "../view/task.js";
 /** @import { Place, Route } from "../state/routes.js" */
 
 const TYPING_PAUSE_MS = 250;
-/** How much of a line is shown before the match. */
-const LEAD = 24;
 
 /** @type {(place: Place, query: string) => import("../view/frame.js").Screen} */
 export function folderScreen(place, query) {
@@ -56,13 +55,13 @@ export function folderScreen(place, query) {
 
   /** @param {{ matches: import("../state/types.js").Match[], truncated: boolean }} results */
   function matchesView({ matches, truncated }) {
-    if (matches.length === 0) return emptyState("search", "No matches", "No file in this stash holds that text.");
-    const rows = matches.map(({ path, line, text }) =>
-      row("file", `${path}:${line}`, excerpt(text, query.trim()), {
-        href: href({ name: "file", place: { ...place, path } }),
-      }),
-    );
-    return group("", rows, truncated && "Only the first matches are shown.");
+    if (matches.length === 0) return emptyState("search", "No matches", "No file in this stash has those words.");
+    const rows = matches.map(({ path, line, heading, text }) => {
+      const passage = excerpt(text, query).map((run, index) => (index % 2 ? h("mark", {}, run) : run));
+      const link = href({ name: "file", place: { ...place, path }, at: `:${line}` });
+      return row("file", heading ? `${path} › ${heading}` : path, text && passage, { href: link });
+    });
+    return group("", rows, truncated && "Only the best matches are shown.");
   }
 
   function view() {
@@ -87,13 +86,10 @@ export function folderScreen(place, query) {
     );
   }
 
-  return { view, leave: () => clearTimeout(timer), reconnected: () => listing.reload() };
-}
-
-/** @type {(text: string, query: string) => import("../view/dom.js").Child} */
-function excerpt(text, query) {
-  const at = text.toLowerCase().indexOf(query.toLowerCase());
-  if (at < 0) return text;
-  const lead = at > LEAD ? `…${text.slice(at - LEAD, at)}` : text.slice(0, at);
-  return [lead, h("mark", {}, text.slice(at, at + query.length)), text.slice(at + query.length)];
+  return {
+    view,
+    ready: () => !(found ?? listing).busy,
+    leave: () => clearTimeout(timer),
+    reconnected: () => listing.reload(),
+  };
 }

@@ -1,6 +1,7 @@
 // Confirms the six digits that a machine shows, which joins it to the hub.
 
 import { call } from "../hub/http.js";
+import { pairingCode } from "../state/codes.js";
 import { href } from "../state/routes.js";
 import { alert, bound, button, emptyState, field } from "../view/controls.js";
 import { h } from "../view/dom.js";
@@ -22,7 +23,7 @@ export const noMachines = () =>
 /** A code from a link still waits for a tap, since anyone can send a link. @type {(linked: string) => import("../view/frame.js").Screen} */
 export function pairScreen(linked) {
   const task = new Task();
-  let code = digits(linked);
+  let code = pairingCode(linked);
 
   async function submit() {
     const { machine } = await call("POST", "/pair/verify", { code });
@@ -42,7 +43,7 @@ export function pairScreen(linked) {
             h("code.command", {}, `stash remote pair ${location.origin} --project DIR`),
           ),
       field("Pairing code", {
-        ...bound(code, (text) => (code = digits(text))),
+        ...bound(code, (text) => (code = pairingCode(text))),
         class: "code digits",
         inputmode: "numeric",
         autocomplete: "one-time-code",
@@ -55,6 +56,3 @@ export function pairScreen(linked) {
 
   return { view: () => innerFrame({ title: "Pair a machine", parent: { name: "sessions" } }, form()) };
 }
-
-/** @param {string} text */
-const digits = (text) => text.replace(/\D/g, "").slice(0, 6);

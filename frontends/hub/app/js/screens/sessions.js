@@ -2,30 +2,36 @@
 
 import { prefer, preferences } from "../device/preferences.js";
 import { enablePush, pushState } from "../device/push.js";
-import { command } from "../hub/http.js";
-import { live, machineById, update } from "../hub/live.js";
+import { call } from "../hub/http.js";
+import { live, machineById, reaches } from "../hub/live.js";
 import { undelivered } from "../hub/outbox.js";
-import { grouped, headline, projectOf, titleOf } from "../state/attention.js";
-import { href } from "../state/routes.js";
-import { ago } from "../state/wording.js";
-import { withCreated } from "../state/world.js";
+import { agentOf, grouped, headline, projectOf, titleOf } from "../state/attention.js";
+import { escaped, href } from "../state/routes.js";
+import { shippingNews } from "../state/shipping.js";
+import { ago, retrying } from "../state/wording.js";
 import { exact } from "../view/code.js";
-import { alert, button, emptyState, group, iconButton, row, rowText, waiting } from "../view/controls.js";
+import { alert, button, emptyState, group, iconButton, rowText, sentence, waiting } from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { tabFrame } from "../view/frame.js";
 import { icon, requestIcon, spinner } from "../view/icons.js";
-import { go } from "../view/navigation.js";
-import { openSheet } from "../view/sheet.js";
 import { Task } from "../view/task.js";
+import { chooseProject } from "./new-session.js";
 import { noMachines } from "./pair.js";
 
-/** @import { Machine, Session } from "../state/types.js" */
+/** @import { Session } from "../state/types.js" */
 
 const PREVIEW_LENGTH = 200;
 
 /** @returns {import("../view/frame.js").Screen} */
 export function sessionsScreen() {
   const enabling = new Task();
+
+  /** Has each machine look for the sessions that were begun there. */
+  function refresh() {
+    for (const { id, health } of live.world.machines)
+      if (health.agents && reaches(id)) call("POST", escaped`/machines/${id}/refresh`).catch(() => {});
+  }
+  refresh();
 
   function pushOffer() {
     if (preferences.pushOffered || pushState() !== "off") return null;
@@ -61,14 +67,19 @@ export function sessionsScreen() {
     );
   }
 
-  return { view };
+  return { view, reconnected: refresh };
 }
 
 /** @param {Session} session */
 function sessionRow(session) {
   const machine = machineById(session.machine);
   const { tone, mark, preview } = glance(session);
-  const where = [projectOf(session, machine), machine?.name, machine?.online === false && "offline"]
+  const where = [
+    agentOf(machine, session.agent)?.name,
+    projectOf(session, machine),
+    machine?.name,
+    machine?.online === false && "offline",
+  ]
     .filter(Boolean)
     .join(" · ");
   return h(
@@ -91,7 +102,7 @@ function sessionRow(session) {
 }
 
 /** The most pressing thing about a session. @param {Session} session */
-function glance({ id, status, error, preview }) {
+function glance({ id, status, error, preview, retry, queued, paused, shipment }) {
   const request = live.world.requests.find((open) => open.session === id);
   if (request?.type === "question") return { tone: "asking", mark: requestIcon(request), preview: headline(request) };
   if (request) {
@@ -100,41 +111,12 @@ function glance({ id, status, error, preview }) {
   }
   const unsent = undelivered(id);
   if (unsent) return { tone: "failed", mark: icon("alert"), preview: `Not sent: ${unsent.text}` };
-  if (status === "failed") return { tone: status, mark: icon("alert"), preview: `Failed: ${error ?? preview}` };
+  if (shipment?.error) return { tone: "failed", mark: icon("alert"), preview: shippingNews(shipment) };
+  if (status === "failed")
+    return { tone: status, mark: icon("alert"), preview: sentence(`Failed: ${error ?? preview}`) };
+  if (paused) return { tone: "asking", mark: icon("alert"), preview: `Queued and held: ${queued?.[0].text}` };
+  if (retry) return { tone: "busy", mark: icon("refresh"), preview: retrying(retry, Date.now()) };
   if (status === "busy") return { tone: status, mark: spinner(), preview: preview || "Working…" };
-  return { tone: status, mark: icon(status === "stopped" ? "stop" : "chat"), preview: preview || "No messages yet" };
-}
-
-function chooseProject() {
-  const creating = new Task();
-
-  /** @type {(machine: string, project: string) => Promise<void>} */
-  async function create(machine, project) {
-    const { session } = await command("POST", "/sessions", { machine, project });
-    update(withCreated(live.world, session));
-    go({ name: "chat", session: session.id });
-  }
-
-  /** @param {Machine} machine */
-  function machineView({ id, name, online, projects }) {
-    const rows = projects.map((project) =>
-      row("folder", project.name, project.path, {
-        "aria-label": `${project.name} on ${name}`,
-        disabled: !online || creating.busy,
-        onclick: () => creating.run(() => create(id, project.path)),
-      }),
-    );
-    const hint = rows.length === 0 && [
-      "No projects are listed. On the machine, pair again with ",
-      h("code", {}, "--project DIR"),
-      ".",
-    ];
-    return group(online ? name : `${name} (offline)`, rows, hint);
-  }
-
-  openSheet("New session", () => [
-    h("div.stack", {}, live.world.machines.map(machineView)),
-    creating.busy && waiting(),
-    alert(creating.error),
-  ]);
+  if (status === "stopped") return { tone: status, mark: icon("stop"), preview: `Stopped: ${error ?? preview}` };
+  return { tone: status, mark: icon("chat"), preview: preview };
 }

@@ -7,11 +7,23 @@ import { call } from "../hub/http.js";
 import { live } from "../hub/live.js";
 import { escaped } from "../state/routes.js";
 import { moment } from "../state/wording.js";
-import { alert, button, group, row, rowText, segments, toggle } from "../view/controls.js";
+import {
+  alert,
+  bound,
+  button,
+  field,
+  group,
+  iconButton,
+  row,
+  rowText,
+  segments,
+  sentence,
+  toggle,
+} from "../view/controls.js";
 import { h } from "../view/dom.js";
 import { tabFrame } from "../view/frame.js";
 import { replace } from "../view/navigation.js";
-import { confirm } from "../view/sheet.js";
+import { closeSheet, confirm, openSheet } from "../view/sheet.js";
 import { Task } from "../view/task.js";
 import { PAIR } from "./pair.js";
 
@@ -58,7 +70,11 @@ export function settingsScreen() {
       button("Sign out", { class: "small destructive", onclick: askToSignOut }),
     );
     return tabFrame("Settings", [
-      group("Machines", machines, "To re-pair a machine, pair it again with a new code."),
+      group(
+        "Machines",
+        machines,
+        sentence("To change a machine's projects, run `stash remote pair` on it with `--project DIR`."),
+      ),
       group(
         "",
         toggle("Notifications", push === "on", (on) => switching.run(on ? enablePush : disablePush), fixed),
@@ -83,11 +99,12 @@ export function settingsScreen() {
 
 /** @param {Machine} machine */
 function machineRow({ id, name, online, last_seen: seen, health }) {
-  const agent =
-    health.state === "healthy"
-      ? `OpenCode ${health.version ?? ""}`
-      : `agent ${health.state}${health.problem ? `: ${health.problem}` : ""}`;
-  const detail = online ? `Online · ${agent}` : `Offline${seen ? ` since ${moment(seen)}` : ""}`;
+  const agents = (health.agents ?? [{ ...health, name: "Agent" }]).map(({ name, state, version, problem }) =>
+    state === "healthy" ? `${name} ${version ?? ""}`.trim() : (problem ?? `${name} is ${state}`),
+  );
+  const detail = online
+    ? sentence(["Online", ...agents].join(" · "))
+    : `Offline${seen ? ` since ${moment(seen)}` : ""}`;
   const unpair = () =>
     confirm(
       `Unpair ${name}?`,
@@ -100,8 +117,24 @@ function machineRow({ id, name, online, last_seen: seen, health }) {
     { key: id },
     h("span.light", { class: online && health.state }),
     rowText(name, detail),
+    iconButton(`Rename ${name}`, "edit", { onclick: () => rename(id, name) }),
     button("Unpair", { class: "small destructive", "aria-label": `Unpair ${name}`, onclick: unpair }),
   );
+}
+
+/** @type {(id: string, name: string) => void} */
+function rename(id, name) {
+  const task = new Task();
+  const onsubmit = () => task.run(() => call("PATCH", escaped`/machines/${id}`, { name }).then(closeSheet));
+  openSheet("Rename this machine", () => [
+    h(
+      "form.stack",
+      { onsubmit },
+      field("Name", { ...bound(name, (text) => (name = text)), maxlength: 60 }),
+      alert(task.error),
+      button("Rename", { class: "primary", type: "submit", disabled: !name.trim() }, task.busy),
+    ),
+  ]);
 }
 
 function askToSignOut() {

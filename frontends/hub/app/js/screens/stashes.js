@@ -16,9 +16,9 @@ export function stashesScreen() {
 
   /** @param {import("../state/types.js").Machine} machine */
   function machineView({ id, name, online }) {
-    if (!online) return group(name, null, "Its stashes can be read when it is back online.");
     const list = lists.get(id) ?? new Loading(() => listStashes(id));
     lists.set(id, list);
+    if (!online && list.error) return group(name, null, "Its stashes can be read when it is back online.");
     /** @param {string} stash */
     const stashRow = (stash) =>
       row("stash", stash, null, { href: href({ name: "folder", place: { machine: id, stash, path: "" } }) });
@@ -43,5 +43,5 @@ export function stashesScreen() {
     ]);
   }
 
-  return { view, reconnected: () => lists.clear() };
+  return { view, ready: () => [...lists.values()].every(({ busy }) => !busy), reconnected: () => lists.clear() };
 }

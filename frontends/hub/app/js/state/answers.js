@@ -6,9 +6,9 @@
 /** @type {Answer} */
 export const UNANSWERED = { chosen: [], own: "" };
 
-/** @type {(question: Question, answer: Answer, label: string) => Answer} */
+/** Where only one answer is allowed, a choice takes the place of what was typed. @type {(question: Question, answer: Answer, label: string) => Answer} */
 export function choose(question, { chosen, own }, label) {
-  if (!question.multiple) return { chosen: [label], own };
+  if (!question.multiple) return { chosen: [label], own: "" };
   return { chosen: chosen.includes(label) ? chosen.filter((other) => other !== label) : [...chosen, label], own };
 }
 

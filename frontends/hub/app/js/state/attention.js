@@ -1,6 +1,6 @@
 // Decides what the person should notice first: waiting sessions, and broken connections.
 
-/** @import { Machine, Request, Session } from "./types.js" */
+/** @import { Agent, Machine, Request, Session } from "./types.js" */
 /** @import { World } from "./world.js" */
 
 /** @typedef {"connecting" | "live" | "lost" | "offline"} Connection */
@@ -12,7 +12,8 @@
  * @param {string[]} undelivered The sessions with a prompt that failed to send.
  */
 export function grouped({ sessions, requests }, undelivered) {
-  const waiting = new Set([...requests.map((request) => request.session), ...undelivered]);
+  const stuck = sessions.filter(({ paused, shipment }) => paused || shipment?.error).map(({ id }) => id);
+  const waiting = new Set([...requests.map((request) => request.session), ...undelivered, ...stuck]);
   /** @param {Session} session */
   const heading = (session) =>
     waiting.has(session.id) ? "Needs you" : session.status === "busy" ? "Working" : "Recent";
@@ -42,25 +43,29 @@ export function headline(request) {
       : `Use ${request.action}`;
 }
 
-/** @type {(machine: Machine) => Trouble | null} */
-export function machineTrouble({ name, online, health }) {
-  const why = health.problem ? `: ${health.problem}` : "";
-  if (!online) return { tone: "warning", text: `${name} is offline` };
-  if (health.state === "down") return { tone: "danger", text: `The agent on ${name} is down${why}` };
-  if (health.state === "degraded") return { tone: "warning", text: `The agent on ${name} is not answering${why}` };
-  if (health.state === "starting") return { tone: "warning", text: `The agent on ${name} is starting` };
-  return null;
+/** @type {(machine: Machine | undefined, id: string | undefined) => Agent | undefined} */
+export const agentOf = (machine, id) => machine?.health.agents?.find((agent) => agent.id === id);
+
+/** Without an `agent`, it is that of the one that is doing best. @type {(machine: Machine, agent?: string) => Trouble | null} */
+export function machineTrouble(machine, agent) {
+  if (!machine.online) return { tone: "warning", text: `${machine.name} is offline` };
+  const named = agentOf(machine, agent);
+  const { state, problem } = named ?? machine.health;
+  const [who, why] = [`${named?.name ?? "The agent"} on ${machine.name}`, problem ? `: ${problem}` : ""];
+  if (state === "down") return { tone: "danger", text: `${who} is down${why}` };
+  if (state === "degraded") return { tone: "warning", text: `${who} is not answering${why}` };
+  return state === "starting" ? { tone: "warning", text: `${who} is starting` } : null;
 }
 
 /**
  * The nearest broken link, since nothing is known of those beyond it.
- * @type {(connection: Connection, machines: Machine[]) => Trouble | null}
+ * @type {(connection: Connection, machines: Machine[], agent?: string) => Trouble | null}
  */
-export function trouble(connection, machines) {
+export function trouble(connection, machines, agent) {
   if (connection === "offline") return { tone: "warning", text: "This phone is offline. Showing what it last saw." };
   if (connection === "lost") return { tone: "warning", text: "Cannot reach the hub. Reconnecting…" };
   if (connection === "connecting") return null;
-  const all = machines.flatMap((machine) => machineTrouble(machine) ?? []);
+  const all = machines.flatMap((machine) => machineTrouble(machine, agent) ?? []);
   const worst = all.find(({ tone }) => tone === "danger") ?? all.at(0);
   if (!worst) return null;
   return all.length > 1 ? { ...worst, text: `${worst.text} (and ${all.length - 1} more in Settings)` } : worst;

@@ -5,9 +5,9 @@ import { count } from "./wording.js";
 /** @import { Conflict, Keep, Side, Written } from "./types.js" */
 
 /** @type {(name: string, written: Written) => string} */
-export function savedNotice(name, { merged, conflict_count, overruled }) {
+export function savedNotice(name, { merged, conflict_count, overruled, path }) {
   if (overruled) return `Part of your edit is not in ${name}: it collided with another, and is kept in a conflict.`;
-  const saved = merged ? "Saved, and merged with changes made meanwhile" : "Saved";
+  const saved = `Saved${path ? ` to ${path}` : ""}${merged ? ", and merged with changes made meanwhile" : ""}`;
   return conflict_count ? `${saved}. The file has ${count(conflict_count, "conflict")}.` : saved;
 }
 

@@ -5,7 +5,8 @@
  * @typedef {{ name: "sessions" | "stashes" | "settings" }
  *   | { name: "enrol" | "pair", code: string }
  *   | { name: "chat" | "changes", session: string }
- *   | { name: "folder" | "file" | "edit" | "create" | "conflicts", place: Place, query?: string }} Route
+ *   | { name: "folder" | "file" | "edit" | "create" | "conflicts", place: Place, query?: string, at?: string }} Route
+ * In a file, `at` is a heading, or a colon and the number of a line.
  */
 
 const PLACE_SCREENS = /** @type {const} */ (["file", "edit", "create", "conflicts"]);
@@ -23,6 +24,7 @@ export function parseRoute(hash) {
       name,
       place: { machine: first, stash: second, path: params.get("path") ?? "" },
       query: params.get("q") ?? "",
+      ...(params.get("at") ? { at: params.get("at") ?? "" } : {}),
     };
   }
   return { name: top === "stashes" || top === "settings" ? top : "sessions" };
@@ -35,7 +37,9 @@ export function href(route) {
   if (!("place" in route)) return `#/${route.name}`;
   const { machine, stash, path } = route.place;
   return (
-    escaped`#/stashes/${machine}/${stash}/${route.name}?path=${path}` + (route.query ? escaped`&q=${route.query}` : "")
+    escaped`#/stashes/${machine}/${stash}/${route.name}?path=${path}` +
+    (route.query ? escaped`&q=${route.query}` : "") +
+    (route.at ? escaped`&at=${route.at}` : "")
   );
 }
 

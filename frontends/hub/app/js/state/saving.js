@@ -16,22 +16,23 @@ import { inDoubt } from "./retry.js";
  *
  * @typedef {object} Saver
  * @property {(attempt: Attempt) => Promise<Written>} write
+ * @property {(attempt: Attempt) => Promise<Written>} recall Gives the answer to an earlier write, or calls that off.
  * @property {(progress: Progress) => void} keep Stores what the next save must start from.
  * @property {(error: unknown) => number} statusOf
  * @property {() => string} newKey
  */
 
 /**
- * A save in doubt is repeated first, which acts once and gives the base for what was typed since.
+ * A save in doubt is looked into first. If it was made, it is the base for what was typed since.
  * @type {(progress: Progress, content: string, saver: Saver) => Promise<Written>}
  */
-export async function saveOnce({ base, doubted }, content, { write, keep, statusOf, newKey }) {
+export async function saveOnce({ base, doubted }, content, { write, recall, keep, statusOf, newKey }) {
   /** @param {Attempt} attempt */
-  async function send(attempt) {
+  async function send(attempt, how = write) {
     // Kept beforehand, since the app may be closed before there is an answer.
     keep({ base, doubted: attempt });
     try {
-      const written = await write(attempt);
+      const written = await how(attempt);
       keep({ base: (base = written.version), doubted: undefined });
       return written;
     } catch (error) {
@@ -42,7 +43,7 @@ export async function saveOnce({ base, doubted }, content, { write, keep, status
 
   if (doubted) {
     if (doubted.content === content) return send(doubted);
-    await send(doubted).catch((error) => {
+    await send(doubted, recall).catch((error) => {
       if (inDoubt(statusOf(error))) throw error;
     });
   }

@@ -7,7 +7,7 @@
  * @typedef {object} Unsent
  * @property {string} key Its idempotency key.
  * @property {string} text
- * @property {number | null} after When the newest message before it was made, if that was known.
+ * @property {number | null} after When the newest message was made as it was first sent. Null until then.
  */
 
 /** @type {(a: Message, b: Message) => number} */

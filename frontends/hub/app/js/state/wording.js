@@ -17,6 +17,13 @@ export const moment = (time) =>
 /** @type {(number: number, noun: string) => string} */
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+/** @type {(retry: { reason: string, at: number }, now: number) => string} */
+export function retrying({ reason, at }, now) {
+  const minutes = Math.ceil((at - now) / 60_000);
+  const when = minutes > 1 ? `in ${minutes} min` : "within a minute";
+  return `${reason.replace(/\.$/, "")}. Trying again ${when}.`;
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   if (bytes < 1000) return count(bytes, "byte");

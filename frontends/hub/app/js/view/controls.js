@@ -92,9 +92,12 @@ export const group = (title, rows, note) =>
     note && h("p.note", {}, note),
   );
 
+/** A sentence from the hub or a machine, in which a command stands between backticks. @param {string} text */
+export const sentence = (text) => text.split(/`([^`\n]+)`/).map((run, index) => (index % 2 ? h("code", {}, run) : run));
+
 /** @type {(text: string, action?: Leaf) => Leaf} */
 export const alert = (text, action) =>
-  text && h("div.alert", { role: "alert" }, icon("alert"), h("p", {}, text), action);
+  text && h("div.alert", { role: "alert" }, icon("alert"), h("p", {}, sentence(text)), action);
 
 /** @type {(name: Icon, title: string, text: Child, ...more: Child[]) => View} */
 export const emptyState = (name, title, text, ...more) =>

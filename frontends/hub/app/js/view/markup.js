@@ -5,29 +5,49 @@
 
 import { h } from "./dom.js";
 
-/** @import { Leaf } from "./dom.js" */
+/** @import { Leaf, View } from "./dom.js" */
+
+/**
+ * Draws a link or an embedded file within a stash, given its number among the note's links.
+ * @typedef {(link: { number: number | undefined, heading: string, embedded: boolean }, label: Leaf[]) => View} Within
+ */
 
 const TAGS = new Set(
-  "p br hr h1 h2 h3 h4 h5 h6 blockquote pre code em strong del sub sup ul ol li table thead tbody tr th td".split(" "),
+  `b blockquote br caption center cite code dd del details div dl dt em figcaption figure h1 h2 h3 h4 h5 h6 hr i ins kbd li
+  mark ol p pre q s samp small strike strong sub summary sup table tbody td tfoot th thead tr u ul var`.split(/\s+/),
 );
 
-/** @param {string} html */
-export function markup(html) {
+/** @type {(html: string, within?: Within) => View} */
+export function markup(html, within) {
   const template = document.createElement("template");
   template.innerHTML = html;
+
+  /** @type {(node: Node) => Leaf} */
+  function copy(node) {
+    if (node instanceof Text) return node.data;
+    if (!(node instanceof HTMLElement)) return null;
+    const [tag, { kind, line, anchor, link, heading }] = [node.localName, node.dataset];
+    const children = [...node.childNodes].map(copy);
+    const href = node.getAttribute("href") ?? "";
+    if (tag === "a" && /^(https?:\/\/|mailto:)/i.test(href))
+      return h("a", { href, target: "_blank", rel: "noopener noreferrer" }, children);
+    if (within && heading !== undefined) {
+      const number = link === undefined ? undefined : Number(link);
+      return within({ number, heading: decodeURIComponent(heading), embedded: kind === "embed" }, children);
+    }
+    return h(
+      TAGS.has(tag) ? tag : "span",
+      {
+        // In a note, a block is known by its text, so it stays the same element when others come before it.
+        key: within && (node.parentNode === template.content || tag === "li") ? node.textContent : undefined,
+        start: tag === "ol" && node.getAttribute("start"),
+        "data-kind": kind,
+        "data-line": line,
+        "data-anchor": anchor && decodeURIComponent(anchor),
+      },
+      children,
+    );
+  }
+
   return h("div.prose", {}, [...template.content.childNodes].map(copy));
-}
-
-/** @type {(node: Node) => Leaf} */
-function copy(node) {
-  if (node instanceof Text) return node.data;
-  if (!(node instanceof Element)) return null;
-  const tag = node.localName;
-  const children = [...node.childNodes].map(copy);
-  const href = node.getAttribute("href") ?? "";
-  if (tag === "a" && /^(https?:\/\/|mailto:)/i.test(href))
-    return h("a", { href, target: "_blank", rel: "noopener noreferrer" }, children);
-
-  if (tag === "ol") return h(tag, { start: node.getAttribute("start") }, children);
-  return h(TAGS.has(tag) ? tag : "span", {}, children);
 }

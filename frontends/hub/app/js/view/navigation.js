@@ -4,17 +4,18 @@ import { href, parseRoute } from "../state/routes.js";
 
 /** @import { Route } from "../state/routes.js" */
 
-/** @type {(route: Route) => void} */
+/** `returning` says that the address has been on screen before. @type {(route: Route, returning?: boolean) => void} */
 let show = () => {};
 
-/** Shows the present address, and each later one. @param {(route: Route) => void} how */
+/** Shows the present address, and each later one. @param {typeof show} how */
 export function navigateWith(how) {
   show = how;
   // An entry's state says whether the entry before it is the app's own.
   if (history.state === null) history.replaceState(false, "");
   window.addEventListener("hashchange", () => {
-    if (history.state === null) history.replaceState(true, "");
-    show(parseRoute(location.hash));
+    const returning = history.state !== null;
+    if (!returning) history.replaceState(true, "");
+    show(parseRoute(location.hash), returning);
   });
   show(parseRoute(location.hash));
 }

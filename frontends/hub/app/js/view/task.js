@@ -32,7 +32,18 @@ export class Loading extends Task {
   /** @param {() => Promise<T>} fetch */
   constructor(fetch) {
     super();
-    this.reload = () => this.run(async () => (this.value = await fetch()));
+    let again = false;
+    const load = async () => {
+      // What was asked for during a fetch may be newer than its answer.
+      do {
+        again = false;
+        this.value = await fetch();
+      } while (again);
+    };
+    this.reload = () => {
+      again = true;
+      return this.run(load);
+    };
     this.reload();
   }
 }

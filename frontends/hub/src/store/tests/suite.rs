@@ -35,6 +35,7 @@ async fn with_session(options: &HubOptions) -> (Records, SessionRecord) {
         error: None,
         created: 1,
         updated: 1 << 52,
+        ..Session::default()
     };
     let (id, preview) = ("s".to_owned(), AWKWARD.to_owned());
     let session = SessionRecord { id, machine, state, preview, preview_at: 3, known: 1 << 52 };
@@ -44,7 +45,7 @@ async fn with_session(options: &HubOptions) -> (Records, SessionRecord) {
 
 fn message(id: &str, created: u64, text: &str) -> Message {
     let parts = vec![Part::Text { id: "p".to_owned(), text: text.to_owned() }];
-    Message { id: id.to_owned(), role: Role::User, created, parts }
+    Message { id: id.to_owned(), role: Role::User, created, parts, note: None }
 }
 
 fn put(message: Message) -> Change {

@@ -49,7 +49,8 @@ pub(crate) struct Session {
     updated: u64,
     is_busy: bool,
     /// Its own permission rules.
-    pub(crate) rules: Value,
+    pub(crate) rules: Vec<Value>,
+    pub(crate) profile: Option<String>,
     pub(crate) messages: Vec<Message>,
 }
 
@@ -248,6 +249,12 @@ impl State {
         self.sessions.iter().find(|session| session.id == id)
     }
 }
+
+/// Each profile's rules, as a tool, a pattern and an effect. `shell` is what version 1 calls `bash`.
+const PROFILES: [(&str, &[[&str; 3]]); 2] = [
+    ("build", &[["*", "*", "allow"], ["shell", "rm *", "deny"]]),
+    ("plan", &[["*", "*", "allow"], ["edit", "*", "deny"]]),
+];
 
 /// What the two versions' routes share.
 impl State {

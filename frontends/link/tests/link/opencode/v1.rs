@@ -18,8 +18,12 @@ pub(super) fn answer(state: &mut State, asked: &Asked<'_>) -> Option<Response> {
         ("GET", ["session"]) => state.roots(directory()).map(session).collect(),
         ("POST", ["session"]) => {
             let id = state.create(directory(), None);
-            state.session_mut(&id).rules = body["permission"].clone();
+
             session(state.session(&id)?)
+        }
+        ("GET", ["agent"]) => super::PROFILES.into_iter().map(profile).collect(),
+        ("PATCH", ["session", id]) => {
+            json!(state.session_mut(id).rules.extend(body["permission"].as_array()?.clone()))
         }
         ("GET", ["session", "status"]) => (state.sessions.iter())
             .filter(|it| it.is_busy && it.directory == directory())
@@ -34,6 +38,7 @@ pub(super) fn answer(state: &mut State, asked: &Asked<'_>) -> Option<Response> {
             message(state.session(id)?.messages.iter().find(|it| it.id == *wanted)?)
         }
         ("POST", ["session", id, "prompt_async"]) => {
+            state.session_mut(id).profile = body["agent"].as_str().map(str::to_owned);
             json!(state.prompt(id, body["parts"][0]["text"].as_str()?))
         }
         ("POST", ["session", id, "abort"]) => json!(state.end(id, End::Aborted)),
@@ -75,8 +80,14 @@ pub(super) fn event(session: &str, happening: &Happening<'_>) -> Value {
     json!({ "payload": { "type": kind, "properties": properties } })
 }
 
+fn profile((name, rules): (&str, &[[&str; 3]])) -> Value {
+    let rule = |[tool, pattern, effect]: &[&str; 3]| json!({ "permission": tool.replace("shell", "bash"), "pattern": pattern, "action": effect });
+    json!({ "name": name, "mode": "primary", "permission": Vec::from_iter(rules.iter().map(rule)) })
+}
+
 fn session(it: &Session) -> Value {
     json!({
+        "agent": it.profile, "permission": it.rules,
         "id": it.id, "parentID": it.parent, "directory": it.directory,
         "title": "New session - 2000-01-01T00:00:00.000Z",
         "time": { "created": 1, "updated": it.updated },

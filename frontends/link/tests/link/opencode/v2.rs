@@ -17,8 +17,12 @@ pub(super) fn answer(state: &mut State, asked: &Asked<'_>) -> Option<Response> {
         ("GET", ["session"]) => state.roots(&asked.query["directory"]).map(session).collect(),
         ("POST", ["session"]) => {
             let id = state.create(body["location"]["directory"].as_str()?, None);
-            state.session_mut(&id).rules = body["permissions"].clone();
+
             session(state.session(&id)?)
+        }
+        ("GET", ["agent"]) => super::PROFILES.into_iter().map(profile).collect(),
+        ("PATCH", ["session", id]) => {
+            json!(state.session_mut(id).rules.clone_from(body["permissions"].as_array()?))
         }
         ("GET", ["session", "active"]) => {
             state.sessions.iter().filter(|it| it.is_busy).map(|it| (&it.id, json!({}))).collect()
@@ -76,8 +80,15 @@ pub(super) fn event(session: &str, happening: &Happening<'_>) -> Value {
     json!({ "type": kind, "data": data })
 }
 
+fn profile((name, rules): (&str, &[[&str; 3]])) -> Value {
+    let rule = |[tool, pattern, effect]: &[&str; 3]| json!({ "action": tool, "resource": pattern, "effect": effect });
+    let rules = Vec::from_iter(rules.iter().map(rule));
+    json!({ "id": name, "mode": "primary", "hidden": false, "permissions": rules })
+}
+
 fn session(it: &Session) -> Value {
     json!({
+        "agent": it.profile, "permissions": it.rules,
         "id": it.id, "parentID": it.parent, "location": { "directory": it.directory },
         "time": { "created": 1, "updated": it.updated },
     })
@@ -98,7 +109,11 @@ fn items(it: &Message) -> Vec<Value> {
     };
     let text = it.stored_text().map(|text| json!({ "type": "text", "text": text }));
     let calls = it.calls.iter().map(|call| {
-        let state = json!({ "status": call.status, "input": call.input });
+        let mut state = json!({ "status": call.status, "input": call.input });
+        if it.end == Some(End::Denied) {
+            state["error"] =
+                json!({ "type": "aborted", "message": "The user declined this tool call" });
+        }
         json!({ "type": "tool", "id": call.id, "name": "shell", "state": state })
     });
     let content: Vec<_> = text.into_iter().chain(calls).collect();

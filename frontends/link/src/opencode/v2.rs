@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use reqwest::Method;
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stash_relay::RefusalKind::NotFound;
-use stash_relay::{Message, Part, Request, Role, Status};
+use stash_relay::{Message, Part, Request, Retry, Role, Session, Status};
 
 use super::api::{Api, found};
+use super::dialect::{self, Dialect, Listing, Model, Waiting, is_question};
 use super::events::{self, text};
 use super::form::Form;
-use super::present::{self, MAX_TEXT, shorten};
-use super::{
-    Dialect, Event, Events, Listing, MAX_SESSIONS, Mcp, PartId, Transcript, Verdict, is_question,
-};
+use super::rules::{Effect, Profile, Rule, Tools};
 use crate::Answer;
+use crate::agent::present::{self, MAX_TEXT, shorten};
+use crate::agent::{Ending, Event, Events, MAX_SESSIONS, Mcp, PartId, Transcript, Verdict};
 
 const LOCATION: &str = "location[directory]";
 
@@ -58,6 +58,21 @@ impl V2 {
 
 #[async_trait]
 impl Dialect for V2 {
+    fn tools(&self) -> Tools {
+        Tools { acting: ["shell", "edit"], delegating: None }
+    }
+
+    async fn profiles(&self, project: &str) -> Answer<Vec<Profile>> {
+        let profile = |it: Defined| Profile {
+            is_primary: it.mode != "subagent" && !it.hidden,
+            is_subagent: it.mode != "primary",
+            rules: it.permissions.into_iter().map(Rule::from).collect(),
+            name: it.id,
+        };
+        let all: Vec<Defined> = self.get(&["api", "agent"], &[(LOCATION, project)]).await?;
+        Ok(all.into_iter().map(profile).collect())
+    }
+
     async fn events(&self) -> Answer<Events> {
         Ok(events::read(self.0.call(Method::GET, &["api", "event"], &[]).open().await?, translate))
     }
@@ -65,12 +80,12 @@ impl Dialect for V2 {
     async fn sessions(&self, project: &str) -> Answer<Vec<Listing>> {
         let limit = MAX_SESSIONS.to_string();
         let query = [("directory", project), ("parentID", "null"), ("limit", &limit)];
-        let sessions: Vec<Session> = self.get(&["api", "session"], &query).await?;
+        let sessions: Vec<Listed> = self.get(&["api", "session"], &query).await?;
         Ok(sessions.into_iter().map(Listing::from).collect())
     }
 
     async fn session(&self, _project: &str, id: &str) -> Answer<Listing> {
-        Ok(self.get::<Session>(&["api", "session", id], &[]).await?.into())
+        Ok(self.get::<Listed>(&["api", "session", id], &[]).await?.into())
     }
 
     async fn busy(&self, _project: &str) -> Answer<BTreeSet<String>> {
@@ -78,7 +93,7 @@ impl Dialect for V2 {
         Ok(active.into_keys().collect())
     }
 
-    async fn transcript(&self, session: &Listing, limit: usize) -> Answer<Transcript> {
+    async fn transcript(&self, session: &Session, limit: usize) -> Answer<Transcript> {
         let (route, size) = (["api", "session", &session.id, "message"], limit.min(PAGE));
         let (mut items, mut from) = (Vec::new(), ("order", "desc".to_owned()));
         let is_whole = loop {
@@ -92,12 +107,20 @@ impl Dialect for V2 {
             }
         };
         let last = items.iter().find(|item| ["user", "assistant", "idle"].contains(&&*item.kind));
-        let ending = last.and_then(Item::ending);
-        let messages = items.into_iter().rev().filter_map(Item::into_message).collect();
-        Ok(Transcript { messages, ending, is_whole })
+        let (ending, retry) = (last.and_then(Item::ending), last.and_then(Item::retry));
+        let mut messages: Vec<Message> = Vec::new();
+        for item in items.into_iter().rev() {
+            let error = item.ending().and_then(|(_, error)| error);
+            messages.extend(item.into_message());
+            // A marker's error goes to the message before it.
+            if let Some(last) = messages.last_mut().filter(|_| error.is_some()) {
+                last.note = error;
+            }
+        }
+        Ok(Transcript { messages, ending, retry, is_whole, knows_what_runs: false })
     }
 
-    async fn requests(&self, project: &str) -> Answer<Vec<Request>> {
+    async fn requests(&self, project: &str) -> Answer<Vec<Waiting>> {
         let scope = [(LOCATION, project)];
         let mut open = Vec::new();
         for request in
@@ -105,31 +128,32 @@ impl Dialect for V2 {
         {
             let input = self.held_call(&request).await?;
             let Permission { id, session, action, resources, save, metadata, .. } = request;
-            let files = metadata["files"].as_array().into_iter().flatten();
-            let diff: String = files.filter_map(|file| file["patch"].as_str()).collect();
-            let ask = present::permission(&action, &resources, &input, Some(&diff), save);
-            open.push(Request { id, session, ask });
+            let call =
+                present::Call { name: &action, title: None, input: &input, diff: &diff(&metadata) };
+            open.push(Waiting::permission((id, session), &call, resources, save));
         }
         let forms: Vec<Form> = self.get(&["api", "form"], &scope).await?;
-        open.extend(forms.iter().map(Form::to_request));
+        open.extend(forms.iter().map(Form::to_request).map(Waiting::question));
         Ok(open)
     }
 
-    async fn create(&self, project: &str, must_ask: bool) -> Answer<Listing> {
-        let mut body = json!({ "location": { "directory": project } });
-        if must_ask {
-            let rule = |action| json!({ "action": action, "resource": "*", "effect": "ask" });
-            body["permissions"] = json!(["shell", "edit"].map(rule));
-        }
+    async fn create(&self, project: &str) -> Answer<Listing> {
+        let body = json!({ "location": { "directory": project } });
         let call = self.0.call(Method::POST, &["api", "session"], &[]).with(&body);
-        Ok(call.json::<Envelope<Session>>().await?.data.into())
+        Ok(call.json::<Envelope<Listed>>().await?.data.into())
     }
 
-    async fn prompt(&self, session: &Listing, text: &str) -> Answer<()> {
+    async fn add_rules(&self, listing: &Listing, rules: &[Rule]) -> Answer<()> {
+        let all = Vec::from_iter(listing.rules.iter().chain(rules).cloned().map(Written::from));
+        let call = self.0.call(Method::PATCH, &["api", "session", &listing.session.id], &[]);
+        call.with(&json!({ "permissions": all })).done().await
+    }
+
+    async fn prompt(&self, Listing { session, .. }: &Listing, text: &str) -> Answer<()> {
         self.post(&["api", "session", &session.id, "prompt"], &json!({ "text": text })).await
     }
 
-    async fn abort(&self, session: &Listing) -> Answer<()> {
+    async fn abort(&self, session: &Session) -> Answer<()> {
         self.0.call(Method::POST, &["api", "session", &session.id, "interrupt"], &[]).done().await
     }
 
@@ -147,18 +171,19 @@ impl Dialect for V2 {
                 let query = reason.as_deref().map(|reason| ("message", reason));
                 self.0.call(Method::DELETE, &reply[..5], query.as_slice()).done().await
             }
-            verdict => self.post(&reply, &verdict.as_reply("decision")).await,
+            verdict => self.post(&reply, &dialect::reply(&verdict, "decision")).await,
         }
     }
 
-    async fn add_stash(&self, project: &str, mcp: &Mcp) -> Answer<()> {
+    async fn add_stash(&self, project: &str, config: &Value) -> Answer<()> {
         let scope = [(LOCATION, project)];
         let servers: Vec<Value> = self.get(&["api", "mcp"], &scope).await?;
-        if servers.iter().any(|it| it["name"] == Mcp::NAME && !Mcp::is_wanted(&it["status"])) {
+        if servers.iter().any(|it| it["name"] == Mcp::NAME && !dialect::wants_stash(&it["status"]))
+        {
             return Ok(());
         }
         let call = self.0.call(Method::PUT, &["api", "experimental", "mcp", Mcp::NAME], &scope);
-        call.with(&json!({ "config": mcp.0 })).done().await
+        call.with(&json!({ "config": config })).done().await
     }
 }
 
@@ -188,13 +213,25 @@ fn part_id(kind: &str, ordinal: u64) -> String {
 }
 
 #[derive(Deserialize)]
-struct Session {
+struct Listed {
     id: String,
     #[serde(rename = "parentID")]
     parent: Option<String>,
     location: Location,
     title: Option<String>,
     time: Times,
+    agent: Option<String>,
+    model: Option<Model>,
+    #[serde(rename = "permissions")]
+    rules: Option<Vec<Written>>,
+}
+
+#[derive(Deserialize)]
+struct Defined {
+    id: String,
+    mode: String,
+    hidden: bool,
+    permissions: Vec<Written>,
 }
 
 #[derive(Deserialize)]
@@ -208,20 +245,43 @@ struct Times {
     created: u64,
     updated: u64,
     idle: Option<u64>,
+    completed: Option<u64>,
     archived: Option<u64>,
 }
 
-impl From<Session> for Listing {
-    fn from(Session { id, parent, location, title, time }: Session) -> Self {
-        Self {
+#[derive(Serialize, Deserialize)]
+struct Written {
+    action: String,
+    resource: String,
+    effect: Effect,
+}
+
+impl From<Written> for Rule {
+    fn from(rule: Written) -> Self {
+        Self { tool: rule.action, pattern: rule.resource, effect: rule.effect }
+    }
+}
+
+impl From<Rule> for Written {
+    fn from(rule: Rule) -> Self {
+        Self { action: rule.tool, resource: rule.pattern, effect: rule.effect }
+    }
+}
+
+impl From<Listed> for Listing {
+    fn from(listed: Listed) -> Self {
+        let Listed { id, parent, title, time, agent, model, rules, .. } = listed;
+        let session = Session {
             id,
-            parent,
-            project: location.directory,
+            project: listed.location.directory,
             title: present::title(title),
             created: time.created,
             updated: time.updated.max(time.idle.unwrap_or(0)),
-            is_archived: time.archived.is_some(),
-        }
+            ..Session::default()
+        };
+        let is_archived = time.archived.is_some();
+        let rules = rules.into_iter().flatten().map(Rule::from).collect();
+        Self { session, parent, is_archived, profile: agent, model, rules }
     }
 }
 
@@ -237,18 +297,31 @@ struct Item {
     content: Vec<Value>,
     outcome: Value,
     error: Value,
+    finish: Value,
+    retry: Value,
 }
 
 impl Item {
-    fn ending(&self) -> Option<(Status, Option<String>)> {
+    fn ending(&self) -> Option<Ending> {
         match self.outcome.as_str() {
             Some("succeeded") => Some((Status::Idle, None)),
             Some("interrupted") => Some((Status::Stopped, None)),
-            // A denial without a reason leaves no marker.
-            _ if self.error["type"] == "aborted" => Some((Status::Stopped, None)),
+            // Neither a denial without a reason nor the end of the process leaves a marker.
+            _ if self.error["type"] == "aborted" => {
+                let mut errors = self.content.iter().map(|part| &part["state"]["error"]["message"]);
+                let is_refusal = |it: &str| it.starts_with("The user");
+                errors
+                    .any(|it| it.as_str().is_some_and(is_refusal))
+                    .then_some((Status::Stopped, None))
+            }
             None if self.error.is_null() => None,
             _ => Some((Status::Failed, Some(present::error(self.error["message"].as_str())))),
         }
+    }
+
+    fn retry(&self) -> Option<Retry> {
+        let at = self.retry["at"].as_f64().filter(|_| self.time.completed.is_none())? as u64;
+        Some(Retry { reason: present::error(self.retry["error"]["message"].as_str()), at })
     }
 
     fn into_message(self) -> Option<Message> {
@@ -263,7 +336,14 @@ impl Item {
             let ordinal = counts.entry(kind).and_modify(|count| *count += 1).or_insert(0);
             part(kind, part_id(kind, *ordinal), content)
         });
-        Some(Message { id: self.id, role, created: self.time.created, parts: parts.collect() })
+        let note = (self.finish == "length").then(|| present::CUT_AT_LIMIT.to_owned());
+        Some(Message {
+            id: self.id,
+            role,
+            created: self.time.created,
+            parts: parts.collect(),
+            note,
+        })
     }
 }
 
@@ -277,11 +357,17 @@ fn part(kind: &str, id: String, content: &Value) -> Option<Part> {
             let said = state["content"].as_array().into_iter().flatten().map(|it| &it["text"]);
             let said = [&state["error"]["message"]].into_iter().chain(said);
             let output = said.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
-            let (name, status) = (content["name"].as_str()?, state["status"].as_str()?);
-            Some(present::tool(id, name, status, &state["input"], &output))
+            let (name, diff) = (content["name"].as_str()?, &diff(&state["metadata"]));
+            let call = present::Call { name, title: None, input: &state["input"], diff };
+            Some(call.to_part(id, dialect::tool_state(state), &output))
         }
         _ => None,
     }
+}
+
+fn diff(metadata: &Value) -> String {
+    let files = metadata["files"].as_array().into_iter().flatten();
+    files.filter_map(|file| file["patch"].as_str()).collect()
 }
 
 #[derive(Default, Deserialize)]

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use reqwest::Method;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use stash_relay::{Ask, Choice, Message, Part, Question, Request, Role, Status};
+use stash_relay::{Ask, Choice, Message, Part, Question, Request, Retry, Role, Session, Status};
 
 use super::api::{Api, Call, found};
+use super::dialect::{self, Dialect, Listing, Model, Waiting, is_question};
 use super::events::{self, text};
-use super::present::{self, MAX_TEXT, shorten};
-use super::{
-    Dialect, Event, Events, Listing, MAX_SESSIONS, Mcp, PartId, Transcript, Verdict, is_question,
-};
+use super::rules::{Effect, Profile, Rule, Tools};
 use crate::Answer;
+use crate::agent::present::{self, MAX_TEXT, shorten};
+use crate::agent::{Ending, Event, Events, MAX_SESSIONS, Mcp, PartId, Transcript, Verdict};
 
 pub(super) struct V1(pub(super) Api);
 
@@ -25,6 +25,14 @@ impl V1 {
 
     fn post(&self, project: &str, route: &[&str], body: &Value) -> Call {
         self.0.call(Method::POST, route, &[("directory", project)]).with(body)
+    }
+
+    /// What is being tried again, which only the session's status says.
+    async fn retry(&self, session: &Session) -> Answer<Option<Retry>> {
+        let all: Value = self.get(&session.project, &["session", "status"]).json().await?;
+        let status = &all[&session.id];
+        let reason = present::error(status["message"].as_str());
+        Ok(status["next"].as_f64().map(|at| Retry { reason, at: at as u64 }))
     }
 
     /// The input of the call that a request holds up, or `None` if that call is over. An aborted
@@ -45,6 +53,21 @@ impl V1 {
 
 #[async_trait]
 impl Dialect for V1 {
+    fn tools(&self) -> Tools {
+        Tools { acting: ["bash", "edit"], delegating: Some("task") }
+    }
+
+    async fn profiles(&self, project: &str) -> Answer<Vec<Profile>> {
+        let profile = |it: Defined| Profile {
+            is_primary: it.mode != "subagent" && it.hidden != Some(true),
+            is_subagent: it.mode != "primary",
+            rules: it.permission.into_iter().map(Rule::from).collect(),
+            name: it.name,
+        };
+        let all: Vec<Defined> = self.get(project, &["agent"]).json().await?;
+        Ok(all.into_iter().map(profile).collect())
+    }
+
     async fn events(&self) -> Answer<Events> {
         let stream = self.0.call(Method::GET, &["global", "event"], &[]).open().await?;
         Ok(events::read(stream, translate))
@@ -53,12 +76,12 @@ impl Dialect for V1 {
     async fn sessions(&self, project: &str) -> Answer<Vec<Listing>> {
         let query =
             [("directory", project), ("roots", "true"), ("limit", &MAX_SESSIONS.to_string())];
-        let sessions: Vec<Session> = self.0.call(Method::GET, &["session"], &query).json().await?;
+        let sessions: Vec<Listed> = self.0.call(Method::GET, &["session"], &query).json().await?;
         Ok(sessions.into_iter().map(Listing::from).collect())
     }
 
     async fn session(&self, project: &str, id: &str) -> Answer<Listing> {
-        Ok(self.get(project, &["session", id]).json::<Session>().await?.into())
+        Ok(self.get(project, &["session", id]).json::<Listed>().await?.into())
     }
 
     async fn busy(&self, project: &str) -> Answer<BTreeSet<String>> {
@@ -66,18 +89,21 @@ impl Dialect for V1 {
         Ok(all.into_iter().filter(|(_, it)| it["type"] != "idle").map(|(id, _)| id).collect())
     }
 
-    async fn transcript(&self, session: &Listing, limit: usize) -> Answer<Transcript> {
+    async fn transcript(&self, session: &Session, limit: usize) -> Answer<Transcript> {
         let query = [("directory", &*session.project), ("limit", &limit.to_string())];
         let call = self.0.call(Method::GET, &["session", &session.id, "message"], &query);
         let stored: Vec<Stored> = call.json().await?;
+        let ending = stored.last().and_then(|last| last.info.ending());
         Ok(Transcript {
-            ending: stored.last().and_then(|last| last.info.ending()),
+            retry: if ending.is_none() { self.retry(session).await? } else { None },
+            ending,
             is_whole: stored.len() < limit,
+            knows_what_runs: false,
             messages: stored.into_iter().map(Message::from).collect(),
         })
     }
 
-    async fn requests(&self, project: &str) -> Answer<Vec<Request>> {
+    async fn requests(&self, project: &str) -> Answer<Vec<Waiting>> {
         let mut listed: Vec<Pending> = self.get(project, &["permission"]).json().await?;
         listed.extend(self.get(project, &["question"]).json::<Vec<Pending>>().await?);
         let busy = if listed.is_empty() { BTreeSet::new() } else { self.busy(project).await? };
@@ -90,26 +116,40 @@ impl Dialect for V1 {
         Ok(open)
     }
 
-    async fn create(&self, project: &str, must_ask: bool) -> Answer<Listing> {
-        // A subagent inherits none of these, so starting one has to be asked about as well.
-        let rules = ["bash", "edit", "task"]
-            .map(|tool| json!({ "permission": tool, "pattern": "*", "action": "ask" }));
-        let body = if must_ask { json!({ "permission": rules }) } else { json!({}) };
-        Ok(self.post(project, &["session"], &body).json::<Session>().await?.into())
+    async fn create(&self, project: &str) -> Answer<Listing> {
+        Ok(self.post(project, &["session"], &json!({})).json::<Listed>().await?.into())
     }
 
-    async fn prompt(&self, session: &Listing, text: &str) -> Answer<()> {
-        let body = json!({ "parts": [{ "type": "text", "text": text }] });
-        self.post(&session.project, &["session", &session.id, "prompt_async"], &body).done().await
+    async fn add_rules(&self, Listing { session, .. }: &Listing, rules: &[Rule]) -> Answer<()> {
+        let rules = Vec::from_iter(rules.iter().cloned().map(Written::from));
+        let scope = [("directory", &*session.project)];
+        let call = self.0.call(Method::PATCH, &["session", &session.id], &scope);
+        call.with(&json!({ "permission": rules })).done().await
     }
 
-    async fn abort(&self, session: &Listing) -> Answer<()> {
+    async fn prompt(&self, listing: &Listing, text: &str) -> Answer<()> {
+        // Whatever a prompt does not name goes back to its default.
+        let mut body = json!({ "parts": [{ "type": "text", "text": text }] });
+        if let Some(profile) = &listing.profile {
+            body["agent"] = json!(profile);
+        }
+        if let Some(Model { id, provider, variant }) = &listing.model {
+            body["model"] = json!({ "providerID": provider, "modelID": id });
+            if let Some(variant) = variant.as_ref().filter(|it| *it != "default") {
+                body["variant"] = json!(variant);
+            }
+        }
+        let Session { project, id, .. } = &listing.session;
+        self.post(project, &["session", id, "prompt_async"], &body).done().await
+    }
+
+    async fn abort(&self, session: &Session) -> Answer<()> {
         self.post(&session.project, &["session", &session.id, "abort"], &json!({})).done().await
     }
 
     async fn settle(&self, project: &str, request: &Request, verdict: Verdict) -> Answer<()> {
         let (action, body) = match (&request.ask, verdict) {
-            (Ask::Permission { .. }, verdict) => ("reply", verdict.as_reply("reply")),
+            (Ask::Permission { .. }, verdict) => ("reply", dialect::reply(&verdict, "reply")),
             (_, Verdict::Answers(answers)) => ("reply", json!({ "answers": answers })),
             // A rejection cannot carry a reason, but an answer can.
             (Ask::Question { questions }, Verdict::Deny { reason: Some(reason) }) => {
@@ -121,12 +161,12 @@ impl Dialect for V1 {
         self.post(project, &[kind, &request.id, action], &body).done().await
     }
 
-    async fn add_stash(&self, project: &str, mcp: &Mcp) -> Answer<()> {
+    async fn add_stash(&self, project: &str, config: &Value) -> Answer<()> {
         let servers: Value = self.get(project, &["mcp"]).json().await?;
-        if !Mcp::is_wanted(&servers[Mcp::NAME]) {
+        if !dialect::wants_stash(&servers[Mcp::NAME]) {
             return Ok(());
         }
-        self.post(project, &["mcp"], &json!({ "name": Mcp::NAME, "config": mcp.0 })).done().await
+        self.post(project, &["mcp"], &json!({ "name": Mcp::NAME, "config": config })).done().await
     }
 }
 
@@ -164,13 +204,25 @@ fn error_message(error: &Value) -> String {
 }
 
 #[derive(Deserialize)]
-struct Session {
+struct Listed {
     id: String,
     #[serde(rename = "parentID")]
     parent: Option<String>,
     directory: String,
     title: Option<String>,
     time: Times,
+    agent: Option<String>,
+    model: Option<Model>,
+    #[serde(rename = "permission")]
+    rules: Option<Vec<Written>>,
+}
+
+#[derive(Deserialize)]
+struct Defined {
+    name: String,
+    mode: String,
+    hidden: Option<bool>,
+    permission: Vec<Written>,
 }
 
 #[derive(Deserialize)]
@@ -181,17 +233,39 @@ struct Times {
     archived: Option<f64>,
 }
 
-impl From<Session> for Listing {
-    fn from(Session { id, parent, directory, title, time }: Session) -> Self {
-        Self {
+#[derive(Serialize, Deserialize)]
+struct Written {
+    permission: String,
+    pattern: String,
+    action: Effect,
+}
+
+impl From<Written> for Rule {
+    fn from(rule: Written) -> Self {
+        Self { tool: rule.permission, pattern: rule.pattern, effect: rule.action }
+    }
+}
+
+impl From<Rule> for Written {
+    fn from(rule: Rule) -> Self {
+        Self { permission: rule.tool, pattern: rule.pattern, action: rule.effect }
+    }
+}
+
+impl From<Listed> for Listing {
+    fn from(listed: Listed) -> Self {
+        let Listed { id, parent, title, time, agent, model, rules, .. } = listed;
+        let session = Session {
             id,
-            parent,
-            project: directory,
+            project: listed.directory,
             title: present::title(title),
             created: time.created,
             updated: time.updated.unwrap_or(time.created),
-            is_archived: time.archived.is_some_and(|time| time > 0.0),
-        }
+            ..Session::default()
+        };
+        let is_archived = time.archived.is_some_and(|time| time > 0.0);
+        let rules = rules.into_iter().flatten().map(Rule::from).collect();
+        Self { session, parent, is_archived, profile: agent, model, rules }
     }
 }
 
@@ -211,12 +285,14 @@ struct Info {
 }
 
 impl Info {
-    fn ending(&self) -> Option<(Status, Option<String>)> {
+    fn ending(&self) -> Option<Ending> {
         match (&self.error, self.finish.as_deref()) {
             (Some(error), _) if error["name"] == ABORTED => Some((Status::Stopped, None)),
             (Some(error), _) => Some((Status::Failed, Some(error_message(error)))),
             // The model was not told how its calls went: one was denied, or the process ended.
             (None, Some("tool-calls")) => Some((Status::Stopped, None)),
+            // A turn that is stopped while it waits to try again has no error.
+            (None, None) => self.time.completed.map(|_| (Status::Stopped, None)),
             (None, _) => self.time.completed.map(|_| (Status::Idle, None)),
         }
     }
@@ -225,7 +301,10 @@ impl Info {
 impl From<Stored> for Message {
     fn from(Stored { info, parts }: Stored) -> Self {
         let parts = parts.iter().filter_map(part).collect();
-        Self { id: info.id, role: info.role, created: info.time.created, parts }
+        let is_cut = info.finish.as_deref() == Some("length");
+        let note = info.ending().and_then(|(_, error)| error);
+        let note = note.or(is_cut.then(|| present::CUT_AT_LIMIT.to_owned()));
+        Self { id: info.id, role: info.role, created: info.time.created, parts, note }
     }
 }
 
@@ -238,9 +317,14 @@ fn part(part: &Value) -> Option<Part> {
         "reasoning" => Some(Part::Reasoning { id, text }),
         "tool" => {
             let output = [&state["output"], &state["error"], &state["metadata"]["output"]];
-            let output = output.into_iter().find_map(Value::as_str).unwrap_or_default();
-            let (name, status) = (part["tool"].as_str()?, state["status"].as_str()?);
-            Some(present::tool(id, name, status, &state["input"], output))
+            let mut output = output.into_iter().find_map(events::text).unwrap_or_default();
+            if let Some(code) = state["metadata"]["exit"].as_i64().filter(|code| *code != 0) {
+                output = format!("Exited with code {code}\n{output}");
+            }
+            let (name, input) = (part["tool"].as_str()?, &state["input"]);
+            let diff = state["metadata"]["diff"].as_str().unwrap_or_default();
+            let call = present::Call { name, title: None, input, diff };
+            Some(call.to_part(id, dialect::tool_state(state), &output))
         }
         _ => None,
     }
@@ -278,22 +362,20 @@ struct Asked {
 }
 
 impl Pending {
-    fn with_input(self, input: &Value) -> Request {
+    fn with_input(self, input: &Value) -> Waiting {
         let question = |Asked { question, options, multiple, custom }| Question {
             text: question,
             options,
             multiple: multiple.unwrap_or(false),
             custom: custom.unwrap_or(true),
         };
-        let ask = match self.questions {
-            Some(asked) => Ask::Question { questions: asked.into_iter().map(question).collect() },
-            None => {
-                let input =
-                    if self.metadata["command"].is_string() { &self.metadata } else { input };
-                let diff = self.metadata["diff"].as_str();
-                present::permission(&self.permission, &self.patterns, input, diff, self.always)
-            }
-        };
-        Request { id: self.id, session: self.session, ask }
+        if let Some(asked) = self.questions {
+            let ask = Ask::Question { questions: asked.into_iter().map(question).collect() };
+            return Waiting::question(Request { id: self.id, session: self.session, ask });
+        }
+        let input = if self.metadata["command"].is_string() { &self.metadata } else { input };
+        let diff = self.metadata["diff"].as_str().unwrap_or_default();
+        let call = present::Call { name: &self.permission, title: None, input, diff };
+        Waiting::permission((self.id, self.session), &call, self.patterns, self.always)
     }
 }

@@ -9,41 +9,14 @@ use futures_util::{StreamExt, stream};
 use reqwest::Response;
 use serde_json::Value;
 use sse_stream::SseStream;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
+
+use crate::agent::{Event, Events};
 
 /// Both versions send a heartbeat several times as often.
 const SILENCE: Duration = Duration::from_secs(60);
 const MAX_EVENT: usize = 64 << 20;
-
-/// Only streamed text and one kind of failure are taken from events. Everything else is a hint to
-/// read the state again, so the code that follows a turn is the code that recovers from a gap.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Event {
-    /// The session with this id, or its messages.
-    Changed(String),
-    /// A request was opened or settled.
-    Asked,
-    /// A turn failed, maybe before it had a message to say so in.
-    Failed {
-        session: String,
-        error: String,
-    },
-    Began(PartId),
-    Text(PartId, String),
-    /// The agent has stored the part's text.
-    Ended(PartId),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct PartId {
-    pub(crate) session: String,
-    pub(crate) message: String,
-    pub(crate) part: String,
-}
-
-/// Closes when the stream ends or falls silent. Dropping it ends the stream.
-pub(crate) type Events = UnboundedReceiver<Event>;
 
 /// Reads in a task of its own, because OpenCode drops the events of a reader that lags.
 pub(super) fn read(response: Response, translate: fn(&Value) -> Option<Event>) -> Events {

@@ -10,10 +10,10 @@ use stash_relay::Refusal;
 use stash_relay::RefusalKind::{Conflict, Failed, Invalid, NotFound, Unavailable};
 use tokio::time::timeout;
 
-use super::Dialect;
-use super::present::shorten;
+use super::dialect::Dialect;
 use super::v1::V1;
 use super::v2::V2;
+use crate::agent::present::shorten;
 use crate::{Answer, blocking};
 use stash_http::{Server, body, root_cause};
 

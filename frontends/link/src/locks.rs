@@ -1,0 +1,23 @@
+//! A lock for each name, kept for as long as someone holds it or waits for it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+#[derive(Default)]
+pub(crate) struct Locks(parking_lot::Mutex<HashMap<String, Weak<Mutex<()>>>>);
+
+impl Locks {
+    /// Those who wait for one name get it in the order in which they asked.
+    pub(crate) async fn lock(&self, name: &str) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.0.lock();
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
+            locks.insert(name.to_owned(), Arc::downgrade(&lock));
+            lock
+        };
+        lock.lock_owned().await
+    }
+}
