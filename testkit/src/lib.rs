@@ -27,6 +27,8 @@ pub mod conformance;
 mod copy;
 #[doc(hidden)]
 pub mod github;
+#[doc(hidden)]
+pub mod minio;
 pub mod simulation;
 
 #[doc(hidden)]

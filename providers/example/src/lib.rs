@@ -1,6 +1,7 @@
 //! The `sqlite:PATH` provider, which keeps a whole remote in one SQLite file.
 //!
-//! It is the worked example of `docs/providers.md`, and uses only the engine's public API.
+//! It is the worked example of `docs/contributors/writing-a-provider.md`, and uses only the
+//! engine's public API.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

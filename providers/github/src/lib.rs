@@ -1,7 +1,7 @@
 //! The `github:OWNER/REPO` provider, which keeps a stash in a GitHub repository.
 //!
 //! Linking this crate registers it. An idle sync is one conditional request and a small push is
-//! one write; `docs/github.md` describes tokens, settings, the repository's layout and the limits.
+//! one write; `docs/github.md` describes tokens, settings and the limits.
 
 mod anchor;
 mod api;

@@ -1,7 +1,8 @@
 //! The `hub:URL/NAME` provider: a stash that a hub hosts, which hears of each change at once.
 //!
 //! A [`LiveStore`] talks to a [`Host`] over a [`Wire`], which may be any ordered stream of bytes.
-//! The provider gives it a WebSocket to a hub. `docs/hosting.md` describes the protocol.
+//! The provider gives it a WebSocket to a hub.
+//! `docs/contributors/hosting-protocol.md` describes the protocol.
 
 mod client;
 mod host;

@@ -3,7 +3,8 @@
 //! Neither can change two keys at once, and the only condition that both can put on a write is
 //! that the key is absent. So documents are stored under their hashes, a tree of such objects maps
 //! names to them, and a publish takes effect by creating the next numbered manifest, which points
-//! at the tree's root. `docs/object-stores.md` describes the layout and why collection is safe.
+//! at the tree's root. `docs/contributors/object-layout.md` describes the layout and why
+//! collection is safe.
 
 mod bucket;
 mod catalog;

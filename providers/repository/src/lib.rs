@@ -5,7 +5,7 @@
 //! push into changes to a [`Tree`], and [`last_published`] and [`outside`] find what people did.
 //!
 //! This crate exists to serve `stash-provider-git` and `stash-provider-github`, and its API may
-//! change in any release. The layout does not; `docs/github.md` specifies it.
+//! change in any release. The layout does not; `docs/contributors/repository.md` specifies it.
 
 mod history;
 mod id;

@@ -25,7 +25,8 @@ mod sync;
 mod transfer;
 mod undo;
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -147,6 +148,11 @@ enum Command {
         /// The shell
         shell: Shell,
     },
+    /// Write a man page for each command
+    Man {
+        /// Where to put them, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 // The flag that every listing takes. A doc comment here would replace the commands' own.
@@ -227,6 +233,9 @@ impl Cli {
                 out.bytes(&script);
                 Ok(())
             }
+            Command::Man { folder } => fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Self::command(), &folder))
+                .map_err(|error| Failure::new(error).about(folder.display())),
         }
     }
 }

@@ -71,7 +71,7 @@ fn a_remote_that_was_out_of_reach_is_purged_by_the_next_sync() {
 #[test]
 fn a_repository_keeps_its_old_commits_and_the_command_says_so() {
     let world = World::new();
-    let ada = world.machine("ada").with("PATH", std::env::var("PATH").unwrap());
+    let ada = world.machine("ada").with_git();
     ada.quietly("create notes --remote git:./notes.git");
     ada.fill(&[("a.md", &format!("key {SECRET}\n"))]);
     ada.quietly("sync");

@@ -49,6 +49,19 @@ fn every_command_is_completed_and_documented() {
     }
 }
 
+#[test]
+fn every_command_has_a_man_page() {
+    let world = World::new();
+    world.machine("ada").quietly("man share/man1");
+    for (command, help) in commands() {
+        let name = format!("stash {command}").trim().replace(' ', "-");
+        let page = world.read(&format!("share/man1/{name}.1")).replace(r"\-", "-");
+        for flag in help.split_whitespace().filter(|word| word.starts_with("--")) {
+            assert!(page.contains(flag), "{name} lacks {flag}");
+        }
+    }
+}
+
 pub(crate) fn takes_json(help: &str) -> bool {
     help.split_whitespace().any(|word| word == "--json")
 }

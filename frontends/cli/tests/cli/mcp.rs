@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::world::{Machine, World};
 
 /// Makes one call in a fresh server, and returns the JSON in its result.
-fn call(machine: &Machine<'_>, flags: &str, tool: &str, arguments: Value) -> Value {
+pub(crate) fn call(machine: &Machine<'_>, flags: &str, tool: &str, arguments: Value) -> Value {
     let client = json!({ "name": "test", "version": "1" });
     let hello =
         json!({ "protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": client });

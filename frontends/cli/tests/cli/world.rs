@@ -7,6 +7,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use stash_testkit::github::FakeGitHub;
+use stash_testkit::minio::Minio;
 use tempfile::{NamedTempFile, TempDir};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_stash");
@@ -52,6 +54,7 @@ pub(crate) struct World {
 pub(crate) struct Machine<'a> {
     world: &'a World,
     user: &'static str,
+    binary: PathBuf,
     variables: BTreeMap<&'static str, String>,
 }
 
@@ -75,7 +78,7 @@ impl World {
             ("PATH", &home),
         ];
         let variables = own.map(|(name, value)| (name, value.to_owned())).into_iter().chain(system);
-        Machine { world: self, user, variables: variables.collect() }
+        Machine { world: self, user, binary: BINARY.into(), variables: variables.collect() }
     }
 
     /// Two machines that share the stash `notes`, with these files in it.
@@ -141,6 +144,25 @@ impl Machine<'_> {
         machine
     }
 
+    /// The same user, with another release of `stash`.
+    pub(crate) fn running(&self, binary: PathBuf) -> Self {
+        Self { binary, ..self.clone() }
+    }
+
+    /// With the tests' own `PATH`, and so with git.
+    pub(crate) fn with_git(&self) -> Self {
+        self.with("PATH", std::env::var("PATH").unwrap())
+    }
+
+    pub(crate) fn with_github(&self, github: &FakeGitHub) -> Self {
+        self.with("STASH_GITHUB__API_URL", github.url()).with("GH_TOKEN", FakeGitHub::TOKEN)
+    }
+
+    pub(crate) fn with_minio(&self, minio: &Minio) -> Self {
+        let variables = minio.variables().into_iter();
+        variables.fold(self.clone(), |machine, (name, value)| machine.with(name, value))
+    }
+
     /// Runs `stash` with these arguments, and adds what it said to the transcript.
     pub(crate) fn run(&self, arguments: &str) {
         self.pipe("", arguments);
@@ -197,7 +219,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(&self.binary);
         command.args(shlex::split(arguments).unwrap()).current_dir(self.world.path(""));
         command.env_clear().envs(&self.variables);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -1,4 +1,4 @@
-//! The stored bytes, which `docs/object-stores.md` specifies for other clients.
+//! The stored bytes, which `docs/contributors/object-layout.md` specifies for other clients.
 
 use serde_json::Value;
 

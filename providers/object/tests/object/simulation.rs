@@ -10,5 +10,5 @@ fn no_script_loses_a_write_in_a_folder() {
 #[test]
 #[ignore = "needs minio"]
 fn no_script_loses_a_write_in_a_bucket() {
-    run(10, async |_| Stage::new(crate::minio::fixture().await));
+    run(10, async |_| Stage::new(crate::minio::fixture()));
 }

@@ -1,19 +1,23 @@
-//! What each release stored must open whole: its home, its `dir:` remote and its repository.
+//! What each release stored must open whole: its home, its linked folder and each kind of remote.
 //!
 //! `tests/releases/record` makes the recordings. One that no longer opens calls for a migration,
 //! never for a new recording.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use flate2::read::GzDecoder;
 use serde_json::Value;
 use stash_testkit::github::{Edit, FakeGitHub};
+use stash_testkit::minio::Minio;
 
+use super::{extends, files};
 use crate::world::{Machine, World};
 
-const RELEASES: &[&str] = &["0.1.0"];
+const RELEASES: &[&str] = &["0.1.0", "0.2.0"];
+/// Those that have encryption and `hub:`.
+const SINCE_SECOND: &[&str] = RELEASES.split_at(1).1;
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/releases");
 
 #[test]
@@ -83,8 +87,8 @@ fn a_dir_remote_is_joined_whole_and_takes_writes() {
 #[test]
 fn a_repository_is_joined_whole_and_takes_writes_through_git() {
     for release in RELEASES {
-        let (world, path) = (unpack(release), std::env::var("PATH").unwrap());
-        assert_shared(&world, "git:repository.git", |user| world.machine(user).with("PATH", &path));
+        let world = unpack(release);
+        assert_shared(&world, "git:repository.git", |user| world.machine(user).with_git());
     }
 }
 
@@ -96,17 +100,62 @@ async fn a_repository_is_joined_whole_and_takes_writes_on_github() {
         let edits = tree.map(|(path, bytes)| Edit::write(path, bytes));
         github.create_repository("owner/notes").commit("Stash", edits);
         assert_shared(&world, "github:owner/notes", |user| {
-            let machine = world.machine(user).with("STASH_GITHUB__API_URL", github.url());
-            machine.with("GH_TOKEN", FakeGitHub::TOKEN)
+            world.machine(user).with_github(&github)
         });
     }
+}
+
+#[test]
+#[ignore = "needs minio and curl"]
+fn a_bucket_is_joined_whole_and_takes_writes() {
+    for release in RELEASES {
+        let (world, minio) = (unpack(release), Minio::start().unwrap());
+        extract(&format!("{release}-s3"), &world);
+        for key in files(&world.path("bucket")).keys() {
+            let mut put = Command::new("curl");
+            put.args(["--fail", "--silent", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"]);
+            put.args(["--user", &format!("{}:{}", Minio::KEY_ID, minio.secret)]);
+            put.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--upload-file"]);
+            put.arg(world.path("bucket").join(key)).arg(format!("{}/bucket/{key}", minio.url()));
+            assert!(put.status().unwrap().success(), "{key}");
+        }
+        assert_shared(&world, "s3:bucket/notes", |user| world.machine(user).with_minio(&minio));
+    }
+}
+
+#[test]
+fn an_encrypted_remote_is_joined_whole_with_its_passphrase() {
+    for release in SINCE_SECOND {
+        let world = unpack(release);
+        let bob = world.machine("bob");
+        let joined = bob.output(b"recorded", "join dir:sealed --name notes --with-passphrase");
+        assert!(joined.status.success(), "{joined:?}");
+        assert_as_recorded(&world, &bob, "remote");
+    }
+}
+
+#[cfg(feature = "hub")]
+#[test]
+fn a_hub_serves_the_stashes_that_it_hosted() {
+    for release in SINCE_SECOND {
+        let world = unpack(release);
+        let (hub, bob) = (world.machine("hub"), world.machine("bob"));
+        let _serving = crate::hub::Serving::start(&hub);
+        assert_eq!(hub.json("hub devices")["devices"][0]["stash"], "notes");
+        bob.quietly(&format!("join {}", crate::hosting::share(&hub, "notes")));
+        assert_as_recorded(&world, &bob, "remote");
+    }
+}
+
+fn extract(name: &str, world: &World) {
+    let archive = File::open(format!("{FOLDER}/{name}.tar.gz")).unwrap();
+    tar::Archive::new(GzDecoder::new(archive)).unpack(world.path("")).unwrap();
 }
 
 /// Unpacks a recording, and points its absolute paths at where it now is.
 fn unpack(release: &str) -> World {
     let world = World::new();
-    let archive = File::open(format!("{FOLDER}/{release}.tar.gz")).unwrap();
-    tar::Archive::new(GzDecoder::new(archive)).unpack(world.path("")).unwrap();
+    extract(release, &world);
     let (old, new) = (world.read("root"), world.path("").canonicalize().unwrap());
     for (file, field) in [
         ("ada/.stash/notes/meta.json", "key"),
@@ -160,32 +209,4 @@ fn assert_as_recorded(world: &World, machine: &Machine<'_>, side: &str) {
         assert_eq!(machine.quietly("cat notes:deleted.md"), "Deleted\n");
     }
     machine.quietly("check");
-}
-
-/// Whether `now` is `then`, but for added fields and lists that were empty.
-fn extends(now: &Value, then: &Value) -> bool {
-    match (now, then) {
-        (Value::Object(_), Value::Object(then)) => {
-            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| extends(now, then)))
-        }
-        (Value::Array(now), Value::Array(then)) => {
-            (then.is_empty() || now.len() == then.len())
-                && now.iter().zip(then).all(|(now, then)| extends(now, then))
-        }
-        _ => now == then,
-    }
-}
-
-/// Every file under a folder, by its path with `/`.
-fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
-    let mut found = BTreeMap::new();
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let (name, path) = (entry.file_name().into_string().unwrap(), entry.path());
-        if path.is_dir() {
-            found.extend(files(&path).into_iter().map(|(rest, it)| (format!("{name}/{rest}"), it)));
-        } else {
-            found.insert(name, fs::read(path).unwrap());
-        }
-    }
-    found
 }

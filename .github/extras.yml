@@ -1,0 +1,3 @@
+- name: Write the man pages and completions
+  shell: bash
+  run: .ci/extras cargo run --locked --
