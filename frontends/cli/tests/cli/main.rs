@@ -9,6 +9,7 @@ mod world;
 
 mod daemon;
 mod encryption;
+mod equipment;
 mod files;
 mod forget;
 mod github;

@@ -7,8 +7,6 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
-use stash_testkit::github::FakeGitHub;
-use stash_testkit::minio::Minio;
 use tempfile::{NamedTempFile, TempDir};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_stash");
@@ -54,7 +52,7 @@ pub(crate) struct World {
 pub(crate) struct Machine<'a> {
     world: &'a World,
     user: &'static str,
-    binary: PathBuf,
+    pub(crate) binary: PathBuf,
     variables: BTreeMap<&'static str, String>,
 }
 
@@ -142,25 +140,6 @@ impl Machine<'_> {
         let mut machine = self.clone();
         machine.variables.insert(name, value.to_string());
         machine
-    }
-
-    /// The same user, with another release of `stash`.
-    pub(crate) fn running(&self, binary: PathBuf) -> Self {
-        Self { binary, ..self.clone() }
-    }
-
-    /// With the tests' own `PATH`, and so with git.
-    pub(crate) fn with_git(&self) -> Self {
-        self.with("PATH", std::env::var("PATH").unwrap())
-    }
-
-    pub(crate) fn with_github(&self, github: &FakeGitHub) -> Self {
-        self.with("STASH_GITHUB__API_URL", github.url()).with("GH_TOKEN", FakeGitHub::TOKEN)
-    }
-
-    pub(crate) fn with_minio(&self, minio: &Minio) -> Self {
-        let variables = minio.variables().into_iter();
-        variables.fold(self.clone(), |machine, (name, value)| machine.with(name, value))
     }
 
     /// Runs `stash` with these arguments, and adds what it said to the transcript.

@@ -113,7 +113,14 @@ fn a_bucket_is_joined_whole_and_takes_writes() {
         extract(&format!("{release}-s3"), &world);
         for key in files(&world.path("bucket")).keys() {
             let mut put = Command::new("curl");
-            put.args(["--fail", "--silent", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"]);
+            put.args([
+                "--fail",
+                "--silent",
+                "--noproxy",
+                "*",
+                "--aws-sigv4",
+                "aws:amz:us-east-1:s3",
+            ]);
             put.args(["--user", &format!("{}:{}", Minio::KEY_ID, minio.secret)]);
             put.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--upload-file"]);
             put.arg(world.path("bucket").join(key)).arg(format!("{}/bucket/{key}", minio.url()));
