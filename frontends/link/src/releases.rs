@@ -13,14 +13,20 @@ use crate::folder;
 /// A scratch home with a copy of `tests/releases/VERSION`.
 pub(crate) fn home(version: &str) -> (TempDir, Home) {
     let scratch = TempDir::new().unwrap();
-    let remote = scratch.path().join(".remote");
-    fs::create_dir(&remote).unwrap();
     let release = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/releases").join(version);
-    for file in release.read_dir().unwrap().map(Result::unwrap) {
-        fs::write(remote.join(file.file_name()), fs::read(file.path()).unwrap()).unwrap();
-    }
+    copy(&release, &scratch.path().join(".remote"));
     let home = Home::open(&scratch, HomeOptions::default()).unwrap();
     (scratch, home)
+}
+
+fn copy(from: &Path, to: &Path) {
+    if from.is_dir() {
+        fs::create_dir(to).unwrap();
+        let names = from.read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+        names.for_each(|name| copy(&from.join(&name), &to.join(name)));
+    } else {
+        fs::write(to, fs::read(from).unwrap()).unwrap();
+    }
 }
 
 /// Checks that reading a file loses nothing, and that its release could read what is written now.
