@@ -104,3 +104,17 @@ impl Held {
         stored.clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::releases;
+
+    #[tokio::test]
+    async fn a_prompt_that_a_release_queued_still_waits() {
+        let (_folder, home) = releases::home("0.2.0");
+        let entry = Held::open(&home).await.get("claude:043a718774c572bd8a25adbe");
+        assert_eq!(Vec::from_iter(entry.queued.iter().map(|it| &it.text)), ["and then"]);
+        releases::assert_rewritten_alike::<Stored>(&home, FILE);
+    }
+}

@@ -256,3 +256,18 @@ impl Sessions {
         [format!("agents/{agent}/{name}.json"), format!("agents/{agent}/messages/{name}.json")]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::releases;
+
+    #[tokio::test]
+    async fn a_session_that_a_release_saved_opens_whole() {
+        let (_folder, home) = releases::home("0.2.0");
+        let sessions = Sessions::open(&home, "claude").await;
+        let [head, log] = sessions.files(&sessions.id_of("s").unwrap());
+        releases::assert_rewritten_alike::<Head>(&home, &head);
+        releases::assert_rewritten_alike::<Log>(&home, &log);
+    }
+}

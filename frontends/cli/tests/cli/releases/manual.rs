@@ -36,7 +36,7 @@ const SCRIPT: &[&str] = &[
     "connect notes git:backup.git",
     "link notes folder",
     "sync notes",
-    "write laptop:todo.md < ONE\nTWO\nfrom Ada\n",
+    "write laptop:todo.md < ONE\nzwei\n",
     "write laptop:twice.md < Ada's\n",
     "write desktop:twice.md < Bob's\n",
     "sync",
