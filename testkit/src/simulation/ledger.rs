@@ -44,7 +44,7 @@ pub(super) struct Ledger {
     /// a save from a stale buffer, and the line is then kept beside theirs.
     pub(super) doubtful: BTreeSet<Tag>,
     /// On a line that a listed conflict kept in the file, with how many versions of that line
-    /// each such conflict has.
+    /// each such conflict has and, under no id, how many of those were ever listed together.
     disputed: BTreeMap<Tag, BTreeMap<String, usize>>,
     /// Paths changed as plain files, likewise.
     pub(super) outside_paths: BTreeSet<String>,
@@ -73,11 +73,18 @@ impl Ledger {
     /// Notes the conflicts that a replica lists. Their lines may outlive them, since an edit to one
     /// version settles a conflict and leaves the other.
     pub(super) fn listed(&mut self, conflicts: &[Conflict]) {
+        let mut holders = Vec::new();
         for conflict in conflicts.iter().filter(|it| it.kind == ConflictKind::Overlap) {
             let kept = conflict.sides.iter().filter(|side| side.current);
             for (tag, versions) in count(kept.flat_map(|side| occurrences(side.text.as_bytes()))) {
                 self.disputed.entry(tag).or_default().insert(conflict.id.clone(), versions);
+                holders.push(tag);
             }
+        }
+        // Two edits of a line that each outlived its removal elsewhere are a conflict each.
+        for (tag, conflicts) in count(holders.into_iter()) {
+            let most = self.disputed.entry(tag).or_default().entry(String::new()).or_default();
+            *most = conflicts.max(*most);
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::shift::Shift;
 use super::{Candidate, Overlap, undecided};
-use crate::model::merge::{Collision, merge, parses};
+use crate::model::merge::{Collision, Merged, merge, parses};
 use crate::model::secret::Secrets;
 use crate::model::text::{Splice, apply, changed_lines, fine_diff};
 use crate::model::version::digest;
@@ -82,7 +82,7 @@ impl Joining<'_> {
 
         let text = &merged.text;
         let from_base = [first, second].map(|side| Shift::new(base, &side.text));
-        let to_merged = [first, second].map(|side| Shift::new(&side.text, text));
+        let to_merged = [0, 1].map(|index| into_merged(&self.sides[index].text, index, &merged));
         let mut earlier = [first, second].map(|side| Vec::from_iter(&side.overlaps));
         earlier.iter_mut().for_each(|overlaps| overlaps.retain(|it| still_open(&it.id)));
         let (mut done, mut arisen) = (HashSet::new(), Vec::new());
@@ -244,6 +244,23 @@ fn place(Collision { range, sides }: &Collision, index: usize) -> Candidate {
     let side = &sides[index];
     let at = if index == 0 { range.start } else { range.end.saturating_sub(side.text.len()) };
     Candidate { author: None, text: side.text.clone(), at: side.current.then_some(at) }
+}
+
+/// The way from a side's own text to the merged one. Where that has both sides of a collision, the
+/// other's lines are never taken for this one's, however alike they are.
+fn into_merged<'a>(own: &'a str, index: usize, merged: &'a Merged) -> Shift<'a> {
+    let pins = |collision: &Collision| {
+        let (source, whole) = (&collision.sides[index].source, &collision.range);
+        let placed = place(collision, index).range()?;
+        let is_verbatim = own.get(source.clone())? == merged.text.get(placed.clone())?;
+        (is_verbatim && collision.sides[1 - index].current).then_some([
+            (source.start, whole.start),
+            (source.start, placed.start),
+            (source.end, placed.end),
+            (source.end, whole.end),
+        ])
+    };
+    Shift::pinned(own, &merged.text, merged.conflicts.iter().filter_map(pins).flatten())
 }
 
 /// If a side of a new collision, at `source` in its own text, is an older conflict: the sides of

@@ -125,8 +125,27 @@ impl Overlap {
         widened
     }
 
+    /// Leaves each byte of the file to one side, so that removing a side takes nothing from another.
+    /// A side that lies in a longer one counts as absent, and of two in one place the later stays.
+    fn separate(&mut self) {
+        let all = Vec::from_iter(self.sides.iter().map(Candidate::range).enumerate());
+        let mut own = all.iter();
+        self.sides.retain_mut(|side| {
+            let Some((index, Some(range))) = own.next() else { return true };
+            let mut rivals = all.iter().filter_map(|(index, it)| Some((index, it.as_ref()?)));
+            let outranks = |(later, other): &(&usize, &Range<usize>)| {
+                range.start.max(other.start) < range.end.min(other.end)
+                    && (range.len(), index) < (other.len(), later)
+            };
+            let rival = rivals.find(outranks).map(|(_, other)| other);
+            side.at = side.at.filter(|_| rival.is_none());
+            rival != Some(range)
+        });
+    }
+
     /// Without sides that are gone or said twice. `None` if nothing is left to decide.
     fn tidied(mut self) -> Option<Self> {
+        self.separate();
         if self.ranges().count() > 1 {
             self.sides.retain(|side| side.at.is_none() || !side.text.is_empty());
         }
@@ -171,4 +190,38 @@ pub(crate) fn undecided(overlaps: &[Overlap], old: &str, new: &str) -> Vec<Overl
 /// A text without its last line end.
 pub(crate) fn without_ending(text: &str) -> &str {
     text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::text::apply;
+
+    const TEXT: &str = "one\ntwo\nthree\n";
+
+    /// Each side's author, and the text that keeping it leaves.
+    fn choices(sides: [(&str, Range<usize>); 3]) -> Vec<String> {
+        let side = |(author, range): (&str, Range<usize>)| Candidate {
+            author: Some(author.to_owned()),
+            at: Some(range.start),
+            text: TEXT[range].to_owned(),
+        };
+        let overlap = Overlap { id: String::new(), sides: sides.map(side).into() };
+        let overlap = overlap.tidied().unwrap();
+        let keep =
+            |it: &Candidate| it.author.clone().unwrap() + &apply(TEXT, &overlap.keep(TEXT, it));
+        overlap.listed().map(keep).collect()
+    }
+
+    #[test]
+    fn a_side_that_lies_in_another_can_be_kept_and_so_can_that() {
+        let kept = choices([("A ", 0..4), ("B ", 4..8), ("C ", 4..14)]);
+        assert_eq!(kept, ["A one\n", "B two\n", "C two\nthree\n"]);
+    }
+
+    #[test]
+    fn a_side_that_has_become_a_later_one_is_listed_once() {
+        let kept = choices([("A ", 0..4), ("B ", 4..14), ("C ", 4..14)]);
+        assert_eq!(kept, ["A one\n", "C two\nthree\n"]);
+    }
 }

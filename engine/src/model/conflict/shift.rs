@@ -9,13 +9,31 @@ use crate::model::text::{Splice, fine_diff};
 pub(super) struct Shift<'a> {
     pub(super) old: &'a str,
     pub(super) new: &'a str,
+    /// Pairs of bytes, one of each text, that are known to be the same place. Both only grow.
+    pins: Vec<(usize, usize)>,
     /// Each splice, and where its text ends in the new one.
     steps: OnceCell<Vec<(Splice, usize)>>,
 }
 
 impl<'a> Shift<'a> {
     pub(super) fn new(old: &'a str, new: &'a str) -> Self {
-        Self { old, new, steps: OnceCell::new() }
+        Self::pinned(old, new, [])
+    }
+
+    /// With pairs of bytes that are the same place, which a comparison could mistake where lines
+    /// repeat. A pair that would go back in either text is left out.
+    pub(super) fn pinned(
+        old: &'a str,
+        new: &'a str,
+        known: impl IntoIterator<Item = (usize, usize)>,
+    ) -> Self {
+        let mut pins = vec![(0, 0)];
+        for pin in known.into_iter().chain([(old.len(), new.len())]) {
+            if pins.last().is_some_and(|last| last.0 <= pin.0 && last.1 <= pin.1) {
+                pins.push(pin);
+            }
+        }
+        Self { old, new, pins, steps: OnceCell::new() }
     }
 
     fn steps(&self) -> &[(Splice, usize)] {
@@ -25,7 +43,15 @@ impl<'a> Shift<'a> {
                 *old = splice.range.end;
                 Some((splice, *new))
             };
-            fine_diff(self.old, self.new).into_iter().scan((0, 0), place).collect()
+            let between = |(from, to): (&(usize, usize), &(usize, usize))| {
+                let mut splices = fine_diff(&self.old[from.0..to.0], &self.new[from.1..to.1]);
+                for Splice { range, .. } in &mut splices {
+                    *range = from.0 + range.start..from.0 + range.end;
+                }
+                splices
+            };
+            let stretches = self.pins.iter().zip(&self.pins[1..]);
+            stretches.flat_map(between).scan((0, 0), place).collect()
         })
     }
 
