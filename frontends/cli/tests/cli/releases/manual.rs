@@ -50,7 +50,7 @@ const SCRIPT: &[&str] = &[
     "conflicts --json",
     "providers --json",
     "remote status --json",
-    "hub devices --json",
+    "hub devices",
     "unlink notes",
     "install cursor codex",
     "install zed --print",
