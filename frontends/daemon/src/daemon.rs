@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::TcpListener;
 use std::time::Duration;
 
+use futures_core::future::BoxFuture;
 use notify::RecommendedWatcher;
 use stash_engine::{Home, Session, SessionOptions};
 use tokio::task::JoinSet;
@@ -61,7 +62,12 @@ impl Daemon {
 
     /// Serves and syncs until SIGTERM, Ctrl-C or [`stop`](crate::stop). Then it answers the calls
     /// in flight, pushes what is pending, and lets go of the home.
-    pub async fn run(self) -> Result<(), Error> {
+    pub fn run(self) -> BoxFuture<'static, Result<(), Error>> {
+        // Boxed, so that it is compiled in this crate and not in the less optimised caller.
+        Box::pin(self.serve())
+    }
+
+    async fn serve(self) -> Result<(), Error> {
         let Self { home, guard, listeners, presence } = self;
         let termination = stash_mcp::termination().map_err(Error::System)?;
         let session = Session::new(home.clone(), SessionOptions::default());

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use futures_util::future::BoxFuture;
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -18,14 +19,17 @@ use crate::{MAX_MESSAGE_SIZE, Server, termination};
 ///
 /// After a signal, a thread may still be blocked reading stdin, so end the runtime with
 /// `shutdown_background` or leave through `std::process::exit`.
-pub async fn serve_stdio(session: Session, author: Option<String>) -> io::Result<()> {
-    let stop = termination()?;
-    #[cfg(unix)]
-    if let Some((input, output)) = sockets() {
-        return serve(session, author, input, output, stop).await;
-    }
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    serve(session, author, input, output, stop).await
+pub fn serve_stdio(session: Session, author: Option<String>) -> BoxFuture<'static, io::Result<()>> {
+    // Boxed, so that it is compiled in this crate and not in the less optimised caller.
+    Box::pin(async move {
+        let stop = termination()?;
+        #[cfg(unix)]
+        if let Some((input, output)) = sockets() {
+            return serve(session, author, input, output, stop).await;
+        }
+        let (input, output) = rmcp::transport::io::stdio_pipes();
+        serve(session, author, input, output, stop).await
+    })
 }
 
 /// Serves one client, which is one caller, and syncs in the background meanwhile. Changes are
