@@ -82,7 +82,7 @@ impl Ledger {
             }
         }
         // Two edits of a line that each outlived its removal elsewhere are a conflict each.
-        for (tag, conflicts) in count(holders.into_iter()) {
+        for (tag, conflicts) in count(holders) {
             let most = self.disputed.entry(tag).or_default().entry(String::new()).or_default();
             *most = conflicts.max(*most);
         }
