@@ -25,7 +25,6 @@ pub const INCOMPATIBLE: u16 = 4426;
 /// From a machine to the hub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-
 pub enum Up {
     /// The first frame.
     Hello {
