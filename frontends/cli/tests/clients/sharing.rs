@@ -1,6 +1,6 @@
 //! End to end: two machines share a folder through GitHub, and agents edit it through the daemons.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -19,7 +19,7 @@ fn machine(author: &str, github: &FakeGitHub) -> Machine {
     Machine::new(author)
         .with("STASH_GITHUB__API_URL", &github.url())
         .with("STASH_GITHUB__TOKEN", FakeGitHub::TOKEN)
-        // Only calls sync, so that requests can be counted.
+        // Only calls and polls sync.
         .with("STASH_SYNC__INTERVAL_SECS", "86400")
 }
 
@@ -118,10 +118,15 @@ fn share(client: Client) {
     assert!(repository.is_private() && repository.rendered() == expected);
 
     let head = repository.head();
-    for (machine, daemon) in [&ada, &bob].into_iter().zip(&daemons) {
+    github.take_log();
+    daemons.iter().for_each(|daemon| drop(read(client, daemon)));
+    // Active daemons also poll, so their requests have no fixed number. Each must be the same one.
+    let asked = BTreeSet::from_iter(github.take_log().into_iter().map(|it| (it.method, it.path)));
+    assert_eq!(asked.len(), 1, "idle syncs by the daemons: {asked:?}");
+    ada.run(&["stop"]);
+    bob.run(&["stop"]);
+    for machine in [&ada, &bob] {
         github.take_log();
-        read(client, daemon);
-        assert_eq!(github.take_log().len(), 1, "an idle sync by a daemon");
         machine.run(&["sync", "shared"]);
         assert_eq!(github.take_log().len(), 1, "an idle sync by a command");
     }
