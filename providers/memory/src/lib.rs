@@ -127,7 +127,9 @@ impl Store for MemoryStore {
 
     /// The stream ends when the remote is deleted.
     fn changes(&self) -> Option<Changes> {
-        let published = self.with(|contents| Ok(contents.published.subscribe())).ok()?;
+        let mut published = self.with(|contents| Ok(contents.published.subscribe())).ok()?;
+        // A push may have come between the listener's last sync and now.
+        published.mark_changed();
         Some(Box::pin(stream::unfold(published, |mut published| async move {
             published.changed().await.ok().map(|()| ((), published))
         })))
