@@ -17,6 +17,8 @@ pub(super) struct Difference {
     pub(super) id: DocId,
     /// The remote lacks changes to it.
     pub(super) send: bool,
+    /// It has changed here too, and can be sent once the remote's new copy has been merged.
+    waits: bool,
     /// It is deleted, by someone who had seen all that the remote's copy holds.
     pub(super) remove: bool,
     pub(super) path: Option<FilePath>,
@@ -24,6 +26,10 @@ pub(super) struct Difference {
 }
 
 impl Difference {
+    fn is_pending(&self) -> bool {
+        self.send || self.waits
+    }
+
     fn has_moved(&self) -> bool {
         !self.remote_paths.iter().map(String::as_str).eq(self.path.iter().map(FilePath::as_str))
     }
@@ -96,8 +102,8 @@ pub(crate) fn pending(tx: &mut Transaction<'_>) -> Result<usize> {
     let restructured =
         differences.iter().any(|it| it.id.is_structure()) && RemoteState::read(tx)?.listed;
     let files = differences.iter().filter(|it| !it.id.is_structure());
-    let files = files.filter(|it| it.send || (restructured && it.has_moved()));
-    Ok(files.count().max(usize::from(differences.iter().any(|it| it.send))))
+    let files = files.filter(|it| it.is_pending() || (restructured && it.has_moved()));
+    Ok(files.count().max(usize::from(differences.iter().any(Difference::is_pending))))
 }
 
 /// Compares the touched documents with the remote, the structure last, and untouches the equal.
@@ -108,7 +114,12 @@ pub(super) fn differences(tx: &mut Transaction<'_>) -> Result<Vec<Difference>> {
         let summary = summary.filter(|summary| id.is_structure() || summary.kind != Kind::Nothing);
         let path = tx.paths().find(&id)?.map(|(path, _)| path);
         let is_live = path.is_some() || id.is_structure();
+        let mut waits = false;
         let (send, remove) = match (summary, tx.remote().copy(&id)?) {
+            (Some(summary), RemoteCopy::Unmerged) if is_live => {
+                waits = !tx.remote().was_at(&id, &summary.heads)?;
+                (false, false)
+            }
             (_, RemoteCopy::Unmerged) => (false, false),
             (None, copy) => (false, copy != RemoteCopy::Absent && tx.forgotten().has(&id)?),
             (Some(summary), copy) if is_live => (copy != RemoteCopy::Merged(summary.heads), false),
@@ -124,8 +135,8 @@ pub(super) fn differences(tx: &mut Transaction<'_>) -> Result<Vec<Difference>> {
             }
         };
         let difference =
-            Difference { remote_paths: tx.remote().paths(&id)?, id, send, remove, path };
-        if send || remove || difference.has_moved() {
+            Difference { remote_paths: tx.remote().paths(&id)?, id, send, waits, remove, path };
+        if difference.is_pending() || remove || difference.has_moved() {
             differences.push(difference);
         } else {
             tx.remote().untouch(&difference.id)?;

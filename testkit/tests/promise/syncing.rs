@@ -11,7 +11,7 @@ use stash_engine::provider::{
 use stash_engine::{Clock, HomeOptions, Progress, SyncOptions};
 use stash_testkit::simulation::SimulatedClock;
 
-use crate::peer::{Peer, notes, options};
+use crate::peer::{Peer, notes, options, pair};
 
 type Hook = Box<dyn FnOnce() -> RemoteResult<()> + Send>;
 
@@ -101,6 +101,31 @@ async fn a_write_that_lands_during_a_sync_is_kept_and_goes_with_the_next() {
     a.sync().await;
     b.sync().await;
     assert_eq!((b.read("f").as_str(), a.stash.status().unwrap().pending), ("one\ntwo\n", 0));
+}
+
+#[tokio::test]
+async fn a_change_is_pending_though_the_remote_has_one_that_is_still_to_be_fetched() {
+    let (a, b) = pair(&[("edited", "one\n"), ("moved", "one\n"), ("left", "one\n")]).await;
+    for name in ["edited", "moved", "left", "new"] {
+        b.append(name, "two\n");
+    }
+    b.sync().await;
+    let (fetching, mut has_begun) = tokio::sync::mpsc::unbounded_channel();
+    let mut options = SyncOptions::default();
+    options.progress = Progress::new(move |_| _ = fetching.send(()));
+    tokio::select! {
+        biased;
+        _ = has_begun.recv() => {}
+        _ = a.stash.sync(&options) => panic!("the sync was not cut short"),
+    }
+    let pending = || a.stash.status().unwrap().pending;
+    assert_eq!((a.read("left").as_str(), pending()), ("one\n", 0));
+    a.append("edited", "three\n");
+    assert_eq!(pending(), 1);
+    a.rename("moved", "there");
+    assert_eq!(pending(), 2);
+    a.sync().await;
+    assert_eq!(pending(), 0);
 }
 
 /// A clock on which a pause never ends.

@@ -34,7 +34,7 @@ use crate::disk::{Sql, Stamp, is_out_of_room, json_at};
 use crate::model::{Error, Result, to_json};
 
 /// An index with another number is thrown away.
-const SCHEMA: i64 = 9;
+const SCHEMA: i64 = 10;
 
 #[derive(Debug)]
 pub(super) struct Index {

@@ -59,6 +59,12 @@ impl RemoteRecord<'_> {
         Ok(copy.unwrap_or(RemoteCopy::Absent))
     }
 
+    /// Whether the remote's copy was at these heads when it was last merged or sent.
+    pub(crate) fn was_at(&self, id: &DocId, heads: &Heads) -> Result<bool> {
+        let sql = "SELECT 1 FROM remote WHERE id = ? AND last_heads = ?";
+        Ok(self.0.one(sql, (id, heads.to_bytes()), |_| Ok(()))?.is_some())
+    }
+
     /// Notes what is now known of the remote's copy, and its new fingerprint if it has one.
     pub(crate) fn set_copy(
         &self,
@@ -72,7 +78,8 @@ impl RemoteRecord<'_> {
             RemoteCopy::Unmerged | RemoteCopy::Damaged => None,
         };
         let sql = "INSERT OR REPLACE INTO remote VALUES
-                   (?1, coalesce(?2, (SELECT fingerprint FROM remote WHERE id = ?1), ''), ?3, ?4)";
+                   (?1, coalesce(?2, (SELECT fingerprint FROM remote WHERE id = ?1), ''), ?3, ?4,
+                    coalesce(?3, (SELECT last_heads FROM remote WHERE id = ?1)))";
         self.0.run(sql, (id, print, heads, *copy == RemoteCopy::Damaged))
     }
 

@@ -83,7 +83,9 @@ CREATE TABLE remote (
     id TEXT PRIMARY KEY,
     fingerprint TEXT NOT NULL,
     heads BLOB,
-    damaged INTEGER NOT NULL DEFAULT 0
+    damaged INTEGER NOT NULL DEFAULT 0,
+    -- What `heads` was when it was last set.
+    last_heads BLOB
 ) WITHOUT ROWID;
 CREATE INDEX remote_unmerged ON remote (damaged) WHERE heads IS NULL;
 -- At a store that can append: each object as it was when it was last merged or sent.
