@@ -261,6 +261,23 @@ fn any_run_can_be_taken_back_to_any_of_its_moments() {
 }
 
 #[tokio::test]
+async fn a_replaced_text_that_is_brought_back_is_no_longer_part_of_the_file_that_replaced_it() {
+    for is_edited in [false, true] {
+        let team = Team::new(&[("a.md", "text\n")]).await;
+        team.a.write("a.md", b"\xff");
+        team.a.rename("a.md", "b.md");
+        let (before, since) = (team.a.files(), team.mark());
+        if is_edited {
+            team.write("b.md", b"\xff\xff");
+        }
+        team.agent.restore(&path("a.md"), None).unwrap();
+        team.write("a.md", "text\nmore\n");
+        team.a.stash.revert(&Revert::Author(AGENT.to_owned(), since)).unwrap();
+        assert_eq!(team.a.files(), before);
+    }
+}
+
+#[tokio::test]
 async fn a_time_at_which_replicas_were_apart_gives_their_merge() {
     let team = Team::new(&[("a.toml", "x = 1\n")]).await;
     team.a.edit("a.toml", "1", "2").unwrap();

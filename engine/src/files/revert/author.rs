@@ -65,10 +65,17 @@ impl Undo<'_> {
         event.time >= self.since && is_named(&event.author, self.name)
     }
 
-    /// The events of some documents, the oldest first.
+    /// The events of a file's documents, the oldest first. One that was replaced and then brought back
+    /// has been another file since.
     fn of(&self, docs: &[DocId]) -> Vec<&Event> {
-        let mut events: Vec<_> =
-            docs.iter().filter_map(|doc| self.events.get(doc)).flatten().collect();
+        let (mut events, mut replaced) = (Vec::new(), usize::MAX);
+        for own in docs.iter().filter_map(|doc| self.events.get(doc)) {
+            let is_back = |(place, event): &(usize, Event)| {
+                *place > replaced && event.structural && event.kind == ChangeKind::Restored
+            };
+            events.extend(own.iter().take_while(|it| !is_back(it)));
+            replaced = own.first().map_or(replaced, |(place, _)| *place);
+        }
         events.sort_by_key(|(place, _)| place);
         events.into_iter().map(|(_, event)| event).collect()
     }
@@ -122,7 +129,7 @@ impl Undo<'_> {
             }
             _ if made == 0 => {
                 let wanted = Some(self.target(tx, latest, path.clone())?);
-                let beside = self.superseded(tx, &docs[1..], path)?;
+                let beside = self.superseded(tx, &docs, path)?;
                 return Ok(vec![Goal { now, wanted }, Goal { now: None, wanted: beside }]);
             }
             _ => (docs.get(made), self.of(&docs[..made])),
@@ -149,7 +156,7 @@ impl Undo<'_> {
         docs: &[DocId],
         path: FilePath,
     ) -> Result<Option<Target>> {
-        let mut events = self.of(docs).into_iter();
+        let mut events = self.of(docs).into_iter().filter(|it| it.doc != docs[0]);
         let Some(edit) = events.rfind(|it| !it.structural && self.takes(it)) else {
             return Ok(None);
         };
