@@ -148,11 +148,9 @@ fn settle_overlaps(
     splices.sort_by_key(|splice| (splice.range.start, std::cmp::Reverse(splice.range.end)));
     splices.dedup_by(|later, earlier| later.range.start < earlier.range.end);
     let new = text::apply(&old, &splices);
-    if merge::parses(path.as_str(), &new) == Some(false)
-        && merge::parses(path.as_str(), &old) == Some(true)
-    {
+    if merge::spoils_data(path.as_str(), &old, &new) {
         return Err(Error::Edit(format!(
-            "{path} would no longer parse with that side, since it has changed; edit it instead"
+            "{path} has changed, and that side would now break its data; edit it instead"
         )));
     }
     let (mut journal, _) = tx.check_out(&id)?.ok_or_else(|| tx.absence(&id, path))?;

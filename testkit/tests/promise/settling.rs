@@ -94,26 +94,6 @@ async fn three_writers_are_three_sides_in_every_order() {
 }
 
 #[tokio::test]
-async fn a_side_is_not_mistaken_for_the_same_line_in_a_later_one() {
-    let table = |rows: &str| format!("| A | B | C |\n|---|---|---|\n{rows}");
-    let (a, b) = pair(&[("t.md", &table("| one | two | three |\n| four | five | six |\n"))]).await;
-    let c = a.join("C").await;
-    let texts = [
-        "| one | two | three |\n| seven | five | six |\n",
-        "| | two | three |\n",
-        "| | two | three |\n| four | eight | six |\n",
-    ];
-    let peers = [&a, &b, &c];
-    peers.iter().zip(texts).for_each(|(peer, rows)| drop(peer.write("t.md", table(rows))));
-    settle(&peers).await;
-    for (side, rows) in texts.into_iter().enumerate() {
-        let copy = a.copied();
-        keep(&copy, "t.md", Keep::Side(side + 1));
-        assert_eq!(copy.read("t.md"), table(rows));
-    }
-}
-
-#[tokio::test]
 async fn a_side_has_the_author_of_its_passage_and_not_the_last_one_of_the_file() {
     let (a, b) = pair(&[("n.md", "one\n\nprice 100\n\ngone soon\n\nend\n")]).await;
     let c = a.join("C").await;

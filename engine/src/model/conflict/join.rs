@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::shift::Shift;
-use super::{Candidate, Overlap, undecided};
-use crate::model::merge::{Collision, Merged, merge, parses};
+use super::{Candidate, Overlap, is_feed, is_frame, undecided};
+use crate::model::merge::{Collision, Merged, is_in_data, merge, parses};
 use crate::model::secret::Secrets;
 use crate::model::text::{Splice, apply, changed_lines, fine_diff};
 use crate::model::version::digest;
@@ -99,7 +99,14 @@ impl Joining<'_> {
                     absorb(old, &side, source, &to_merged[index]).zip(Some(old.id.clone()))
                 };
                 match earlier[index].iter().filter(|it| meet(&it.span(), source)).find_map(absorb) {
-                    Some((more, id)) => {
+                    Some((mut more, id)) => {
+                        if side.text.is_empty() {
+                            let rival = &collision.sides[1 - index].text;
+                            let is_data = is_in_data(self.path, text, collision.range.start);
+                            let frame = if is_data { is_frame } else { is_feed };
+                            more.iter_mut()
+                                .for_each(|it| it.text = framed_as(rival, &it.text, frame));
+                        }
                         sides.extend(more);
                         done.insert(id);
                     }
@@ -130,7 +137,7 @@ impl Joining<'_> {
             let span = common_span(settled.span(), [&from_base[0], &from_base[1], &to_end]);
             let now = to_end.follow(&span).1;
             if !overlaps.iter().any(|overlap| meet(&overlap.span(), &now)) {
-                again.push(self.settlements(&span, &from_base, text, now));
+                again.push(self.settlements(&span, &from_base, &to_end, now));
             }
         }
         overlaps.extend(name(again, &self.salt));
@@ -143,13 +150,13 @@ impl Joining<'_> {
         &self,
         span: &Range<usize>,
         shifts: &[Shift<'_>; 2],
-        merged: &str,
+        to_end: &Shift<'_>,
         now: Range<usize>,
     ) -> Vec<Candidate> {
         let sides = shifts.iter().zip(self.edits).map(|(shift, edits)| {
             let range = shift.follow(span).1;
-            let text = shift.new[range.clone()].to_owned();
-            let at = (text == merged[now.clone()]).then_some(now.start);
+            let text = to_end.fitted(&shift.new[range.clone()], span, &now);
+            let at = (text == to_end.new[now.clone()]).then_some(now.start);
             Candidate { author: Some(blame(edits, shift, &range)), text, at }
         });
         let mut sides: Vec<_> = sides.collect();
@@ -305,13 +312,24 @@ fn with_frame(text: &str, source: &Range<usize>, placed: &str) -> Range<usize> {
 /// A merge gives an entry of a data file the commas and line ends that its new place needs, and so
 /// makes `placed` of `source`. This does the same to another version of `source`, if it can.
 fn reframed(version: &str, source: &str, placed: &str) -> Option<String> {
-    let entry = source.trim_matches(|c: char| c.is_whitespace() || c == ',');
+    let entry = source.trim_matches(is_frame);
     let frames = source.split_once(entry).zip(placed.split_once(entry));
     match frames.filter(|_| !entry.is_empty() && !version.is_empty()) {
         Some((old, new)) if old != new => {
             Some([new.0, version.strip_prefix(old.0)?.strip_suffix(old.1)?, new.1].concat())
         }
         _ => Some(version.to_owned()),
+    }
+}
+
+/// A passage with the commas and line ends that a merge has put around another version of it. This
+/// serves where the passage's own side removed it, and so has none to go by.
+fn framed_as(placed: &str, version: &str, is_frame: fn(char) -> bool) -> String {
+    let [entry, own] = [placed, version].map(|text| text.trim_matches(is_frame));
+    let is_alike = placed.ends_with('\n') && version.ends_with('\n');
+    match placed.split_once(entry).filter(|_| !own.is_empty() && !is_alike) {
+        Some((before, after)) => [before, own, after].concat(),
+        None => version.to_owned(),
     }
 }
 
@@ -325,11 +343,12 @@ fn carry(overlap: &Overlap, shift: &Shift<'_>) -> Option<Overlap> {
     {
         same.at = at;
         // The absent sides have been widened over the other side's edit, and this one must be too.
-        let was = match overlap.ranges().count() {
-            1 => overlap.widened(shift.old, &shift.follow(&overlap.span()).0),
-            _ => overlap.clone(),
+        let (range, place) = shift.follow(&overlap.span());
+        let text = match overlap.ranges().count() {
+            1 => shift.fitted(&overlap.widened(shift.old, &range).sides[now].text, &range, &place),
+            _ => overlap.sides[now].text.clone(),
         };
-        followed.sides[now] = Candidate { at: None, ..was.sides[now].clone() };
+        (followed.sides[now].at, followed.sides[now].text) = (None, text);
     }
     followed.tidied()
 }

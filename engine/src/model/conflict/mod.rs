@@ -2,6 +2,8 @@
 
 mod join;
 mod shift;
+#[cfg(test)]
+mod tests;
 mod undo;
 
 use std::ops::Range;
@@ -107,6 +109,9 @@ impl Overlap {
             let (was, now) = shift.follow(&range);
             if is_alone {
                 followed = followed.widened(shift.old, &was);
+                for side in &mut followed.sides {
+                    side.text = shift.fitted(&side.text, &was, &now);
+                }
             }
             let side = &mut followed.sides[index];
             (side.at, side.text) = (Some(now.start), shift.new[now].to_owned());
@@ -187,41 +192,16 @@ pub(crate) fn undecided(overlaps: &[Overlap], old: &str, new: &str) -> Vec<Overl
     overlaps.iter().filter_map(after).collect()
 }
 
+fn is_feed(c: char) -> bool {
+    c == '\n' || c == '\r'
+}
+
+/// Whether a character belongs to the place of an entry in a data file, and not to the entry.
+fn is_frame(c: char) -> bool {
+    c.is_whitespace() || c == ','
+}
+
 /// A text without its last line end.
 pub(crate) fn without_ending(text: &str) -> &str {
     text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::text::apply;
-
-    const TEXT: &str = "one\ntwo\nthree\n";
-
-    /// Each side's author, and the text that keeping it leaves.
-    fn choices(sides: [(&str, Range<usize>); 3]) -> Vec<String> {
-        let side = |(author, range): (&str, Range<usize>)| Candidate {
-            author: Some(author.to_owned()),
-            at: Some(range.start),
-            text: TEXT[range].to_owned(),
-        };
-        let overlap = Overlap { id: String::new(), sides: sides.map(side).into() };
-        let overlap = overlap.tidied().unwrap();
-        let keep =
-            |it: &Candidate| it.author.clone().unwrap() + &apply(TEXT, &overlap.keep(TEXT, it));
-        overlap.listed().map(keep).collect()
-    }
-
-    #[test]
-    fn a_side_that_lies_in_another_can_be_kept_and_so_can_that() {
-        let kept = choices([("A ", 0..4), ("B ", 4..8), ("C ", 4..14)]);
-        assert_eq!(kept, ["A one\n", "B two\n", "C two\nthree\n"]);
-    }
-
-    #[test]
-    fn a_side_that_has_become_a_later_one_is_listed_once() {
-        let kept = choices([("A ", 0..4), ("B ", 4..14), ("C ", 4..14)]);
-        assert_eq!(kept, ["A one\n", "C two\nthree\n"]);
-    }
 }

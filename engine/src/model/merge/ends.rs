@@ -28,7 +28,7 @@ pub(super) fn with_whole_lines(
 }
 
 /// How the last whole line ends, in the first of the texts that has one.
-pub(super) fn line_ending<'a>(texts: impl IntoIterator<Item = &'a str>) -> &'static str {
+pub(crate) fn line_ending<'a>(texts: impl IntoIterator<Item = &'a str>) -> &'static str {
     let last = texts.into_iter().find_map(|text| Some(&text[..text.rfind('\n')?]));
     if last.is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" }
 }

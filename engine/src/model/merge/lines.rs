@@ -6,7 +6,7 @@ use super::diff::{self, Hunk};
 use super::merged::Merged;
 use super::passage::Passages;
 use super::regions::{Join, Region, regions};
-use super::{markdown, moves};
+use super::{markdown, moves, pairing};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rules<'a> {
@@ -68,21 +68,16 @@ impl<'a> Versions<'a> {
         Self { base, sides: [first, second], hunks, regions }
     }
 
-    /// Without the matches of blank lines that throw a side out of step: those between a hunk that
-    /// adds lines and one that removes some. Git's diff has them, and they would hide which line
-    /// became which.
+    /// Without the matches of blank lines that throw a side out of step. Git's diff has them, and
+    /// they would hide which line became which.
     fn in_step(mut self) -> Self {
-        let growth = |hunk: &Hunk| hunk.new.len().cmp(&hunk.old.len());
-        for hunks in &mut self.hunks {
-            hunks.dedup_by(|next, last| {
-                let is_one = growth(last).is_ne()
-                    && growth(last) == growth(next).reverse()
-                    && self.base.get(&(last.old.end..next.old.start)).iter().all(|it| is_blank(it));
-                if is_one {
-                    (last.old.end, last.new.end) = (next.old.end, next.new.end);
-                }
-                is_one
-            });
+        for (hunks, side) in self.hunks.iter_mut().zip(&self.sides) {
+            let is_near = |last: &Hunk, next: &Hunk| {
+                self.base.get(&(last.old.end..next.old.start)).iter().all(|it| is_blank(it))
+            };
+            let runs = hunks.chunk_by(is_near);
+            *hunks =
+                runs.flat_map(|run| pairing::in_step(run, &self.base.lines, &side.lines)).collect();
         }
         self.regions =
             regions([&self.hunks[0], &self.hunks[1]], Join::Touching, &Region::default());
@@ -94,6 +89,11 @@ impl<'a> Versions<'a> {
     pub(super) fn merge_apart(&self) -> Option<String> {
         let is_apart = self.regions.iter().all(|region| self.undisputed(region).is_some());
         is_apart.then(|| self.assemble(|_, _| {}).text)
+    }
+
+    /// Whether both sides seem to have removed lines in one place.
+    pub(super) fn share_a_removal(&self) -> bool {
+        self.regions.iter().any(|it| it.only_side().is_none() && !it.base.is_empty())
     }
 
     /// Every line of the texts must have its ending.

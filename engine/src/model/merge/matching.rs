@@ -146,8 +146,14 @@ fn by_content<'a>(base: &[Entry<'_>], side: &[Entry<'_>]) -> Vec<Identity<'a>> {
             texts.each_ref().map(|all| all.iter().map(String::as_str).collect());
         let all = diff::Hunk { old: 0..was.len(), new: 0..now.len() };
         for piece in pairing::pieces(&all, &before, &after) {
-            if piece.old.len() == piece.new.len() {
-                piece.old.zip(piece.new).for_each(|(from, to)| origins[now[to]] = Some(was[from]));
+            let (mut was, mut now) = (was[piece.old].to_vec(), now[piece.new].to_vec());
+            if was.len() != now.len() {
+                // A plain value that came or went beside a collection is no version of it.
+                was.retain(|at| base[*at].value.size > 0);
+                now.retain(|at| side[*at].value.size > 0);
+            }
+            if was.len() == now.len() {
+                was.into_iter().zip(now).for_each(|(from, to)| origins[to] = Some(from));
             }
         }
     }

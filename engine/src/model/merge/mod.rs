@@ -33,9 +33,11 @@ mod yaml;
 
 use std::ops::Range;
 
+pub(crate) use self::ends::line_ending;
 use self::kind::Kind;
 use self::lines::{Rules, Versions};
 pub(crate) use self::merged::{Collision, Merged};
+pub(crate) use self::pairing::pairs;
 
 /// Merges two texts that were both made from a base, which comes before them.
 ///
@@ -65,6 +67,27 @@ pub(crate) fn parses(path: &str, text: &str) -> Option<bool> {
     data_in(Kind::of(path), text).map(|(format, text)| data::parse(format, text).is_some())
 }
 
+/// Whether a change leaves data less well formed, takes the end off a note's front matter, or puts
+/// the keys after it in another table.
+pub(crate) fn spoils_data(path: &str, old: &str, new: &str) -> bool {
+    let kind = Kind::of(path);
+    let is_displaced = match (data_in(kind, old), data_in(kind, new)) {
+        (Some(_), None) => new.lines().next() == old.lines().next(),
+        (Some((kind::Format::Toml, old)), Some((_, new))) => toml::moves_a_key(old, new),
+        _ => false,
+    };
+    is_displaced || breaks_data(kind, new, [old; 2])
+}
+
+/// Whether a byte is in a data file or in a note's front matter.
+pub(crate) fn is_in_data(path: &str, text: &str, at: usize) -> bool {
+    match Kind::of(path) {
+        Kind::Data(_) => true,
+        Kind::Note => at < split_front_matter(text).0.len(),
+        Kind::Text | Kind::Code => false,
+    }
+}
+
 /// Whether both versions of a line stay in this file when two edits collide.
 pub(crate) fn is_prose(path: &str) -> bool {
     matches!(Kind::of(path), Kind::Note | Kind::Text)
@@ -79,8 +102,9 @@ fn merge_texts(path: &str, texts: [&str; 3], open: &[&str]) -> Merged {
     let versions = Versions::new(texts);
     let as_git = versions.merge_apart().filter(|text| !breaks_data(kind, text, [first, second]));
     match as_git {
-        Some(text) if moves::deleted(&versions).is_empty() => Merged::clean(text),
-        // Git's text stands, and a deletion that it drops is listed.
+        Some(text) if !versions.share_a_removal() => Merged::clean(text),
+        // One side may only have moved or edited the lines. Git's text stands, and a deletion that
+        // it drops is listed.
         Some(text) => Some(merge_by_kind(kind, texts, &versions, open))
             .filter(|merged| merged.text == text)
             .unwrap_or_else(|| Merged::clean(text)),

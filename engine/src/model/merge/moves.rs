@@ -12,7 +12,7 @@ use super::merged::{Collision, Merged, Side};
 use super::pairing;
 
 /// Lines that one side moved, and the other deleted.
-pub(super) struct Move {
+struct Move {
     mover: usize,
     /// The lines in the mover's text.
     lines: Range<usize>,
@@ -22,13 +22,9 @@ pub(super) struct Move {
     gap: usize,
 }
 
-pub(super) fn deleted(versions: &Versions<'_>) -> Vec<Move> {
-    (0..2).flat_map(|mover| moved_by(versions, mover)).collect()
-}
-
 /// Adds a conflict for each such move, unless the merge has changed its lines or lists them already.
 pub(super) fn list(versions: &Versions<'_>, merged: &mut Merged) {
-    let moves = deleted(versions);
+    let moves: Vec<_> = (0..2).flat_map(|mover| moved_by(versions, mover)).collect();
     if moves.is_empty() {
         return;
     }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::diff::{self, Hunk};
+use super::lines::has_word;
 use super::tokens::is_unspaced;
 
 /// The most comparisons of one text with another that a hunk is worth.
 const MAX_COMPARISONS: usize = 1 << 16;
 
 /// The indexes, old and new and both rising, of the texts that are versions of each other.
-pub(super) fn pairs(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
+pub(crate) fn pairs(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
     if old.len().saturating_mul(new.len()) <= MAX_COMPARISONS {
         return most_alike(old, new);
     }
@@ -41,6 +42,30 @@ pub(super) fn pieces(hunk: &Hunk, old: &[&str], new: &[&str]) -> Vec<Hunk> {
     pieces
 }
 
+/// Of hunks that have only blank lines between them, joins those where a line of one became a line
+/// of another, and those where one adds lines and the next removes some.
+pub(super) fn in_step(run: &[Hunk], old: &[&str], new: &[&str]) -> Vec<Hunk> {
+    let [first, .., last] = run else { return run.to_vec() };
+    let (was, now) = (first.old.start..last.old.end, first.new.start..last.new.end);
+    let mut found = pairs(&old[was.clone()], &new[now.clone()]);
+    found.retain(|(line, _)| has_word(old[was.start + line]));
+    let is_crossed = |next: &Hunk| {
+        let above = found.partition_point(|(line, _)| was.start + line < next.old.start);
+        above != found.partition_point(|(_, line)| now.start + line < next.new.start)
+    };
+    let growth = |hunk: &Hunk| hunk.new.len().cmp(&hunk.old.len());
+    let mut hunks = run.to_vec();
+    hunks.dedup_by(|next, last| {
+        let is_one =
+            is_crossed(next) || (growth(last).is_ne() && growth(last) == growth(next).reverse());
+        if is_one {
+            (last.old.end, last.new.end) = (next.old.end, next.new.end);
+        }
+        is_one
+    });
+    hunks
+}
+
 /// Joins the pieces of a hunk wherever words have moved from one to the next, as they do when a
 /// paragraph is wrapped anew.
 pub(super) fn join_rewrapped(
@@ -55,6 +80,8 @@ pub(super) fn join_rewrapped(
     let has_moved = |lines: &[&str], at: usize, here: &HashMap<_, _>, there: &HashMap<_, _>| {
         let before = at.checked_sub(1).and_then(|at| words(lines[at]).next_back());
         let pair = before.zip(lines.get(at).and_then(|line| words(line).next()));
+        // The bars around an empty cell of a table are not two rows that were joined.
+        let pair = pair.filter(|(before, after)| has_word(before) || has_word(after));
         pair.is_some_and(|pair| there.get(&pair) > here.get(&pair))
     };
     let mut joined: Vec<Hunk> = Vec::new();

@@ -7,6 +7,7 @@ use std::ops::Range;
 use toml_edit::{Item, Key, Table, Value};
 
 use super::data::Syntax;
+use super::diff::common_ends;
 use super::tree::{Bounds, Document, Layout, Node, Shape, Source};
 
 /// A header, and the keys under it.
@@ -28,6 +29,23 @@ pub(super) fn parse(text: &str) -> Option<Document<'_>> {
     let top = Section { path: Vec::new(), header: 0..0, is_item: true, table: parsed.as_table() };
     let root = table(source, &top, &mut sections.into_iter().peekable());
     Some(source.document(root.unwrap_or_else(|| source.scalar(0..text.len())), Syntax::Strict))
+}
+
+/// Whether a change has put a header above a key that follows it, or taken one away.
+pub(super) fn moves_a_key(old: &str, new: &str) -> bool {
+    let (_, rest) = common_ends(old.as_bytes(), new.as_bytes());
+    let table_of_next = |text: &str| {
+        let parsed = toml_edit::Document::parse(text).ok()?;
+        let sections = find_sections(parsed.as_table());
+        let tables = sections.iter().map(|it| (it.path.join("."), it.table));
+        let keys = tables.chain([(String::new(), parsed.as_table())]).flat_map(|(name, table)| {
+            let starts = table.get_values().into_iter().filter_map(|(key, _)| key.last()?.span());
+            starts.map(move |span| (span.start, name.clone()))
+        });
+        let (start, name) = keys.filter(|(start, _)| start + rest >= text.len()).min()?;
+        Some((text.len() - start, name))
+    };
+    table_of_next(old).zip(table_of_next(new)).is_some_and(|(old, new)| old != new)
 }
 
 fn find_sections(root: &Table) -> Vec<Section<'_>> {

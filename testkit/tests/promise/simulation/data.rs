@@ -14,7 +14,9 @@ pub(super) fn read_yaml(text: &str) -> Option<Value> {
         event.is_node() || matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })
     };
     let mut events = events.collect::<Option<Vec<_>>>()?.into_iter().filter(is_data);
-    yaml_node(events.next()?, &mut events).filter(|_| events.next().is_none())
+    // Two who each remove the other's last key leave no document, which is valid.
+    let Some(first) = events.next() else { return Some(Map::new().into()) };
+    yaml_node(first, &mut events).filter(|_| events.next().is_none())
 }
 
 fn yaml_node<'a>(first: Event<'a>, events: &mut impl Iterator<Item = Event<'a>>) -> Option<Value> {

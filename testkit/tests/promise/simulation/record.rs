@@ -1,7 +1,8 @@
 //! What was written to one generated document, and what every version of it must therefore be like.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use serde_json::Value;
 use stash_engine::{Conflict, File};
 use stash_testkit::require;
 use stash_testkit::simulation::Verdict;
@@ -19,12 +20,14 @@ pub(super) struct Record {
     removed: BTreeSet<String>,
     /// Words that have been in a conflict, and so may outlive a removal or be there twice.
     disputed: BTreeSet<String>,
+    /// The line, or the item of a list, that each word was last removed from.
+    origins: HashMap<String, String>,
 }
 
 impl Record {
     pub(super) fn new(style: Style) -> Self {
-        let (written, was_one_line, added, removed, disputed) = Default::default();
-        Self { style, written, was_one_line, added, removed, disputed }
+        let (written, was_one_line, added, removed, disputed, origins) = Default::default();
+        Self { style, written, was_one_line, added, removed, disputed, origins }
     }
 
     pub(super) fn wrote(&mut self, old: &str, new: &str) {
@@ -32,7 +35,10 @@ impl Record {
         self.was_one_line |= !new.contains('\n');
         self.added.extend(words(new).map(str::to_owned));
         let is_removed = |word: &&str| count(new, word) < count(old, word);
-        self.removed.extend(words(old).filter(is_removed).map(str::to_owned));
+        for word in words(old).filter(is_removed) {
+            self.removed.insert(word.to_owned());
+            self.origins.extend(self.unit(old, word).map(|unit| (word.to_owned(), unit)));
+        }
     }
 
     /// Notes that someone gave up every side of a conflict but for what is in `kept`.
@@ -60,8 +66,9 @@ impl Record {
         );
         require!(!kind.is_data() || kind.read(text).is_some(), "the data no longer parses");
         require!(!text.lines().any(|line| is_joined(kind, line)), "two lines were joined");
+        let mut seen = HashSet::new();
         for word in words(text) {
-            require!(count(text, word) == 1 || self.disputed.contains(word), "{word} is doubled");
+            require!(seen.insert(word) || self.disputed.contains(word), "{word} is doubled");
         }
         Ok(())
     }
@@ -75,9 +82,38 @@ impl Record {
             require!(held.contains(word.as_str()), "{word} is in neither the file nor a conflict");
         }
         for word in self.removed.difference(&self.disputed) {
-            require!(!held.contains(word.as_str()), "{word} was removed, and is back unlisted");
+            require!(
+                !held.contains(word.as_str()) || self.is_rewritten(word, text(file)),
+                "{word} was removed, and is back unlisted"
+            );
         }
         Ok(())
+    }
+
+    /// Whether someone kept a removed word while they replaced most of its line or item. A merge
+    /// takes that for a new one, on which the removal has no bearing.
+    fn is_rewritten(&self, word: &str, text: &str) -> bool {
+        let Some((was, now)) = self.origins.get(word).zip(self.unit(text, word)) else {
+            return false;
+        };
+        let kept = words(was).filter(|word| count(&now, word) > 0).count();
+        2 * kept < words(was).count().min(words(&now).count())
+    }
+
+    /// The line that has a word or, in data, the innermost collection in a list that has it.
+    fn unit(&self, text: &str, word: &str) -> Option<String> {
+        let has_word = |text: &str| count(text, word) > 0;
+        let Some(data) = self.style.kind.read(text) else {
+            return text.lines().find(|line| has_word(line)).map(str::to_owned);
+        };
+        let path = std::iter::successors(Some(&data), |value| match value {
+            Value::Array(items) => items.iter().find(|it| has_word(&it.to_string())),
+            Value::Object(entries) => entries.values().find(|it| has_word(&it.to_string())),
+            _ => None,
+        });
+        let path = Vec::from_iter(path);
+        let item = path.windows(2).rfind(|pair| pair[0].is_array() && !pair[1].is_string());
+        item.map(|pair| pair[1].to_string())
     }
 }
 

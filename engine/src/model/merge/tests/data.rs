@@ -1,6 +1,6 @@
 //! Small merges of data files, with their right results.
 
-use super::{checked, gives, gives_each, parses, shown};
+use super::{checked, gives, gives_each, parses, shown, spoils_data};
 
 #[test]
 fn a_key_with_two_values_holds_the_first() {
@@ -149,4 +149,22 @@ fn only_data_parses_and_only_with_each_key_once() {
 fn a_comment_that_both_sides_add_under_is_there_once() {
     let texts = ["# top\na: 1\n", "# top\nb: 2\na: 1\n", "# top\nc: 3\na: 1\n"];
     gives_each("a.yml", texts, "# top\nb: 2\nc: 3\na: 1\n", "# top\nc: 3\nb: 2\na: 1\n");
+}
+
+#[test]
+fn a_list_that_mostly_changed_is_the_same_item_though_a_value_came_beside_it() {
+    let texts = ["[[1, 2, 3]]", "[[1, 5, 6], \"new\"]", "[[4, 2, 3]]"];
+    gives("a.json", texts, "[[4, 5, 6], \"new\"]");
+}
+
+#[test]
+fn data_is_spoilt_by_a_trailing_comma_an_unclosed_front_matter_or_a_header_above_a_key() {
+    assert!(spoils_data("a.toml", "a = 1\nk = 2\n", "a = 1\n[t]\nb = 3\nk = 2\n"));
+    assert!(!spoils_data("a.toml", "a = 1\n[u]\nk = 2\n", "a = 1\n[t]\nb = 3\n[u]\nk = 2\n"));
+    assert!(!spoils_data("a.toml", "[t]\nk = 2\n", "[t]\nb = 3\nk = 2\n"));
+    let note = "---\na: 1\n---\nText\n";
+    assert!(spoils_data("a.json", "[1]", "[1,]"));
+    assert!(spoils_data("a.md", note, "---\na: 1\n  ---\nText\n"));
+    assert!(!spoils_data("a.json", "[1,]", "[2,]"));
+    assert!(!spoils_data("a.md", note, "Text\n"));
 }

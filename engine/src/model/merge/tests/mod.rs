@@ -6,7 +6,7 @@ mod limits;
 mod properties;
 mod text;
 
-use super::{Merged, is_prose, parses};
+use super::{Merged, is_prose, parses, spoils_data};
 
 fn merge(path: &str, base: &str, first: &str, second: &str) -> Merged {
     super::merge(path, [base, first, second], &[])

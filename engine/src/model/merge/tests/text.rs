@@ -247,3 +247,21 @@ fn a_new_release_stays_next_to_the_one_that_it_follows() {
 fn a_sorted_list_stays_sorted() {
     gives("a.txt", ["a\nb\ny\nz\n", "a\nb\nD\ny\nz\n", "a\nb\nc\ny\nz\n"], "a\nb\nc\nD\ny\nz\n");
 }
+
+#[test]
+fn an_edited_paragraph_is_told_from_a_new_one_whatever_blank_lines_came_with_it() {
+    let (base, more) = ("\n\nb c d e\n\n", "\nx\n\n\nB c d e\n\ny\n");
+    gives("a.md", [base, "\n\nb c d E\n\n", more], "\nx\n\n\nB c d E\n\ny\n");
+
+    let texts = ["a\n\nb c d\n\nz\n", "a\nx\n\nb c D\n\n\nz\n", "a\n\n\nz\n"];
+    gives_each("a.md", texts, "a\nx\n\n«b c D\n¦»\n\nz\n", "a\nx\n\n«¦b c D\n»\n\nz\n");
+}
+
+#[test]
+fn an_empty_cell_does_not_tie_a_row_to_the_next() {
+    let table = |rows: &str| format!("| A | B | C |\n|---|---|---|\n{rows}");
+    let texts =
+        ["| a | b | c |\n| d | e | f |\n", "| A | b | c |\n| | e | f |\n", "| a | b | c |\n"];
+    let merged = checked("a.md", texts.map(table).each_ref().map(String::as_str));
+    assert_eq!(shown(&merged), table("| A | b | c |\n«| | e | f |\n¦»"));
+}
