@@ -88,6 +88,12 @@ impl Ledger {
         }
     }
 
+    /// Whether a listed conflict kept several versions of the line with these tags.
+    pub(super) fn has_versions(&self, line: &BTreeSet<Tag>) -> bool {
+        let is_doubled = |versions: &BTreeMap<_, usize>| versions.values().any(|count| *count > 1);
+        line.iter().all(|tag| self.disputed.get(tag).is_some_and(is_doubled))
+    }
+
     /// Returns the operation's number.
     pub(super) fn record(&mut self, doc: String, effect: Effect, knew: Knowledge) -> usize {
         self.operations.push(Operation { doc, effect, knew });

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use stash_engine::{Conflict, File, FilePath};
 
 use super::acting::{binary, resolve};
-use super::editing::{Tag, line, tags};
+use super::editing::{Tag, line, occurrences, tags};
 use super::files::{Disk, MemoryFiles};
 use super::ledger::clash;
 use super::script::{Action, Target, Tweak};
@@ -90,8 +90,12 @@ impl World {
             None => {}
         }
         drop(disk);
-        let arrived = desk.unseen.cut_lines.drain(..).filter(|line| !line.is_subset(&desk.known));
-        self.ledger.doubtful.extend(arrived.flatten());
+        for line in desk.unseen.cut_lines.drain(..) {
+            // Another version of their own line can arrive without a new tag.
+            if !line.is_subset(&desk.known) || self.ledger.has_versions(&line) {
+                self.ledger.doubtful.extend(line);
+            }
+        }
         self.clients[client].desk = Some(desk);
         Ok(())
     }
@@ -187,7 +191,9 @@ impl World {
                 self.ledger.edited(old, new);
                 unseen.erased.extend(tags(old).difference(&tags(new)));
                 let lines = old.split(|byte| *byte == b'\n').map(tags);
-                unseen.cut_lines.extend(lines.filter(|line| !line.is_subset(&tags(new))));
+                let count = |text, tag| occurrences(text).iter().filter(|it| **it == tag).count();
+                let is_cut = |tag: &Tag| count(new, *tag) < count(old, *tag);
+                unseen.cut_lines.extend(lines.filter(|line| line.iter().any(is_cut)));
                 unseen.saved.extend(tags(new));
             }
             other => {
