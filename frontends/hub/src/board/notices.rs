@@ -29,7 +29,7 @@ impl Board {
 
     /// Tells the rules what has happened, and sends what they decide.
     pub(crate) fn signal(&mut self, signal: Signal<'_>) {
-        for (phone, topic) in self.rules.step(signal, Instant::now()) {
+        for (phone, topic) in self.rules.step(signal, self.feed.position(), Instant::now()) {
             // The preview is otherwise a moment behind the streamed text.
             if let Topic::Progress(session) = &topic {
                 self.publish_preview(session);

@@ -29,7 +29,8 @@ pub(crate) enum Signal<'a> {
     Online(&'a str),
     Offline(&'a str),
     Enrolled(&'a str),
-    Visible(&'a str, bool),
+    /// Whether the app is on screen, and the number of the last event that it has had.
+    Visible(&'a str, bool, u64),
     /// A phone's socket has closed.
     Left(&'a str),
     Revoked(&'a str),
@@ -56,21 +57,28 @@ pub(crate) struct Rules {
 #[derive(Default)]
 struct Phone {
     visible_until: Option<Instant>,
-    /// Suppressed since its last signal. A phone can lose the network as it goes into a pocket, so
-    /// only another signal shows that the app was there to display these.
-    held: Vec<Topic>,
+    /// What was suppressed, with the number of its event. A phone can go into a pocket or lose the
+    /// network while an event is on its way, so each stays until the app says that it has had it.
+    held: Vec<(u64, Topic)>,
 }
 
 impl Rules {
-    /// Gives what to send now, and to which phones.
-    pub(crate) fn step(&mut self, signal: Signal<'_>, now: Instant) -> Vec<(String, Topic)> {
+    /// Gives what to send now, and to which phones. `event` is the number of the newest one.
+    pub(crate) fn step(
+        &mut self,
+        signal: Signal<'_>,
+        event: u64,
+        now: Instant,
+    ) -> Vec<(String, Topic)> {
         let topics = self.topics(signal, now);
         let mut due = Vec::new();
         for (id, Phone { visible_until, held }) in &mut self.phones {
             if visible_until.is_some_and(|until| now < until) {
-                held.extend(topics.iter().filter(|it| !matches!(it, Topic::Progress(_))).cloned());
+                let lasting = topics.iter().filter(|it| !matches!(it, Topic::Progress(_)));
+                held.extend(lasting.map(|topic| (event, topic.clone())));
             } else {
-                due.extend(held.drain(..).chain(topics.clone()).map(|topic| (id.clone(), topic)));
+                let missed = held.drain(..).map(|(_, topic)| topic);
+                due.extend(missed.chain(topics.clone()).map(|topic| (id.clone(), topic)));
             }
         }
         due
@@ -103,10 +111,10 @@ impl Rules {
             Signal::Online(machine) => drop(self.away.remove(machine)),
             Signal::Offline(machine) => drop(self.away.insert(machine.to_owned(), now)),
             Signal::Enrolled(phone) => drop(self.phones.insert(phone.to_owned(), Phone::default())),
-            Signal::Visible(phone, is_visible) => {
+            Signal::Visible(phone, is_visible, had) => {
                 if let Some(phone) = self.phones.get_mut(phone) {
-                    *phone =
-                        Phone { visible_until: is_visible.then(|| now + FRESH), held: Vec::new() };
+                    phone.visible_until = is_visible.then(|| now + FRESH);
+                    phone.held.retain(|(event, _)| *event > had);
                 }
             }
             Signal::Left(phone) => {
@@ -134,12 +142,13 @@ mod tests {
 
     const ASKED: Signal<'_> = Asked { session: "s", request: "r" };
 
-    /// Plays signals at their seconds to a hub that has the phone `a`. Gives `SECOND PHONE TOPIC`.
+    /// Plays signals at their seconds to a hub that has the phone `a` and an event a second.
+    /// Gives `SECOND PHONE TOPIC`.
     fn sent(story: &[(u64, Signal<'_>)]) -> Vec<String> {
         let (mut rules, start) = (Rules::default(), Instant::now());
         let mut sent = Vec::new();
         for &(second, signal) in [(0, Enrolled("a"))].iter().chain(story) {
-            for (phone, topic) in rules.step(signal, start + Duration::from_secs(second)) {
+            for (phone, topic) in rules.step(signal, second, start + Duration::from_secs(second)) {
                 let topic = format!("{topic:?}");
                 sent.push(format!("{second} {phone} {}", topic.split(['(', ' ']).next().unwrap()));
             }
@@ -184,22 +193,29 @@ mod tests {
 
     #[test]
     fn only_a_fresh_signal_suppresses_and_only_on_its_own_phone() {
-        let shown = Visible("a", true);
-        let story = [(0, Enrolled("b")), (0, shown), (5, ASKED), (10, shown), (99, Tick)];
+        let [shown, again] = [0, 10].map(|had| Visible("a", true, had));
+        let story = [(0, Enrolled("b")), (0, shown), (5, ASKED), (10, again), (99, Tick)];
         assert_eq!(sent(&story), ["5 b Request"]);
         assert_eq!(sent(&[(0, shown), (25, ASKED)]), ["25 a Request"]);
-        assert_eq!(sent(&[(0, shown), (1, Visible("a", false)), (2, ASKED)]), ["2 a Request"]);
+        assert_eq!(sent(&[(0, shown), (1, Visible("a", false, 1)), (2, ASKED)]), ["2 a Request"]);
         assert_eq!(sent(&[(0, shown), (1, Left("a")), (2, ASKED)]), ["2 a Request"]);
     }
 
     #[test]
     fn what_was_suppressed_is_sent_if_the_phone_is_not_heard_from_again() {
-        let (shown, hidden) = (Visible("a", true), Visible("a", false));
+        let (shown, hidden) = (Visible("a", true, 0), Visible("a", false, 5));
         assert_eq!(
             sent(&[(0, shown), (5, ASKED), (24, Tick), (25, Tick), (26, Tick)]),
             ["25 a Request"]
         );
         assert_eq!(sent(&[(0, shown), (5, ASKED), (6, Left("a"))]), ["6 a Request"]);
         assert_eq!(sent(&[(0, shown), (5, ASKED), (6, hidden), (7, Left("a"))]), [""; 0]);
+    }
+
+    #[test]
+    fn what_was_on_its_way_as_the_app_left_the_screen_is_sent() {
+        let (shown, hidden) = (Visible("a", true, 4), Visible("a", false, 4));
+        assert_eq!(sent(&[(4, shown), (5, ASKED), (6, hidden)]), ["6 a Request"]);
+        assert_eq!(sent(&[(4, shown), (5, ASKED), (6, shown), (7, Left("a"))]), ["7 a Request"]);
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Resume {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Said {
-    Visible { visible: bool },
+    Visible { visible: bool, cursor: Option<String> },
 }
 
 pub(crate) async fn accept(
@@ -61,10 +61,12 @@ async fn serve(site: Arc<Site>, caller: Caller, after: Option<String>, socket: W
 async fn listen(site: &Site, phone: &str, reader: &mut Reader) -> Ended {
     loop {
         let frame = reader.text(SILENCE).await?;
-        let Said::Visible { visible } = serde_json::from_str(&frame).map_err(|_| MALFORMED)?;
+        let Said::Visible { visible, cursor } =
+            serde_json::from_str(&frame).map_err(|_| MALFORMED)?;
         let mut board = site.board();
         board.seen(phone);
-        board.signal(Signal::Visible(phone, visible));
+        let had = cursor.map_or(board.feed.position(), |it| board.feed.resume(&it).unwrap_or(0));
+        board.signal(Signal::Visible(phone, visible, had));
     }
 }
 

@@ -85,6 +85,18 @@ async fn a_visible_app_is_spared() {
 }
 
 #[tokio::test]
+async fn an_end_that_crosses_with_the_app_closing_is_pushed() {
+    let (Scene { rig: _rig, phone, mut events, mut link, .. }, mut service) = subscribed(201).await;
+    let cursor = phone.get("/sessions").await["cursor"].clone();
+    events.send(json!({ "type": "visible", "visible": true, "cursor": cursor })).await;
+    events.settle().await;
+    link.session("s", "idle").await;
+    link.settle().await;
+    events.send(json!({ "type": "visible", "visible": false, "cursor": cursor })).await;
+    assert_eq!(service.next().await.notice["kind"], "finished");
+}
+
+#[tokio::test]
 async fn a_long_turn_reports_progress_and_then_a_lost_machine_is_reported() {
     let (Scene { rig: _rig, phone, mut link, .. }, mut service) = subscribed(201).await;
     link.message("s", 1, "Starting").await;

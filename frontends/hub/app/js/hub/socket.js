@@ -73,7 +73,8 @@ export function connect(listener, signal) {
 
   /** @param {boolean} visible */
   function signalVisibility(visible = !document.hidden) {
-    if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "visible", visible }));
+    if (socket?.readyState !== WebSocket.OPEN) return;
+    socket.send(JSON.stringify({ type: "visible", visible, cursor: listener.cursor() }));
   }
 
   function wake() {
