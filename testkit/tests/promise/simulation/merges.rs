@@ -1,6 +1,7 @@
 //! Scripts in which three or four replicas edit one generated document, sync in any order and settle
 //! its conflicts. Each merge is compared with git's, and each version with the record of all edits.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 use std::process::Command;
@@ -89,6 +90,8 @@ struct Replica {
     synced: String,
     /// What its second caller read last.
     read: File,
+    /// The texts that it has written, each after the version that it was made of.
+    writes: BTreeSet<(String, String)>,
 }
 
 impl World {
@@ -119,7 +122,8 @@ impl World {
                 home.join(&notes(), &key, &JoinOptions::default()).await?
             };
             let read = stash.read(&world.path)?;
-            world.replicas.push(Replica { home, stash, synced: text.clone(), read });
+            let (synced, writes) = (text.clone(), BTreeSet::new());
+            world.replicas.push(Replica { home, stash, synced, read, writes });
         }
         Ok(Self { published: text, ..world })
     }
@@ -172,6 +176,11 @@ impl World {
         let (stash, new) =
             (self.replicas[replica].stash.clone(), self.author(seed).edit(text(base)));
         stash.write_at(&self.path, &Edit::Content(new.clone().into()), &base.version)?;
+        if !self.replicas[replica].writes.insert((base.version.to_string(), new.clone())) {
+            let after = self.look(&stash, &format!("{replica} repeats {new:?}"))?;
+            require!(after.content == before.content, "a repeated write acted again");
+            return Ok(());
+        }
         self.record.wrote(text(base), &new);
         if base.version != before.version {
             writeln!(self.story, "{replica} makes {new:?}\n  of the older {:?}", text(base))?;
