@@ -9,7 +9,7 @@ use super::base::{Base, Request, has_heir_for_base, place_base, stale_base};
 use super::conflicts::{Conflict, shown_with};
 use super::create::{Creation, create, keep_beside, occupant_of};
 use super::long_text::{LongText, PlannedEdit, long_text, plan_ahead};
-use crate::crdt::{Body, Doc, First, Heads, Intent, Note, Signer};
+use crate::crdt::{Body, Doc, First, Heads, Intent, Note, Record, Signer};
 use crate::model::{
     Edit, Entry, Error, FilePath, Outcome, Plan, Result, Splice, Step, Tombstone, Version, digest,
 };
@@ -88,18 +88,25 @@ pub(crate) fn write(
         };
     };
     let written = write_on(replica, Request { base: &stale, ..request }, note)?;
-    let (id, latest) = (&written.version.doc, base.version());
+    let (id, mut kept) = (&written.version.doc, written.version.with(base.version()));
     // The write is on disk, so a failure to list what it kept must not be reported as its own.
     let listed = replica.transact(|tx| {
         if let Some((mut journal, _)) = tx.check_out(id)? {
-            if let Some(heads) = journal.doc.resolve(&written.version.heads) {
-                journal.doc.note_kept(&heads, &tx.signer())?;
+            let doc = &mut journal.doc;
+            if let Some(heads) = doc.resolve(&written.version.heads) {
+                doc.note_kept(&heads, &tx.signer())?;
             }
-            tx.commit(id, journal)?;
+            // Without the merge's repair, the two make a text that nobody ever sees.
+            let later = doc.resolve(&kept.heads).map(|heads| doc.records(&heads));
+            let is_only_repaired = later.is_some_and(|it| !it.iter().any(Record::is_edit));
+            let now = tx.commit(id, journal)?.version();
+            if is_only_repaired {
+                kept = now;
+            }
         }
         describe_write(tx, &written.path, written.version.clone(), written.base.clone())
     });
-    Ok(Written { kept: Some(written.version.with(latest)), ..listed.unwrap_or(written) })
+    Ok(Written { kept: Some(kept), ..listed.unwrap_or(written) })
 }
 
 fn write_on(replica: &Replica, request: Request<'_>, note: Note) -> Result<Written> {

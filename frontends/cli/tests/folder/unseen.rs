@@ -39,6 +39,18 @@ fn a_stale_buffer_keeps_the_lines_that_arrived_and_deleting_them_again_sticks() 
 }
 
 #[test]
+fn the_save_after_a_stale_one_is_made_on_their_merge_as_it_was_on_disk() {
+    let world = World::new();
+    let ada = world.linked(&[("a.md", "one\ntwo\n")]);
+    arrive(&ada, "red fox\n");
+    assert_eq!(save(&world, &ada, "ONE\ntwo\nblue whale\n"), "ONE\ntwo\nred fox\nblue whale\n");
+    ada.output(b"ONE\ntwo\nblue whale\n", "write --force notes:a.md");
+    let edited = "ONE\ntwo\nred fox runs\nblue whale\n";
+    assert_eq!(save(&world, &ada, edited), edited);
+    assert_eq!(ada.json("conflicts")["conflicts"][0]["sides"][1]["text"], "red fox runs");
+}
+
+#[test]
 fn a_save_is_made_on_the_latest_version_that_it_has_a_trace_of() {
     for (saved, expected) in [
         ("ONE\nred fox\n", "ONE\nred fox\nblue whale\n"),
