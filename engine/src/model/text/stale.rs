@@ -23,6 +23,10 @@ pub(crate) enum Trace {
 
 /// Whether `text` undoes what turned `old` into `new`, and has no trace of it.
 pub(crate) fn undoes(old: &str, new: &str, text: &str, trace: Trace) -> bool {
+    // A diff may take a line that arrived for an edit of a like one beside it.
+    if !(&lines(new) - &lines(old)).is_disjoint(&lines(text)) {
+        return false;
+    }
     let own = diff(old, text);
     let typed: Vec<Vec<Words>> = own.iter().map(|splice| added_lines(old, splice)).collect();
     let elsewhere: HashSet<&Words> = typed.iter().flatten().collect();
@@ -57,10 +61,18 @@ pub(crate) fn undoes(old: &str, new: &str, text: &str, trace: Trace) -> bool {
     is_undone
 }
 
+pub(crate) fn share_a_line(one: &str, other: &str) -> bool {
+    !lines(one).is_disjoint(&lines(other))
+}
+
 type Words = Vec<String>;
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     text.unicode_words().map(str::to_lowercase)
+}
+
+fn lines(text: &str) -> HashSet<&str> {
+    text.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).collect()
 }
 
 /// The words that a splice adds, line by line, less those that it only writes again.
@@ -163,6 +175,15 @@ mod tests {
         assert!(!is_stale(arrival, &[("one\n", "three green apples\none\n")]));
         assert!(!is_stale(("two\n", "two\nthre\n"), &[("two\n", "two\nthree\n")]));
         assert!(!is_stale(("two\n", "two\n買牛奶和雞蛋\n"), &[("two\n", "two\n買牛奶和麵包\n")]));
+    }
+
+    #[test]
+    fn a_line_that_arrived_is_a_trace_though_the_like_one_above_it_was_edited() {
+        let (old, new) = ("red apples\nend\n", "red apples\n- green apples\nend\n");
+        for trace in [Trace::Part, Trace::Whole] {
+            assert!(!undoes(old, new, &new.replace("red", "ripe"), trace));
+            assert!(undoes(old, new, &old.replace("red", "ripe"), trace));
+        }
     }
 
     #[test]
