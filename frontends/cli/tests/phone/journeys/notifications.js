@@ -30,6 +30,14 @@ function pushed(...kinds) {
   });
 }
 
+/** Closes the app, and waits for the hub to know. A page can outlive the navigation from it. */
+async function pocket() {
+  const departures = () => hub.stash.log().split("a phone disconnected").length;
+  const before = departures();
+  await phone.pocket();
+  await eventually(() => assert(departures() > before));
+}
+
 /** Gives a push to the service worker, and returns what Chromium records of the notification. */
 async function deliver(payload) {
   const devtools = await phone.devtools();
@@ -102,7 +110,7 @@ journey("a phone in a pocket is told once of a request, and once of the end", as
   await phone.allow("touch tested");
   const lines = ["You: Release it", "Tool: done", "Agent: Tested."];
   await phone.shows("Working", lines);
-  await phone.pocket();
+  await pocket();
   asking.open();
 
   const request = await pushed("request");
@@ -114,7 +122,7 @@ journey("a phone in a pocket is told once of a request, and once of the end", as
   await tapNotification();
   await phone.allow("touch released");
   await phone.shows("Working", [...lines, "Tool: done", "Agent: Released"]);
-  await phone.pocket();
+  await pocket();
   ending.open();
   const finished = await pushed("request", "finished");
   // This time the app is open, on another screen.
