@@ -3,10 +3,10 @@
 //! So a write is made on the version that its writer saw. Where that is not known, it is inferred
 //! from the text, among the versions that the writer could have had.
 
+use std::collections::HashSet;
+
 use super::read::read_at;
-use crate::model::{
-    Edit, Error, FilePath, Result, Trace, Version, mergeable, share_a_line, undoes,
-};
+use crate::model::{Edit, Error, FilePath, Result, Trace, Version, mergeable, undoes};
 use crate::replica::{EventFilter, Replica, Transaction};
 
 /// How many of a file's latest edits a writer who never read it may have missed.
@@ -189,4 +189,10 @@ pub(super) fn check_seen(tx: &mut Transaction<'_>, path: &FilePath, seen: &Versi
 
 fn is_lost(error: &Error) -> bool {
     matches!(error, Error::UnknownVersion(_) | Error::Damaged(_) | Error::NotArrived(_))
+}
+
+fn share_a_line(one: &str, other: &str) -> bool {
+    let lines: HashSet<&str> =
+        one.lines().filter(|it| it.contains(char::is_alphanumeric)).collect();
+    other.lines().any(|line| lines.contains(line))
 }

@@ -34,8 +34,7 @@ pub use self::report::{ChangeKind, MassDeletion, Skipped, SyncOptions, SyncRepor
 pub(crate) use self::secret::{Secret, Secrets};
 pub use self::text::{Edit, MAX_FILE_SIZE, Replacement};
 pub(crate) use self::text::{
-    MAX_MERGEABLE, Outcome, Splice, Trace, check_size, line_number, lines_around, mergeable,
-    share_a_line, undoes,
+    MAX_MERGEABLE, Outcome, Splice, Trace, check_size, line_number, lines_around, mergeable, undoes,
 };
 pub use self::time::parse_time;
 pub(crate) use self::tombstone::{Fate, Seen, Tombstone};

@@ -13,7 +13,7 @@ pub use self::diff::unified;
 pub(crate) use self::diff::{changed_lines, diff, fine_diff};
 pub use self::edit::{Edit, MAX_FILE_SIZE, Replacement};
 pub(crate) use self::edit::{MAX_MERGEABLE, Outcome, check_size, mergeable};
-pub(crate) use self::stale::{Trace, share_a_line, undoes};
+pub(crate) use self::stale::{Trace, undoes};
 
 /// Replaces a range of a text's bytes. In a list, splices are in order and do not overlap.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]

@@ -9,7 +9,7 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Splice;
-use super::diff::diff;
+use super::diff::{changed_lines, diff};
 
 /// How much of an added line has to be in a text to be a trace of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +23,7 @@ pub(crate) enum Trace {
 
 /// Whether `text` undoes what turned `old` into `new`, and has no trace of it.
 pub(crate) fn undoes(old: &str, new: &str, text: &str, trace: Trace) -> bool {
-    // A diff may take a line that arrived for an edit of a like one beside it.
-    if !(&lines(new) - &lines(old)).is_disjoint(&lines(text)) {
+    if has_added_passage(old, new, text) {
         return false;
     }
     let own = diff(old, text);
@@ -61,18 +60,27 @@ pub(crate) fn undoes(old: &str, new: &str, text: &str, trace: Trace) -> bool {
     is_undone
 }
 
-pub(crate) fn share_a_line(one: &str, other: &str) -> bool {
-    !lines(one).is_disjoint(&lines(other))
+/// Whether `text` has gained a whole passage where `new` has. A diff of words may take that for an
+/// edit of a like line beside it.
+fn has_added_passage(old: &str, new: &str, text: &str) -> bool {
+    let own = changed_lines(old, text);
+    changed_lines(old, new).into_iter().any(|(at, added)| {
+        let passage = &new[added];
+        let there = own.get(own.partition_point(|(was, _)| was.end < at.start));
+        let has_it = |(was, now): &(Range<usize>, Range<usize>)| {
+            let now = &text[now.clone()];
+            was.start <= at.start
+                && now.lines().count() >= old[was.clone()].lines().count() + passage.lines().count()
+                && format!("\n{now}").contains(&format!("\n{passage}"))
+        };
+        at.is_empty() && words(passage).next().is_some() && there.is_some_and(has_it)
+    })
 }
 
 type Words = Vec<String>;
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     text.unicode_words().map(str::to_lowercase)
-}
-
-fn lines(text: &str) -> HashSet<&str> {
-    text.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).collect()
 }
 
 /// The words that a splice adds, line by line, less those that it only writes again.
@@ -183,6 +191,15 @@ mod tests {
         for trace in [Trace::Part, Trace::Whole] {
             assert!(!undoes(old, new, &new.replace("red", "ripe"), trace));
             assert!(undoes(old, new, &old.replace("red", "ripe"), trace));
+        }
+    }
+
+    #[test]
+    fn a_line_edited_to_equal_one_that_arrived_elsewhere_is_no_trace() {
+        let old = "# Roof\nstatus: open\nask Ann\n";
+        let text = old.replace("open", "done");
+        for arrival in ["# Gate\nstatus: done\n", "status: done\n"] {
+            assert!(undoes(old, &format!("{old}{arrival}"), &text, Trace::Part), "{arrival}");
         }
     }
 
